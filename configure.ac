@@ -1,0 +1,43 @@
+AC_PREREQ([2.69])
+AC_INIT([tallyprof], [0.1.0])
+AC_CONFIG_SRCDIR([lib/base/memory.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AS
+AM_PROG_AR
+dnl Archives hold the same position-independent objects, so each source is compiled once.
+LT_INIT([pic-only])
+PKG_PROG_PKG_CONFIG
+AC_LANG([C++])
+TALLY_REQUIRE_CXX20
+
+TALLY_SWITCH([frame-pointers], [no],
+  [build the libraries with frame pointers and offer the frame-pointer stack walk])
+TALLY_SWITCH([libunwind], [no], [offer libunwind's stack walk])
+TALLY_SWITCH([werror], [no], [treat compiler warnings as errors])
+
+# Inside the user's process.
+AC_CHECK_FUNC([_dl_find_object], [],
+  [AC_MSG_ERROR([_dl_find_object is missing: install the package libc6-dev (glibc 2.35 or later)])])
+TALLY_REQUIRE_HEADER([xxhash.h], [libxxhash-dev])
+AS_IF([test "$enable_libunwind" = yes],
+  [TALLY_REQUIRE_HEADER([libunwind.h], [libunwind-dev])])
+AM_CONDITIONAL([FRAME_POINTERS], [test "$enable_frame_pointers" = yes])
+AM_CONDITIONAL([LIBUNWIND], [test "$enable_libunwind" = yes])
+AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
+
+# The tools.
+TALLY_REQUIRE_MODULE([LIBDW], [libdw libelf], [libdw-dev])
+TALLY_REQUIRE_MODULE([ZLIB], [zlib], [zlib1g-dev])
+TALLY_REQUIRE_MODULE([RE2], [re2], [libre2-dev])
+TALLY_REQUIRE_MODULE([FMT], [fmt], [libfmt-dev])
+TALLY_REQUIRE_HEADER([protozero/pbf_reader.hpp], [libprotozero-dev])
+TALLY_REQUIRE_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,72 @@
+#include "lib/base/environment.h"
+
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace tally {
+namespace {
+
+std::optional<int64_t> ParseInteger(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+const char* GetVariable(std::string_view name) {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (text.starts_with(name) && (*entry)[name.size()] == '=') return *entry + name.size() + 1;
+  }
+  return nullptr;
+}
+
+std::string_view GetTrimmedVariable(std::string_view name) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const char* value = GetVariable(name);
+  std::string_view text = value != nullptr ? value : "";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  text.remove_suffix(text.size() - (text.find_last_not_of(kSpace) + 1));
+  return text;
+}
+
+std::optional<int64_t> GetInteger(std::string_view name) {
+  return ParseInteger(GetTrimmedVariable(name));
+}
+
+// strtod depends on the locale, and from_chars for doubles needs libstdc++.
+std::optional<double> GetDecimal(std::string_view name) {
+  std::string_view text = GetTrimmedVariable(name);
+  const double sign = text.starts_with('-') ? -1 : 1;
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  double digits = 0;
+  double divisor = 1;
+  bool after_point = false;
+  for (const char letter : text) {
+    if (letter == '.' && !after_point) {
+      after_point = true;
+      continue;
+    }
+    if (letter < '0' || letter > '9') return std::nullopt;
+    digits = digits * 10 + (letter - '0');
+    if (after_point) divisor *= 10;
+  }
+  if (text.size() == (after_point ? 1 : 0)) return std::nullopt;
+  return sign * digits / divisor;
+}
+
+bool GetBoolean(std::string_view name, bool if_unset) {
+  if (GetVariable(name) == nullptr) return if_unset;
+  const std::string_view text = GetTrimmedVariable(name);
+  return text.empty() || text.find_first_of("tTyY1") == 0;
+}
+
+bool IsPrivileged() { return getuid() != geteuid() || getauxval(AT_SECURE) != 0; }
+
+}  // namespace tally

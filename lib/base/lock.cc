@@ -1,0 +1,90 @@
+#include "lib/base/lock.h"
+
+#include <linux/futex.h>
+
+#include <csignal>
+
+#include "lib/base/system.h"
+
+namespace tally {
+namespace {
+
+constexpr int kSpinsBeforeSleep = 200;
+
+// Enough stack for anything that runs with signals blocked.
+constexpr size_t kStackHeadroom = 2048;
+
+constinit thread_local int blocked_depth = 0;
+
+// The process in which every holder with another process id is known to be gone.
+constinit std::atomic<pid_t> forked_child = 0;
+
+// False if the time ran out.
+bool WaitWhileEqual(std::atomic<int>& word, int value, const timespec* timeout) {
+  const KeepErrno keep_errno;
+  return syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, timeout) == 0 || errno != ETIMEDOUT;
+}
+
+void Wake(std::atomic<int>& word) {
+  const KeepErrno keep_errno;
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+// A stack overflow while SIGSEGV is blocked kills the process before any handler runs, so let it
+// happen before signals are blocked.
+[[gnu::noinline]] void TouchStackHeadroom() {
+  [[maybe_unused]] volatile char headroom[kStackHeadroom];
+  headroom[0] = 0;
+}
+
+}  // namespace
+
+void Mutex::LockSlow() {
+  for (int spin = 0; spin < kSpinsBeforeSleep; ++spin) {
+    if (state_.load(std::memory_order_relaxed) == kFree && try_lock()) return;
+  }
+  while (state_.exchange(kContended, std::memory_order_acquire) != kFree) {
+    WaitWhileEqual(state_, kContended, nullptr);
+  }
+}
+
+void Mutex::WakeOne() { Wake(state_); }
+
+SignalsBlocked::SignalsBlocked() {
+  if (blocked_depth == 0) {
+    TouchStackHeadroom();
+    const uint64_t all = ~uint64_t{0};
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous_mask_, sizeof all);
+  }
+  ++blocked_depth;
+}
+
+SignalsBlocked::~SignalsBlocked() {
+  if (--blocked_depth == 0) {
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &previous_mask_, nullptr, sizeof previous_mask_);
+  }
+}
+
+void SignalSafeLock::ForgetHoldersAfterFork() { forked_child = getpid(); }
+
+void SignalSafeLock::Acquire() {
+  const pid_t self = getpid();
+  pid_t expected = 0;
+  while (!holder_.compare_exchange_strong(expected, self)) {
+    // A foreign holder is a thread that fork left behind, or a live relative through vfork.
+    const bool foreign = expected != self;
+    if (foreign && forked_child == self && expected == getppid()) continue;
+    constexpr timespec kPatience = {1, 0};
+    ++waiters_;
+    const bool changed = WaitWhileEqual(holder_, expected, foreign ? &kPatience : nullptr);
+    --waiters_;
+    if (changed) expected = 0;
+  }
+}
+
+void SignalSafeLock::Release() {
+  holder_ = 0;
+  if (waiters_ != 0) Wake(holder_);
+}
+
+}  // namespace tally

@@ -1,0 +1,20 @@
+#include "lib/base/memory.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace tally {
+
+size_t PageSize() { return getpagesize(); }
+
+// Raw system calls, because a program may replace mmap with instrumented code of its own.
+void* MapPages(size_t bytes) {
+  const long start = syscall(SYS_mmap, nullptr, bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+  return start == -1 ? nullptr : reinterpret_cast<void*>(start);
+}
+
+void UnmapPages(void* start, size_t bytes) { syscall(SYS_munmap, start, bytes); }
+
+}  // namespace tally

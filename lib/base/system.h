@@ -1,0 +1,38 @@
+// Small facts about the running process. Everything here is async-signal-safe.
+#pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <ctime>
+
+namespace tally {
+
+inline constexpr int64_t kNanosecondsPerSecond = 1'000'000'000;
+
+// Restores errno when the scope ends: the program must not see our failed calls.
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  KeepErrno(const KeepErrno&) = delete;
+  KeepErrno& operator=(const KeepErrno&) = delete;
+  ~KeepErrno() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+// The clock's reading, or -1 if it is the CPU clock of a thread that has ended.
+inline int64_t Nanoseconds(clockid_t clock) {
+  timespec now;
+  if (clock_gettime(clock, &now) != 0) return -1;
+  return now.tv_sec * kNanosecondsPerSecond + now.tv_nsec;
+}
+
+inline timespec ToTimespec(int64_t nanoseconds) {
+  return {nanoseconds / kNanosecondsPerSecond, nanoseconds % kNanosecondsPerSecond};
+}
+
+}  // namespace tally

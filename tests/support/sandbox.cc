@@ -1,0 +1,71 @@
+#include "tests/support/sandbox.h"
+
+#include <sys/wait.h>
+
+#include <catch2/catch.hpp>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+namespace tally::test {
+namespace {
+
+std::filesystem::path PathFromEnvironment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr) throw std::runtime_error(std::string(name) + " is unset: use make check");
+  return value;
+}
+
+constexpr std::string_view kSetUp = R"(
+export PATH=$TALLY_PREFIX/bin:$PATH CPATH=$TALLY_PREFIX/include LIBRARY_PATH=$TALLY_PREFIX/lib
+export LD_LIBRARY_PATH=$TALLY_PREFIX/lib
+set -o pipefail
+ulimit -c 0
+)";
+
+}  // namespace
+
+std::filesystem::path Prefix() { return PathFromEnvironment("TALLY_PREFIX"); }
+std::filesystem::path SourceRoot() { return PathFromEnvironment("TALLY_SOURCE"); }
+
+Sandbox::Sandbox() {
+  std::string name = std::filesystem::temp_directory_path() / "tallyprof-test-XXXXXX";
+  REQUIRE(mkdtemp(name.data()) != nullptr);
+  path_ = name;
+}
+
+Sandbox::~Sandbox() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+void Sandbox::Write(const std::string& name, std::string_view content) const {
+  std::ofstream(path_ / name, std::ios::binary) << content;
+}
+
+std::string Sandbox::Read(const std::string& name) const {
+  std::ostringstream content;
+  content << std::ifstream(path_ / name, std::ios::binary).rdbuf();
+  return content.str();
+}
+
+bool Sandbox::Has(const std::string& name) const { return std::filesystem::exists(path_ / name); }
+
+Result Sandbox::Run(const std::string& command, int seconds_allowed) const {
+  Write(".command", std::string(kSetUp) + command + "\n");
+  const std::string line = "cd '" + path_.string() + "' && timeout -k 5 " +
+                           std::to_string(seconds_allowed) +
+                           " bash .command </dev/null >.out 2>.err";
+  const int status = std::system(line.c_str());
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), Read(".out"),
+          Read(".err")};
+}
+
+std::string Sandbox::Must(const std::string& command) const {
+  const Result result = Run(command);
+  INFO(command << "\n" << result.out.substr(0, 2000) << result.err.substr(0, 4000));
+  REQUIRE(result.status == 0);
+  return result.out;
+}
+
+}  // namespace tally::test
