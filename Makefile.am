@@ -1,6 +1,9 @@
 # Each folder lists its own files in a build.am; this file holds what they share.
 ACLOCAL_AMFLAGS = -I m4
 
+AR_FLAGS = cr
+ARFLAGS = cr
+
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/lib/include
 WARNINGS = -Wall -Wextra
 if WERROR

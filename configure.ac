@@ -28,7 +28,8 @@ TALLY_REQUIRE_HEADER([xxhash.h], [libxxhash-dev])
 AS_IF([test "$enable_libunwind" = yes],
   [TALLY_REQUIRE_HEADER([libunwind.h], [libunwind-dev])])
 AM_CONDITIONAL([FRAME_POINTERS], [test "$enable_frame_pointers" = yes])
-AM_CONDITIONAL([LIBUNWIND], [test "$enable_libunwind" = yes])
+AC_SUBST([STACK_METHOD_DEFINES],
+  ["-DTALLY_FRAME_POINTERS=TALLY_BIT([frame_pointers]) -DTALLY_LIBUNWIND=TALLY_BIT([libunwind])"])
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 
 # The tools.

@@ -1,0 +1,66 @@
+// See cpu.h.
+#pragma once
+
+#include <ucontext.h>
+
+#include <csetjmp>
+#include <cstddef>
+#include <cstring>
+#include <iterator>
+
+#include "lib/base/cpu.h"
+
+namespace tally::cpu {
+
+inline constexpr int kStackRegister = 7;
+inline constexpr int kFrameRegister = 6;
+inline constexpr int kLinkRegister = -1;
+inline constexpr size_t kContextInSignalFrame = 0;
+
+[[gnu::always_inline]] inline Registers Here() {
+  Registers here = {};
+  // rbp comes first, since the compiler may choose it for an output.
+  asm volatile("mov %%rbp, %2\n mov %%rsp, %1\n lea 0(%%rip), %0"
+               : "=r"(here.pc), "=r"(here.sp), "=r"(here.fp));
+  return here;
+}
+
+inline Registers FromContext(const ucontext_t& context) {
+  const auto* saved = reinterpret_cast<const uintptr_t*>(context.uc_mcontext.gregs);
+  return {saved[REG_RIP], saved[REG_RSP], saved[REG_RBP], 0};
+}
+
+inline uintptr_t RegisterOf(const ucontext_t& context, unsigned number) {
+  static constexpr int kSlots[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                   REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                   REG_R12, REG_R13, REG_R14, REG_R15};
+  return number < std::size(kSlots) ? context.uc_mcontext.gregs[kSlots[number]] : 0;
+}
+
+inline bool IsSignalReturn(const uint8_t* code) {
+  return std::memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) == 0;  // mov $15, %rax; syscall
+}
+
+inline uintptr_t JumpSlot(const uint8_t* code) {
+  if (std::memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0) code += 4;  // endbr64
+  if (code[0] == 0xf2) code += 1;                                // bnd
+  if (code[0] != 0xff || code[1] != 0x25) return 0;              // jmp *offset(%rip)
+  int32_t offset;
+  std::memcpy(&offset, code + 2, sizeof offset);
+  return reinterpret_cast<uintptr_t>(code) + 6 + offset;
+}
+
+inline uintptr_t StripSignature(uintptr_t return_address) { return return_address; }
+
+[[gnu::always_inline]] inline void Increment(uint64_t& counter) { asm("incq %0" : "+m"(counter)); }
+
+// glibc stores it XORed with the thread's pointer guard, then rotated.
+inline uintptr_t StackPointerIn(const __jmp_buf_tag& buffer) {
+  uintptr_t sp = buffer.__jmpbuf[6];
+  asm("ror $17, %0\n xor %%fs:0x30, %0" : "+r"(sp));
+  return sp;
+}
+
+[[gnu::always_inline]] inline uint64_t Ticks() { return __builtin_ia32_rdtsc(); }
+
+}  // namespace tally::cpu

@@ -1,0 +1,65 @@
+#include "lib/base/readable.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <atomic>
+
+#include "lib/base/memory.h"
+#include "lib/base/system.h"
+
+extern "C" void* __libc_stack_end;
+
+namespace tally {
+namespace {
+
+// The kernel copies the new mask in before it rejects the unknown operation.
+bool IsWordReadable(uintptr_t address) {
+  const KeepErrno keep_errno;
+  return address != 0 && syscall(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) != 0 &&
+         errno == EINVAL;
+}
+
+bool HasNoHole(uintptr_t start, uintptr_t end) {
+  const KeepErrno keep_errno;
+  return syscall(SYS_msync, start, end - start, MS_ASYNC) == 0;
+}
+
+// glibc puts a thread's descriptor right above its stack.
+uintptr_t TopOfStack() {
+  return gettid() == getpid() ? reinterpret_cast<uintptr_t>(__libc_stack_end) : pthread_self();
+}
+
+}  // namespace
+
+bool IsReadable(uintptr_t address, size_t size) {
+  const uintptr_t last = address + size - sizeof(uintptr_t);
+  return IsWordReadable(address) && (last == address || IsWordReadable(last));
+}
+
+constinit thread_local OwnStack OwnStack::instance_;
+
+// A signal handler may run this in the middle of itself, so every store leaves a true statement.
+void OwnStack::Extend(uintptr_t sp) {
+  if (high_ == 0) {
+    low_ = TopOfStack();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    high_ = low_;
+  }
+  if (sp >= high_) return;
+  const size_t page = PageSize();
+  if (!HasNoHole(AlignDown(sp, page), low_)) {
+    floor_ = sp;
+    return;
+  }
+  while (low_ > sp) {
+    const uintptr_t below = AlignDown(low_ - 1, page);
+    if (!IsWordReadable(below)) {  // The guard page.
+      floor_ = below;
+      return;
+    }
+    low_ = below;
+  }
+}
+
+}  // namespace tally

@@ -1,0 +1,47 @@
+// Frame rules by address, shared by all threads. Async-signal-safe; lookups take no lock.
+#pragma once
+
+#include <atomic>
+
+#include "lib/unwind/frame_rule.h"
+
+namespace tally {
+
+class RuleCache {
+ public:
+  // The rule for the call that returns to `address`, or null if there is no memory. The cache
+  // holds one entry for each call instruction ever seen in a stack.
+  static const FrameRule* ForReturnAddress(uintptr_t address) {
+    const Entry* entry = BucketOf(address).load(std::memory_order_acquire);
+    if (entry != nullptr && entry->address == address && entry->unloadable == nullptr) [[likely]] {
+      return &entry->rule;
+    }
+    return FindOrAdd(address);
+  }
+
+  // The rule for an instruction that a signal interrupted. It is read each time, since any
+  // instruction can be one.
+  static FrameRule ForInstruction(uintptr_t pc);
+
+ private:
+  struct Entry {
+    uintptr_t address;
+    const Module* unloadable;  // The entry holds only while this module is at the address.
+    FrameRule rule;
+    const Entry* next;
+  };
+
+  static constexpr int kBucketBits = 14;
+
+  static std::atomic<const Entry*>& BucketOf(uintptr_t address) {
+    return buckets_[(address ^ address >> kBucketBits) % (1 << kBucketBits)];
+  }
+  static const FrameRule* FindOrAdd(uintptr_t address);
+
+  static constinit std::atomic<const Entry*> buckets_[1 << kBucketBits];
+};
+
+// Whether `address` is the start of the trampoline that signal handlers return to.
+bool IsSignalReturn(uintptr_t address);
+
+}  // namespace tally

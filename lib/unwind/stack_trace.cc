@@ -1,0 +1,100 @@
+#include "lib/unwind/stack_trace.h"
+
+#include <strings.h>
+
+#include <algorithm>
+
+#include "lib/base/environment.h"
+#include "lib/base/log.h"
+#include "lib/unwind/cursor.h"
+#include "lib/unwind/libunwind_walk.h"
+
+// Defined by libprofiler, which may be another library in this process, or absent.
+extern "C" [[gnu::weak, gnu::visibility("default")]] size_t tallyprof_shadow_stack(uintptr_t* out,
+                                                                                   size_t capacity);
+
+namespace tally {
+namespace {
+
+enum class Method { kCallFrameInformation, kFramePointers, kLibunwind, kShadowStack };
+
+constinit Method method = Method::kCallFrameInformation;
+
+constexpr bool kHasFramePointers = TALLY_FRAME_POINTERS;
+
+// Writes the frames from the cursor's own outwards.
+template <Cursor::Step (Cursor::*kNext)()>
+[[gnu::always_inline]] inline size_t Walk(Cursor& cursor, std::span<uintptr_t> out, size_t skip,
+                                          int* sizes) {
+  const auto advance = [&] { return (cursor.*kNext)() <= Cursor::Step::kInterrupted; };
+  for (; skip > 0; --skip) {
+    if (!advance()) return 0;
+  }
+  size_t depth = 0;
+  for (bool more = true; more && depth < out.size(); ++depth) {
+    const uintptr_t sp = cursor.sp();
+    out[depth] = cursor.pc();
+    more = advance();
+    if (sizes != nullptr) sizes[depth] = more ? static_cast<int>(cursor.sp() - sp) : 0;
+  }
+  return depth;
+}
+
+// The shadow stack has only instrumented functions, so the innermost frame comes from the cursor.
+size_t WalkShadowStack(Cursor& cursor, std::span<uintptr_t> out, size_t skip) {
+  if (Walk<&Cursor::Next>(cursor, out.first(1), skip, nullptr) == 0) return 0;
+  return 1 + tallyprof_shadow_stack(out.data() + 1, out.size() - 1);
+}
+
+[[gnu::always_inline]] inline size_t Capture(Cursor cursor, const ucontext_t* context,
+                                             std::span<uintptr_t> out, size_t skip, int* sizes) {
+  if (method == Method::kCallFrameInformation || out.empty()) [[likely]] {
+    return Walk<&Cursor::Next>(cursor, out, skip, sizes);
+  }
+  if (method == Method::kFramePointers) {
+    return Walk<&Cursor::NextByFramePointer>(cursor, out, skip, sizes);
+  }
+  const size_t depth = method == Method::kLibunwind ? WalkWithLibunwind(context, out, skip)
+                                                    : WalkShadowStack(cursor, out, skip);
+  if (sizes != nullptr) std::fill_n(sizes, depth, 0);
+  return depth;
+}
+
+}  // namespace
+
+void ChooseStackMethod() {
+  const std::string_view name = GetTrimmedVariable("TCMALLOC_STACKTRACE_METHOD");
+  const auto is = [&](std::string_view known) {
+    return name.size() == known.size() && strncasecmp(name.data(), known.data(), name.size()) == 0;
+  };
+  std::string_view problem;
+  if (is("frame_pointers") || is("generic_fp") || is("generic_fp_unsafe") || is("x86")) {
+    if (kHasFramePointers) method = Method::kFramePointers;
+    problem = "needs a build with --enable-frame-pointers";
+  } else if (is("libunwind")) {
+    if (LoadLibunwind()) method = Method::kLibunwind;
+    problem = "needs a build with --enable-libunwind, and libunwind.so.8";
+  } else if (is("shadow")) {
+    if (tallyprof_shadow_stack != nullptr) method = Method::kShadowStack;
+    problem = "needs libprofiler";
+  } else if (!name.empty() && !is("cfi") && !is("libgcc") && !is("generic")) {
+    problem = "is not cfi, frame_pointers, libunwind or shadow";
+  }
+  if (method == Method::kCallFrameInformation && !problem.empty()) {
+    LogLine() << "tallyprof: TCMALLOC_STACKTRACE_METHOD=" << name << ' ' << problem
+              << "; using cfi";
+  }
+}
+
+[[gnu::noinline]] size_t CaptureStack(std::span<uintptr_t> out, size_t skip, int* sizes) {
+  size_t depth = Capture(Cursor(cpu::Here()), nullptr, out, skip + 1, sizes);
+  asm("" : "+r"(depth));  // No tail call: the walk starts in this frame.
+  return depth;
+}
+
+size_t CaptureInterruptedStack(const ucontext_t& context, std::span<uintptr_t> out, size_t skip,
+                               int* sizes) {
+  return Capture(Cursor(context), &context, out, skip, sizes);
+}
+
+}  // namespace tally
