@@ -1,0 +1,315 @@
+#include "lib/alloc/central.h"
+
+#include <mutex>
+
+#include "lib/alloc/misuse.h"
+#include "lib/alloc/notes.h"
+#include "lib/alloc/page_heap.h"
+#include "lib/alloc/page_map.h"
+#include "lib/base/pages.h"
+
+namespace tally::alloc::central {
+namespace {
+
+constexpr size_t kMaxShards = 65;
+constexpr size_t kShardsPerProcessor = 4;
+
+// A shard that has more than this free in one class shares it with the others.
+constexpr size_t kPlentyBytes = size_t{1} << 20;
+
+constexpr auto kLooseCapacity = [] {
+  std::array<uint16_t, kClassCount> capacity = {};
+  for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
+    capacity[size_class] = std::min<size_t>((256 << 10) / kClasses[size_class].size, 2048);
+  }
+  return capacity;
+}();
+
+// What a shard has of one class.
+struct Stock {
+  void** loose = nullptr;
+  size_t loose_count = 0;
+  SpanList spans;  // Those with a free block. New ones go last, to collect more before their turn.
+  size_t span_count = 0;        // Full ones too.
+  Relaxed<size_t> free_blocks;  // In spans.
+};
+
+struct alignas(64) Shard {
+  HeapLock lock;
+  alignas(64) Relaxed<size_t> threads;
+  alignas(64) Stock stocks[kClassCount];
+};
+
+constinit Shard shards[kMaxShards];
+constinit Relaxed<size_t> shard_count = kFirstShard + 1;  // Only grows.
+constinit size_t shard_limit = 0;
+
+std::span<Shard> ActiveShards() { return {shards, shard_count}; }
+
+size_t WordsFor(const SizeClass& sizes) { return (sizes.blocks + 63) / 64; }
+
+uint64_t* FreeBits(Span& span) {
+  return kClasses[span.size_class].blocks <= 64 ? &span.free_bits.only_word : span.free_bits.words;
+}
+
+Span& SpanOf(const void* block) { return *page_map.At(PageOf(block)).head; }
+
+bool AddSpan(size_t shard, size_t size_class) {
+  const SizeClass& sizes = kClasses[size_class];
+  Span* span = page_heap.AllocateSmall(size_class);
+  if (span == nullptr) return false;
+  const size_t words = WordsFor(sizes);
+  if (words > 1) {
+    span->free_bits.words = static_cast<uint64_t*>(metadata::Allocate(words * sizeof(uint64_t)));
+    if (span->free_bits.words == nullptr) {
+      page_heap.Free(span);
+      return false;
+    }
+  }
+  std::fill_n(FreeBits(*span), words, ~uint64_t{0});
+  FreeBits(*span)[words - 1] >>= words * 64 - sizes.blocks;
+  span->free_count = sizes.blocks;
+  span->lowest_free_word = 0;
+  span->shard = shard;
+  span->sampled = shard == kSampledShard;
+  if (!span->sampled) class_table.Add(*span);
+
+  Stock& stock = shards[shard].stocks[size_class];
+  stock.spans.PushBack(span);
+  stock.span_count += 1;
+  stock.free_blocks += sizes.blocks;
+  return true;
+}
+
+void RemoveSpan(Stock& stock, Span& span) {
+  const SizeClass& sizes = kClasses[span.size_class];
+  stock.spans.Remove(&span);
+  stock.span_count -= 1;
+  stock.free_blocks -= sizes.blocks;
+  class_table.Remove(span);
+  if (WordsFor(sizes) > 1) metadata::Free(span.free_bits.words, WordsFor(sizes) * sizeof(uint64_t));
+  DropNotes(span);
+  page_heap.Free(&span);
+}
+
+// Writes the span's lowest `count` free blocks downwards from `end`.
+void TakeFromSpan(Span& span, size_t count, void** end) {
+  const size_t size = kClasses[span.size_class].size;
+  uint64_t* const bits = FreeBits(span);
+  void** const last = end - count;
+  size_t index = span.lowest_free_word;
+  for (;; ++index) {
+    char* const base = reinterpret_cast<char*>(span.address()) + index * 64 * size;
+    uint64_t word = bits[index];
+    if (word == ~uint64_t{0} && end - last >= 64) {
+      end -= 64;
+      for (size_t slot = 0; slot < 64; ++slot) end[slot] = base + (63 - slot) * size;
+      word = 0;
+    }
+    for (; word != 0 && end != last; word &= word - 1) {
+      *--end = base + std::countr_zero(word) * size;
+    }
+    bits[index] = word;
+    if (end == last) break;
+  }
+  span.lowest_free_word = index;
+  span.free_count -= count;
+}
+
+// The shard is locked.
+size_t TakeFromStock(Stock& stock, std::span<void*> blocks) {
+  if (stock.loose_count != 0) {
+    const size_t count = std::min(stock.loose_count, blocks.size());
+    stock.loose_count -= count;
+    std::copy_n(stock.loose + stock.loose_count, count, blocks.data());
+    return count;
+  }
+  const size_t count = std::min<size_t>(stock.free_blocks, blocks.size());
+  for (size_t left = count; left > 0;) {
+    Span& span = *stock.spans.front();
+    const size_t taken = std::min<size_t>(span.free_count, left);
+    TakeFromSpan(span, taken, blocks.data() + left);
+    if (span.free_count == 0) stock.spans.Remove(&span);
+    left -= taken;
+  }
+  stock.free_blocks -= count;
+  return count;
+}
+
+// A shard whose free blocks would otherwise lie unused, or null.
+Shard* FindDonor(size_t shard, size_t size_class) {
+  if (shard == kSampledShard) return nullptr;
+  for (Shard& other : ActiveShards().subspan(kFirstShard)) {
+    const size_t free_bytes = other.stocks[size_class].free_blocks * kClasses[size_class].size;
+    if (free_bytes > (other.threads == 0 ? 0 : kPlentyBytes)) return &other;
+  }
+  return nullptr;
+}
+
+// Returns the leading blocks that lie in `span`, and their number. The span's shard is locked.
+size_t ReturnToSpan(Span& span, std::span<void* const> blocks) {
+  const SizeClass sizes = kClasses[span.size_class];
+  const uintptr_t start = span.address();
+  const size_t bytes = span.bytes();
+  uint64_t* const bits = FreeBits(span);
+  size_t lowest = span.lowest_free_word;
+  size_t count = 0;
+  for (void* block : blocks) {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(block) - start;
+    if (offset >= bytes) break;
+    const size_t index = sizes.IndexAt(offset);
+    const uint64_t bit = uint64_t{1} << index % 64;
+    if ((bits[index / 64] & bit) != 0) DieOfMisuse(kInvalidFree, block, "it was freed twice");
+    bits[index / 64] |= bit;
+    lowest = std::min(lowest, index / 64);
+    ++count;
+  }
+  span.lowest_free_word = lowest;
+
+  Stock& stock = shards[span.shard].stocks[span.size_class];
+  if (span.free_count == 0) stock.spans.PushBack(&span);
+  span.free_count += count;
+  stock.free_blocks += count;
+  // The stock's last span stays, or a loop could make and free one on every turn.
+  if (span.free_count == sizes.blocks && stock.free_blocks > sizes.blocks) RemoveSpan(stock, span);
+  return count;
+}
+
+// Returns the blocks that belong to `shard`, and moves the others to the front. Gives their number.
+size_t ReturnToShard(size_t shard, size_t size_class, std::span<void*> blocks) {
+  const std::lock_guard guard(shards[shard].lock);
+  size_t others = 0;
+  for (size_t next = 0; next < blocks.size();) {
+    Span& span = SpanOf(blocks[next]);
+    if (span.state != SpanState::kSmall || span.size_class != size_class ||
+        !span.Holds(PageOf(blocks[next]))) [[unlikely]] {
+      DieOfMisuse(kInvalidFree, blocks[next], "it was freed twice");
+    }
+    if (span.shard == shard) {
+      next += ReturnToSpan(span, blocks.subspan(next));
+    } else {
+      blocks[others++] = blocks[next++];
+    }
+  }
+  return others;
+}
+
+void DrainStock(Shard& shard, size_t size_class) {
+  Stock& stock = shard.stocks[size_class];
+  void* batch[128];
+  for (size_t round = 0; round <= kLooseCapacity[size_class] / std::size(batch); ++round) {
+    size_t count = 0;
+    {
+      const std::lock_guard guard(shard.lock);
+      if (stock.loose_count == 0) break;
+      count = TakeFromStock(stock, batch);
+    }
+    Return(size_class, {batch, count});
+  }
+}
+
+void RemoveEmptySpans(Shard& shard) {
+  const std::lock_guard guard(shard.lock);
+  for (Stock& stock : shard.stocks) {
+    // An empty span is kept only when it is alone in the list, so it is the first.
+    Span* span = stock.spans.front();
+    if (span != nullptr && span->free_count == span->block_count()) RemoveSpan(stock, *span);
+  }
+}
+
+}  // namespace
+
+size_t JoinShard() {
+  size_t best = kFirstShard;
+  for (size_t shard = kFirstShard; shard < shard_count; ++shard) {
+    if (shards[shard].threads < shards[best].threads) best = shard;
+  }
+  if (shards[best].threads != 0) {
+    if (shard_limit == 0) {
+      shard_limit = std::min(kFirstShard + kShardsPerProcessor * ProcessorCount(), kMaxShards);
+    }
+    if (shard_count < shard_limit && whole_lock_depth == 0) {
+      best = shard_count;
+      shard_count += 1;
+    }
+  }
+  shards[best].threads += 1;
+  return best;
+}
+
+void LeaveShard(size_t shard) { shards[shard].threads -= 1; }
+
+size_t Fetch(size_t shard, size_t size_class, std::span<void*> blocks) {
+  for (size_t attempt = 0;; ++attempt) {
+    Shard* donor = nullptr;
+    {
+      const std::lock_guard guard(shards[shard].lock);
+      Stock& stock = shards[shard].stocks[size_class];
+      if (const size_t count = TakeFromStock(stock, blocks)) return count;
+      if (attempt == 0) donor = FindDonor(shard, size_class);
+      if (donor == nullptr) return AddSpan(shard, size_class) ? TakeFromStock(stock, blocks) : 0;
+    }
+    const std::lock_guard guard(donor->lock);
+    if (const size_t count = TakeFromStock(donor->stocks[size_class], blocks)) return count;
+  }
+}
+
+// The batch goes where its first block came from: a consumer's goes back to the producer.
+void Pass(size_t size_class, std::span<void*> blocks) {
+  Shard& shard = shards[SpanOf(blocks.front()).shard];
+  Stock& stock = shard.stocks[size_class];
+  const size_t capacity = kLooseCapacity[size_class];
+  {
+    const std::lock_guard guard(shard.lock);
+    if (stock.loose == nullptr) {
+      stock.loose = static_cast<void**>(metadata::AllocateForever(capacity * sizeof(void*)));
+    }
+    if (stock.loose != nullptr && stock.loose_count + blocks.size() <= capacity &&
+        shard.threads != 0) {
+      std::copy(blocks.begin(), blocks.end(), stock.loose + stock.loose_count);
+      stock.loose_count += blocks.size();
+      return;
+    }
+  }
+  Return(size_class, blocks);
+}
+
+void Return(size_t size_class, std::span<void*> blocks) {
+  while (!blocks.empty()) {
+    blocks = blocks.first(ReturnToShard(SpanOf(blocks.front()).shard, size_class, blocks));
+  }
+}
+
+void Drain() {
+  for (Shard& shard : ActiveShards()) {
+    for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
+      DrainStock(shard, size_class);
+    }
+  }
+  for (Shard& shard : ActiveShards()) RemoveEmptySpans(shard);
+}
+
+Totals GetTotals() {
+  Totals totals;
+  for (Shard& shard : ActiveShards()) {
+    const std::lock_guard guard(shard.lock);
+    for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
+      const Stock& stock = shard.stocks[size_class];
+      const SizeClass& sizes = kClasses[size_class];
+      totals.loose += stock.loose_count * sizes.size;
+      totals.out +=
+          (stock.span_count * sizes.blocks - stock.free_blocks - stock.loose_count) * sizes.size;
+    }
+  }
+  return totals;
+}
+
+void LockAll() {
+  for (Shard& shard : ActiveShards()) shard.lock.lock();
+}
+
+void UnlockAll() {
+  for (Shard& shard : ActiveShards()) shard.lock.unlock();
+}
+
+}  // namespace tally::alloc::central

@@ -1,0 +1,54 @@
+// The allocator proper. Nothing here tells an observer or a hook, sets errno or throws: that is
+// for a front (front.h) and the entry points. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "lib/alloc/span.h"
+
+namespace tally::alloc {
+
+inline constinit std::atomic<bool> has_started = false;
+
+// Reads the settings, installs the fork handlers and calls StartHeapTools, once. Allocation works
+// without it, so it does nothing until libc has set the environment up.
+void Start();
+inline void EnsureStarted() {
+  if (!has_started.load(std::memory_order_acquire)) [[unlikely]] {
+    Start();
+  }
+}
+
+struct BlockOptions {
+  size_t alignment = 1;  // A power of two. Blocks are aligned to 16, or 8 if that is their size.
+  bool zeroed = false;
+  bool sampled = false;  // It has a sample note, and freeing it never takes the fast path.
+};
+
+// Null if there is no memory.
+void* AllocateBlock(size_t size, BlockOptions options = {});
+
+// The usable size that AllocateBlock would give, or 0 if no block can be that large.
+size_t BlockSizeFor(size_t size, size_t alignment);
+
+// The span of the block that starts at `pointer`, or null if none does.
+Span* SpanOfBlock(const void* pointer);
+
+void FreeBlock(Span& span, void* block);
+
+// Makes a large block hold `size` bytes without moving it, if that can be done.
+bool ResizeLargeBlock(Span& span, size_t size);
+
+// True for any address in the heap, whether in a block or not.
+bool IsInHeap(const void* pointer);
+
+// Gives about this much free memory back to the system.
+void ReleaseMemory(size_t bytes);
+
+// Stops every other thread at its next slow path; fast paths, which touch only the thread's own
+// cache, go on. The holder can still allocate and free. Calls nest.
+void LockAllocator();
+void UnlockAllocator();
+
+}  // namespace tally::alloc

@@ -1,0 +1,85 @@
+// Hands out spans, and gives the free ones back to the system. Thread-safe.
+#pragma once
+
+#include "lib/alloc/free_spans.h"
+#include "lib/alloc/heap_lock.h"
+
+namespace tally::alloc {
+
+// Bytes that this thread has taken from the system and not yet told the observer of.
+inline constinit thread_local size_t unreported_growth = 0;
+
+// Invariants:
+//  - Two free spans in the same state are never adjacent.
+//  - The last page of a free span points to its head.
+class PageHeap {
+ public:
+  struct Grant {
+    Span* span = nullptr;  // Null if there is no memory.
+
+    // Outside these pages the span is known to hold zeros.
+    Page dirty_first = 0;
+    Page dirty_end = 0;
+  };
+
+  struct Totals {
+    size_t mapped, dirty, clean, large;  // In bytes.
+  };
+
+  Span* AllocateSmall(size_t size_class);
+  Grant AllocateLarge(size_t pages, size_t alignment_pages);
+  void Free(Span* span);
+
+  // Changes a large span's length without moving it. False if the pages after it are taken.
+  bool Resize(Span* span, size_t pages);
+
+  // Gives back about this many dirty pages.
+  void Release(size_t pages);
+
+  // Gives back the pages that nobody has needed since the last call.
+  void ReleaseIdle();
+
+  // Gives up the addresses of all free spans, for when the system refuses to map more.
+  void UnmapFree();
+
+  Totals GetTotals();
+  HeapLock& lock() { return lock_; }
+
+ private:
+  // A page in a free span, from which enough free pages follow.
+  struct Place {
+    Span* span = nullptr;
+    Page page = 0;
+  };
+
+  Grant Allocate(size_t pages, size_t alignment_pages, SpanState state);
+  Place FindPlace(size_t pages) const;
+  Place FindAroundDirty(size_t pages) const;
+  Grant Take(Place place, size_t pages);
+  bool WithinLimit(size_t more_pages) const;
+  bool Grow(size_t pages);
+
+  FreeSpans& SpansIn(SpanState state) { return state == SpanState::kDirty ? dirty_ : clean_; }
+  void Insert(Page first, Page end, SpanState state);
+  void InsertMerged(Page first, Page end, SpanState state);
+  void Remove(Span* span);
+  void GiveBack(Page first, Page end);
+  size_t ReleaseSome(size_t pages);
+  bool Discard(Page first, Page end);
+  void SetHuge(Page page, bool wanted);
+
+  size_t used_pages() const { return mapped_pages_ - dirty_.pages() - clean_.pages(); }
+
+  HeapLock lock_;
+  size_t mapped_pages_ = 0;
+  size_t large_pages_ = 0;
+  size_t idle_pages_ = 0;  // The fewest dirty pages since ReleaseIdle.
+  uintptr_t next_address_ = 0;
+  Page plain_page_ = 0;  // The heap's first huge page is never made one: most programs are small.
+  FreeSpans dirty_;
+  FreeSpans clean_;
+};
+
+inline constinit PageHeap page_heap;
+
+}  // namespace tally::alloc

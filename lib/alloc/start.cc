@@ -1,0 +1,41 @@
+// The allocator's start in a process, and in the child of a fork.
+#include <pthread.h>
+#include <unistd.h>
+
+#include "lib/alloc/core.h"
+#include "lib/alloc/observer.h"
+#include "lib/alloc/settings.h"
+#include "lib/alloc/thread_cache.h"
+#include "lib/base/system.h"
+
+namespace tally::alloc {
+namespace {
+
+constinit std::atomic<bool> start_claimed = false;
+
+void ResumeInChild() {
+  ThreadCache::ForgetOtherThreads();
+  UnlockAllocator();
+}
+
+// Calls that come meanwhile, from the heap tools or other threads, are served without waiting.
+void StartOnce() {
+  if (start_claimed.exchange(true)) return;
+  const KeepErrno keep_errno;
+  ReadSettingsFromEnvironment();
+  pthread_atfork(LockAllocator, UnlockAllocator, ResumeInChild);
+  StartHeapTools();
+  has_started.store(true, std::memory_order_release);
+  UpdateFastPaths();
+}
+
+// By now a null `environ` means that the program has cleared it.
+[[gnu::constructor(101)]] void StartAtLoad() { StartOnce(); }
+
+}  // namespace
+
+void Start() {
+  if (environ != nullptr) StartOnce();
+}
+
+}  // namespace tally::alloc

@@ -1,0 +1,175 @@
+// Each thread's stacks of free small blocks, and the fast paths of malloc and free.
+#pragma once
+
+#include "lib/alloc/heap_lock.h"
+#include "lib/alloc/page_map.h"
+
+namespace tally::alloc {
+
+// Sizes below this find their class in a table.
+inline constexpr size_t kFastSizeEnd = (size_t{32} << 10) + 1;
+
+inline constexpr auto kClassByEighths = [] {
+  std::array<uint8_t, kFastSizeEnd / 8 + 1> classes = {};
+  for (size_t eighths = 0; eighths < classes.size(); ++eighths) {
+    classes[eighths] = ClassFor(8 * eighths);
+  }
+  return classes;
+}();
+
+// Which calls may take the fast paths.
+enum class Watch {
+  kNothing,
+  kSamples,     // Allocation counts bytes down to the next sample.
+  kEverything,  // None may.
+};
+
+// Only the owning thread uses a cache. Others may read its size, and open or close its fast paths
+// by changing the bounds that those test anyway: so being watchable costs nothing.
+// Caches are reused and never unmapped.
+class alignas(64) ThreadCache {
+ public:
+  // The calling thread's cache. For a thread without one, a blank whose fast paths always fail.
+  static ThreadCache& Current() { return *current_; }
+  bool is_blank() const { return this == &blank_; }
+
+  // Gives the calling thread a cache if it can have one. Null once the thread is ending.
+  static ThreadCache* Obtain() { return !Current().is_blank() ? current_ : Create(); }
+
+  // Returns the calling thread's blocks and gives up its cache, until it is next needed.
+  static void Surrender();
+
+  // A block of `size` bytes, of which the caller asked for `requested`; or null, if the slow path
+  // has to be taken.
+  void* TryAllocate(size_t size, size_t requested) {
+    if (size < plain_size_end_) [[likely]] {
+      return TryPop(size);
+    }
+    if (size >= counted_size_end_ || requested >= bytes_to_sample_) return nullptr;
+    void* block = TryPop(size);
+    if (block != nullptr) bytes_to_sample_ -= requested;
+    return block;
+  }
+
+  // False if the slow path has to be taken. Accepts any pointer.
+  bool TryFree(void* block) {
+    const ClassTable::Entry entry = class_table.Find(block);
+    Bin& bin = bins_[entry.size_class()];
+    if (!bin.Accepts(entry.OffsetOf(block))) [[unlikely]] {
+      return false;
+    }
+    void** top = bin.top;
+    if (top == bin.end) [[unlikely]] {
+      return false;
+    }
+    *top = block;
+    bin.top = top + 1;
+    return true;
+  }
+
+  // The size of a small block that nobody watches, or 0. Accepts any pointer.
+  size_t TrySize(const void* block) const {
+    const ClassTable::Entry entry = class_table.Find(block);
+    if (!bins_[entry.size_class()].Accepts(entry.OffsetOf(block))) return 0;
+    return kClasses[entry.size_class()].size;
+  }
+
+  // The slow paths. Allocate gives null if there is no memory.
+  void* Allocate(size_t size_class) {
+    Bin& bin = bins_[size_class];
+    if (bin.top[-1] == nullptr && !Refill(size_class)) return nullptr;
+    bin.top = bin.top - 1;
+    return *bin.top;
+  }
+  void Free(size_t size_class, void* block) {
+    Bin& bin = bins_[size_class];
+    if (bin.top == bin.end) return FreeToFullBin(size_class, block);
+    *bin.top = block;
+    bin.top = bin.top + 1;
+  }
+
+  // Counts a call. True if it is time to look at the clock, and pass its reading to Tick.
+  bool CountCall() { return --calls_to_tick_ < 0; }
+  void Tick(int64_t now);
+
+  // Counts the bytes. True if the allocation is to be sampled, at this mean gap.
+  bool CountBytes(size_t bytes, size_t gap);
+  void ForgetSampleGap() { bytes_to_sample_ = drawn_gap_ = 0; }
+
+  void ReturnAllBlocks();
+  size_t CachedBytes() const;
+
+  struct Totals {
+    size_t caches = 0;
+    size_t bytes = 0;
+  };
+  static Totals GetTotals();
+
+  // Applies what `decide` returns to every cache, present and future. Calls do not overlap.
+  static void UpdateWatch(Watch (*decide)());
+
+  static HeapLock& ListLock();
+
+  // For the child of a fork.
+  static void ForgetOtherThreads();
+
+ private:
+  // The slot under a stack's lowest is null.
+  struct Bin {
+    Relaxed<void**> top;
+    void** end = nullptr;
+    uint64_t reciprocal = 0;
+    Relaxed<uint64_t> start_bound;  // 0 closes the fast path.
+
+    bool Accepts(uint64_t offset) const { return offset * reciprocal < start_bound; }
+  };
+
+  void* TryPop(size_t size) {
+    Bin& bin = bins_[kClassByEighths[(size + 7) / 8]];
+    void** top = bin.top;
+    void* block = top[-1];
+    if (block == nullptr || CountCall()) [[unlikely]] {
+      return nullptr;
+    }
+    bin.top = top - 1;
+    return block;
+  }
+
+  static ThreadCache* Create();
+  static void OnThreadEnd(void*);
+  void Open(Watch watch);
+  void Reset();
+  void Retire();
+
+  void** Bottom(size_t size_class) const;
+  size_t Capacity(size_t size_class) const { return bins_[size_class].end - Bottom(size_class); }
+  void SetCapacity(size_t size_class, size_t capacity);
+  bool Enlarge(size_t size_class);
+  bool Refill(size_t size_class);
+  void FreeToFullBin(size_t size_class, void* block);
+
+  static ThreadCache blank_;
+  static inline constinit thread_local ThreadCache* current_ = &blank_;
+
+  Relaxed<size_t> plain_size_end_;
+  Relaxed<size_t> counted_size_end_;
+  size_t bytes_to_sample_ = 0;
+  int calls_to_tick_ = 0;
+  alignas(32) Bin bins_[kClassCount];
+
+  size_t shard_ = 0;
+  size_t bulky_capacity_bytes_ = 0;
+  int64_t last_tick_ = 0;
+  int64_t last_trim_ = 0;
+  size_t drawn_gap_ = 0;
+  uint64_t random_ = 0;
+
+  // Under the list's lock.
+  bool owned_ = false;
+  ThreadCache* next_ = nullptr;
+  ThreadCache* next_spare_ = nullptr;
+
+  // The stacks follow.
+};
+
+}  // namespace tally::alloc

@@ -1,0 +1,62 @@
+#include "lib/base/pages.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+
+#include "lib/base/memory.h"
+#include "lib/base/system.h"
+
+namespace tally {
+namespace {
+
+uintptr_t Map(uintptr_t wish, size_t bytes) {
+  const long start =
+      syscall(SYS_mmap, wish, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+  return start == -1 ? 0 : start;
+}
+
+void Unmap(uintptr_t start, size_t bytes) {
+  if (bytes != 0) UnmapPages(reinterpret_cast<void*>(start), bytes);
+}
+
+}  // namespace
+
+// The kernel hands out addresses downwards, so it is long before it comes to this one.
+uintptr_t RoomyAddress() {
+  const KeepErrno keep_errno;
+  const uintptr_t next = Map(0, PageSize());
+  if (next != 0) Unmap(next, PageSize());
+  return AlignDown(next - next / 512, kHugePageSize);
+}
+
+uintptr_t MapHeapPages(uintptr_t wish, size_t bytes, size_t alignment) {
+  const KeepErrno keep_errno;
+  const uintptr_t exact = Map(wish, bytes);
+  if (exact % alignment == 0) return exact;
+  Unmap(exact, bytes);
+
+  const uintptr_t padded = Map(0, bytes + alignment);
+  if (padded == 0) return 0;
+  const uintptr_t start = AlignUp(padded, alignment);
+  Unmap(padded, start - padded);
+  Unmap(start + bytes, padded + alignment - start);
+  return start;
+}
+
+bool DiscardPages(uintptr_t start, size_t bytes) {
+  const KeepErrno keep_errno;
+  return syscall(SYS_madvise, start, bytes, MADV_DONTNEED) == 0;
+}
+
+void AdviseHugePages(uintptr_t start, size_t bytes, bool wanted) {
+  const KeepErrno keep_errno;
+  syscall(SYS_madvise, start, bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+size_t ProcessorCount() {
+  const KeepErrno keep_errno;
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+}
+
+}  // namespace tally
