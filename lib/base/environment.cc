@@ -1,13 +1,15 @@
 #include "lib/base/environment.h"
 
+#include <strings.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 
+#include "lib/base/arena.h"
+
 namespace tally {
-namespace {
 
 std::optional<int64_t> ParseInteger(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
@@ -17,14 +19,24 @@ std::optional<int64_t> ParseInteger(std::string_view text) {
   return value;
 }
 
-}  // namespace
-
 const char* GetVariable(std::string_view name) {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     if (text.starts_with(name) && (*entry)[name.size()] == '=') return *entry + name.size() + 1;
   }
   return nullptr;
+}
+
+// setenv would call malloc, and shells replace it with one that is not ready this early.
+void AddVariable(const char* entry) {
+  if (GetVariable({entry, std::string_view(entry).find('=')}) != nullptr) return;
+  size_t count = 0;
+  while (environ != nullptr && environ[count] != nullptr) ++count;
+  char** longer = NewArrayForever<char*>(count + 2);
+  if (longer == nullptr) return;
+  std::copy_n(environ, count, longer);
+  longer[count] = const_cast<char*>(entry);
+  environ = longer;
 }
 
 std::string_view GetTrimmedVariable(std::string_view name) {
@@ -34,6 +46,11 @@ std::string_view GetTrimmedVariable(std::string_view name) {
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
   text.remove_suffix(text.size() - (text.find_last_not_of(kSpace) + 1));
   return text;
+}
+
+bool VariableIs(std::string_view name, std::string_view word) {
+  const std::string_view value = GetTrimmedVariable(name);
+  return value.size() == word.size() && strncasecmp(value.data(), word.data(), word.size()) == 0;
 }
 
 std::optional<int64_t> GetInteger(std::string_view name) {

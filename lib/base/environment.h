@@ -13,6 +13,15 @@ const char* GetVariable(std::string_view name);
 // The value without the white space around it, such as the CR of a file saved on Windows.
 std::string_view GetTrimmedVariable(std::string_view name);
 
+// Whether the value is `word`, in any letter case.
+bool VariableIs(std::string_view name, std::string_view word);
+
+// Adds "NAME=VALUE", a string that lives for ever, unless NAME is set. Call it at start-up only.
+void AddVariable(const char* entry);
+
+// A plain decimal number, or nothing if `text` holds anything else.
+std::optional<int64_t> ParseInteger(std::string_view text);
+
 // A plain decimal number, or nothing if the variable is unset or holds anything else.
 std::optional<int64_t> GetInteger(std::string_view name);
 

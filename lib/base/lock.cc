@@ -16,8 +16,7 @@ constexpr size_t kStackHeadroom = 2048;
 
 constinit thread_local int blocked_depth = 0;
 
-// The process in which every holder with another process id is known to be gone.
-constinit std::atomic<pid_t> forked_child = 0;
+constinit std::atomic<pid_t> forked_from = 0;
 
 // False if the time ran out.
 bool WaitWhileEqual(std::atomic<int>& word, int value, const timespec* timeout) {
@@ -31,10 +30,12 @@ void Wake(std::atomic<int>& word) {
 }
 
 // A stack overflow while SIGSEGV is blocked kills the process before any handler runs, so let it
-// happen before signals are blocked.
+// happen before signals are blocked. A read, since the bytes may lie past a small signal stack.
 [[gnu::noinline]] void TouchStackHeadroom() {
-  [[maybe_unused]] volatile char headroom[kStackHeadroom];
-  headroom[0] = 0;
+  char headroom[kStackHeadroom];
+  char* lowest = headroom;
+  asm("" : "+r"(lowest), "=m"(headroom));
+  *static_cast<volatile char*>(lowest);
 }
 
 }  // namespace
@@ -50,8 +51,8 @@ void Mutex::LockSlow() {
 
 void Mutex::WakeOne() { Wake(state_); }
 
-SignalsBlocked::SignalsBlocked() {
-  if (blocked_depth == 0) {
+SignalsBlocked::SignalsBlocked() : restores_mask_(blocked_depth == 0) {
+  if (restores_mask_) {
     TouchStackHeadroom();
     const uint64_t all = ~uint64_t{0};
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous_mask_, sizeof all);
@@ -59,13 +60,16 @@ SignalsBlocked::SignalsBlocked() {
   ++blocked_depth;
 }
 
+SignalsBlocked::SignalsBlocked(ByKernel) { ++blocked_depth; }
+
 SignalsBlocked::~SignalsBlocked() {
-  if (--blocked_depth == 0) {
+  --blocked_depth;
+  if (restores_mask_) {
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &previous_mask_, nullptr, sizeof previous_mask_);
   }
 }
 
-void SignalSafeLock::ForgetHoldersAfterFork() { forked_child = getpid(); }
+void SignalSafeLock::ForgetHoldersAfterFork(pid_t parent) { forked_from = parent; }
 
 void SignalSafeLock::Acquire() {
   const pid_t self = getpid();
@@ -73,7 +77,7 @@ void SignalSafeLock::Acquire() {
   while (!holder_.compare_exchange_strong(expected, self)) {
     // A foreign holder is a thread that fork left behind, or a live relative through vfork.
     const bool foreign = expected != self;
-    if (foreign && forked_child == self && expected == getppid()) continue;
+    if (foreign && expected == forked_from) continue;
     constexpr timespec kPatience = {1, 0};
     ++waiters_;
     const bool changed = WaitWhileEqual(holder_, expected, foreign ? &kPatience : nullptr);

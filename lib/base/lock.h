@@ -41,12 +41,17 @@ class Mutex {
 // held only inside such a scope; functions ask for a reference to one as proof. Scopes nest.
 class SignalsBlocked {
  public:
+  // For a handler whose sa_mask blocks everything already: no system call is made.
+  struct ByKernel {};
+
   SignalsBlocked();
+  explicit SignalsBlocked(ByKernel);
   SignalsBlocked(const SignalsBlocked&) = delete;
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;
   ~SignalsBlocked();
 
  private:
+  bool restores_mask_ = false;
   uint64_t previous_mask_ = 0;
 };
 
@@ -71,7 +76,7 @@ class SignalSafeLock {
 
   // Call first in the child of a fork. A child that could not (it came from a raw system call)
   // waits a moment for each inherited lock instead.
-  static void ForgetHoldersAfterFork();
+  static void ForgetHoldersAfterFork(pid_t parent);
 
  private:
   void Acquire();

@@ -1,7 +1,5 @@
 #include "lib/unwind/stack_trace.h"
 
-#include <strings.h>
-
 #include <algorithm>
 
 #include "lib/base/environment.h"
@@ -63,10 +61,9 @@ size_t WalkShadowStack(Cursor& cursor, std::span<uintptr_t> out, size_t skip) {
 }  // namespace
 
 void ChooseStackMethod() {
-  const std::string_view name = GetTrimmedVariable("TCMALLOC_STACKTRACE_METHOD");
-  const auto is = [&](std::string_view known) {
-    return name.size() == known.size() && strncasecmp(name.data(), known.data(), name.size()) == 0;
-  };
+  constexpr std::string_view kVariable = "TCMALLOC_STACKTRACE_METHOD";
+  const std::string_view name = GetTrimmedVariable(kVariable);
+  const auto is = [&](std::string_view known) { return VariableIs(kVariable, known); };
   std::string_view problem;
   if (is("frame_pointers") || is("generic_fp") || is("generic_fp_unsafe") || is("x86")) {
     if (kHasFramePointers) method = Method::kFramePointers;
@@ -92,9 +89,8 @@ void ChooseStackMethod() {
   return depth;
 }
 
-size_t CaptureInterruptedStack(const ucontext_t& context, std::span<uintptr_t> out, size_t skip,
-                               int* sizes) {
-  return Capture(Cursor(context), &context, out, skip, sizes);
+size_t CaptureInterruptedStack(const ucontext_t& context, std::span<uintptr_t> out, int* sizes) {
+  return Capture(Cursor(context), &context, out, 0, sizes);
 }
 
 }  // namespace tally

@@ -1,0 +1,43 @@
+// What /proc says about this process. Async-signal-safe.
+#pragma once
+
+#include <dirent.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "lib/base/environment.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+namespace tally {
+
+using ThreadName = FixedText<16>;
+
+// Calls `visit(tid)` for each thread. False if /proc cannot be read.
+template <typename Visitor>
+bool ForEachTask(Visitor visit) {
+  const InputFile folder("/proc/self/task");
+  alignas(dirent64) char entries[512];
+  ssize_t size;
+  while ((size = getdents64(folder.descriptor(), entries, sizeof entries)) > 0) {
+    for (ssize_t at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
+      if (const auto tid = ParseInteger(entry->d_name)) visit(static_cast<pid_t>(*tid));
+      at += entry->d_reclen;
+    }
+  }
+  return size == 0;
+}
+
+// Empty if the thread has ended.
+ThreadName ReadThreadName(pid_t tid);
+
+// When the process was created (exec does not change it), in nanoseconds since 1970.
+std::optional<int64_t> ProcessStartTime();
+
+// True if the main thread has called pthread_exit and only the calling thread still runs.
+bool IsLastThread();
+
+}  // namespace tally

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace tally {
+
+// Calls `function` on a fresh, roomy stack, or on this one if there is no memory. For use with all
+// signals blocked. Async-signal-safe.
+void RunOnSpareStack(void (*function)());
+
+}  // namespace tally

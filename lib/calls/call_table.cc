@@ -1,0 +1,118 @@
+#include "lib/calls/call_table.h"
+
+#include <algorithm>
+
+#include "lib/base/modules.h"
+
+namespace tally {
+namespace {
+
+constexpr size_t kCountersInChunk = 31;
+
+// Short chains matter more than the 8 bytes of a slot.
+constexpr size_t kSlotsForEachCounter = 4;
+
+constinit int unloads_in_progress = 0;
+
+// Turns current addresses into stable ones, and notes whether any may change its meaning.
+struct Stabilizer {
+  uintptr_t operator()(uintptr_t address) {
+    if (address == 0) return 0;
+    const Module* module = FindModule(address);
+    unloadable |= module == nullptr || !module->permanent;
+    return module != nullptr ? address + module->stable_shift : address;
+  }
+
+  bool unloadable = false;
+};
+
+}  // namespace
+
+// What the hooks never read, kept out of their cache lines.
+struct CallTable::Ledger {
+  Edge edge;
+  uint64_t drained;
+  bool unloadable;
+};
+
+struct CallTable::Chunk {
+  Counter counters[kCountersInChunk];
+  Ledger ledgers[kCountersInChunk];
+  Chunk* older;
+};
+
+constinit CallTable::Index CallTable::empty_index_ = {};
+
+template <typename Visitor>
+void CallTable::ForEachCounter(Visitor visit) {
+  for (Chunk* chunk = newest_chunk_; chunk != nullptr; chunk = chunk->older) {
+    for (Counter& counter : chunk->counters) {
+      if (counter.ledger != nullptr) visit(counter);
+    }
+  }
+}
+
+CallTable::Counter* CallTable::FindOrAdd(const CallKey& key, bool adjacent, const StateGuard&) {
+  Stabilizer stable;
+  const Edge edge = {stable(key.callee), stable(key.caller), stable(key.site - 1),
+                     stable(key.call_site - 1), adjacent};
+  Counter* counter = index_->SlotFor(key);
+  while (counter != nullptr &&
+         !(counter->key.site == key.site && counter->key.call_site == key.call_site &&
+           counter->key.caller == key.caller && counter->key.distance == key.distance &&
+           counter->ledger->edge == edge)) {
+    counter = counter->next;
+  }
+  if (counter == nullptr) {
+    if (!MakeRoom()) return nullptr;
+    const size_t position = size_++ % kCountersInChunk;
+    Ledger& ledger = newest_chunk_->ledgers[position] = {edge, 0, stable.unloadable};
+    counter = &newest_chunk_->counters[position];
+    Counter*& slot = index_->SlotFor(key);
+    *counter = {key, 0, slot, &ledger};
+    slot = counter;
+  }
+  counter->key.callee = stable.unloadable && unloads_in_progress > 0 ? 0 : key.callee;
+  return counter;
+}
+
+bool CallTable::MakeRoom() {
+  if (size_ * kSlotsForEachCounter >= index_->mask) {
+    const size_t slots = std::max<size_t>(2 * (index_->mask + 1), 128);
+    auto* larger = static_cast<Index*>(AllocateForever(sizeof(Index) + slots * sizeof(void*), 64));
+    if (larger == nullptr) return false;
+    larger->mask = slots - 1;
+    ForEachCounter([&](Counter& counter) {
+      counter.next = std::exchange(larger->SlotFor(counter.key), &counter);
+    });
+    index_ = larger;
+  }
+  if (size_ % kCountersInChunk == 0) {
+    auto* chunk = NewArrayForever<Chunk>(1);
+    if (chunk == nullptr) return false;
+    chunk->older = std::exchange(newest_chunk_, chunk);
+  }
+  return true;
+}
+
+void CallTable::Drain(const char* thread, const StateGuard& guard) {
+  ForEachCounter([&](Counter& counter) {
+    const uint64_t count = __atomic_load_n(&counter.count, __ATOMIC_RELAXED);
+    const uint64_t calls = count - std::exchange(counter.ledger->drained, count);
+    if (calls != 0 && thread != nullptr) totals::Add(counter.ledger->edge, thread, calls, guard);
+  });
+}
+
+void CallTable::BeginUnloading(const StateGuard&) { ++unloads_in_progress; }
+void CallTable::EndUnloading(const StateGuard&) {
+  unloads_in_progress = std::max(unloads_in_progress - 1, 0);
+}
+void CallTable::ForgetUnloadingAfterFork() { unloads_in_progress = 0; }
+
+void CallTable::HideUnloadable(const StateGuard&) {
+  ForEachCounter([](Counter& counter) {
+    if (counter.ledger->unloadable) __atomic_store_n(&counter.key.callee, 0, __ATOMIC_RELAXED);
+  });
+}
+
+}  // namespace tally

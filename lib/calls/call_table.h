@@ -1,0 +1,96 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "lib/base/threads.h"
+#include "lib/calls/totals.h"
+
+namespace tally {
+
+// What the enter hook knows without walking the stack.
+struct CallKey {
+  // The `distance` of a counter that only the slow path may use.
+  static constexpr uintptr_t kUncached = uintptr_t{1} << 62;
+
+  uintptr_t site;
+  uintptr_t call_site;
+  uintptr_t callee;
+  uintptr_t caller;    // The callee of the top of the shadow stack.
+  uintptr_t distance;  // From the callee's stack pointer up to that frame's.
+};
+
+// One thread's call counters.
+//
+// A key is added only after a stack walk has shown that the top of the shadow stack is the caller.
+// So a hit proves it again: after longjmp, an exception or a switch of stacks, the distance
+// differs.
+//
+// Invariants:
+//  - Only the owning thread adds and increments counters, each in one step that its own signal
+//    handlers cannot split. Other threads read them under the state lock.
+//  - Counters never move, and no index is freed, so an interrupted Find can go on. At worst it
+//    misses.
+class CallTable {
+ public:
+  struct Ledger;
+  struct alignas(64) Counter {
+    CallKey key;
+    uint64_t count;
+    Counter* next;
+    Ledger* ledger;
+  };
+
+  [[gnu::always_inline]] Counter* Find(const CallKey& key) const {
+    for (Counter* counter = index_->SlotFor(key); counter != nullptr; counter = counter->next) {
+      if (counter->key.site == key.site && counter->key.call_site == key.call_site &&
+          counter->key.callee == key.callee && counter->key.caller == key.caller &&
+          counter->key.distance == key.distance) [[likely]] {
+        return counter;
+      }
+    }
+    return nullptr;
+  }
+
+  // Null if there is no memory.
+  Counter* FindOrAdd(const CallKey& key, bool adjacent, const StateGuard&);
+
+  // Moves the calls made since the last time into the totals, or drops them if `thread` is null.
+  void Drain(const char* thread, const StateGuard&);
+
+  // A library is about to be unloaded, and another may take its addresses. Until the matching
+  // EndUnloading, and once after it, a counter that involves any library that can be unloaded is
+  // found only by FindOrAdd, which checks whose addresses they are.
+  static void BeginUnloading(const StateGuard&);
+  static void EndUnloading(const StateGuard&);
+  static void ForgetUnloadingAfterFork();
+  void HideUnloadable(const StateGuard&);
+
+  size_t size() const { return size_; }
+
+ private:
+  struct Index {
+    // The callee stays out of the hash, since hiding a counter clears it.
+    [[gnu::always_inline]] Counter*& SlotFor(const CallKey& key) {
+      const uint64_t mixed =
+          (key.site + 2 * key.call_site + key.caller + key.distance) * 0x61c88647;
+      return slots[mixed >> 24 & mask];
+    }
+
+    size_t mask;
+    Counter* slots[1];  // mask + 1 of them.
+  };
+  struct Chunk;
+
+  bool MakeRoom();
+  template <typename Visitor>
+  void ForEachCounter(Visitor visit);
+
+  static constinit Index empty_index_;
+
+  Index* index_ = &empty_index_;
+  Chunk* newest_chunk_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace tally

@@ -1,0 +1,31 @@
+// Call counting, as a profile sees it. Async-signal-safe.
+#pragma once
+
+#include "lib/base/threads.h"
+#include "lib/format/cpu_profile.h"
+
+namespace tally::calls {
+
+// Counting is on from load, and then Start keeps what has been counted.
+void Start(const StateGuard&);
+void Stop(const StateGuard&);
+bool IsCounting();
+
+// Whether any instrumented code has run.
+bool IsInUse();
+
+// Gathers the calls that all threads have made since Start. Returns how many.
+uint64_t Collect(const StateGuard&);
+void WriteTo(ProtoWriter& writer, const StateGuard&);
+
+// In the child of a fork, after Thread::KeepOnlyCaller: forgets the parent's calls.
+void ResetAfterFork(const StateGuard&);
+
+// Around dlclose.
+void BeginUnloading();
+void EndUnloading();
+
+// Before a longjmp that restores this stack pointer.
+void NoteJump(uintptr_t sp);
+
+}  // namespace tally::calls

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tally {
+
+// One call that has begun and not ended, as its enter hook saw it.
+//
+// Inlined calls have frames too. They share the stack pointer and `call_site` of their host, the
+// function whose machine frame they run in.
+struct Frame {
+  // Added to `tagged_sp` of a segment's first frame, so that its exit takes the slow path.
+  static constexpr uintptr_t kRootTag = 1;
+
+  // The `tagged_sp` of the slot after a segment's last.
+  static constexpr uintptr_t kEndOfSegment = 2;
+
+  uintptr_t sp() const { return tagged_sp & ~kRootTag; }
+
+  // Every segment begins with a frame that is no call.
+  bool is_sentinel() const { return callee == 0; }
+
+  // Whether this is the same place in the code as `other`. No place is entered twice within one
+  // machine frame, so if both are in one, the earlier was left without its exit hook.
+  bool Repeats(const Frame& other) const { return site == other.site && callee == other.callee; }
+
+  uintptr_t tagged_sp;  // The stack pointer of the function that called the hook.
+  uintptr_t callee;
+  uintptr_t site;       // Where the hook returns to.
+  uintptr_t call_site;  // Where the host returns to.
+};
+
+}  // namespace tally

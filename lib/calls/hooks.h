@@ -1,0 +1,16 @@
+// The functions that -finstrument-functions calls.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace tally::hooks {
+
+// While no profile is running, the hooks only keep the shadow stack. They begin by counting, since
+// other libraries' constructors run before ours has read CPUPROFILE.
+void SetCounting(bool counting);
+
+// Whether a sample with this stack (an instruction, then return addresses) is the hooks' own time.
+bool IsOverhead(std::span<const uintptr_t> stack);
+
+}  // namespace tally::hooks

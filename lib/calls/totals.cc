@@ -1,0 +1,81 @@
+#include "lib/calls/totals.h"
+
+#include <algorithm>
+
+#include "lib/base/hash.h"
+#include "lib/base/modules.h"
+
+namespace tally::totals {
+namespace {
+
+struct Total {
+  Edge edge;
+  const char* thread;
+  uint64_t calls;
+};
+
+struct Doubted {
+  uintptr_t function;
+  Doubt doubt;
+};
+
+constinit Region region;
+constinit PointerSet<Total> all;
+constinit PointerSet<Doubted> doubted;  // Outlives a profile, as the shadow stacks do.
+constinit std::atomic<uint64_t> lost = 0;
+
+Doubted* FindDoubted(uintptr_t function) {
+  return doubted.Find(HashWord(function),
+                      [&](const Doubted& known) { return known.function == function; });
+}
+
+}  // namespace
+
+void Add(const Edge& edge, const char* thread, uint64_t calls, const StateGuard&) {
+  const uint64_t hash = HashBytes(&edge, sizeof edge, reinterpret_cast<uintptr_t>(thread));
+  Total* total = all.Find(
+      hash, [&](const Total& known) { return known.edge == edge && known.thread == thread; });
+  if (total == nullptr) {
+    void* place = region.Allocate(sizeof(Total));
+    total = place != nullptr ? new (place) Total{edge, thread, 0} : nullptr;
+    if (!all.Insert(hash, total)) return AddLost(calls);
+  }
+  total->calls += calls;
+}
+
+void DoubtCallsFrom(uintptr_t function, Doubt doubt, const StateGuard&) {
+  function = StableAddress(function);
+  if (Doubted* known = FindDoubted(function)) {
+    known->doubt = std::max(known->doubt, doubt);
+  } else {
+    doubted.Insert(HashWord(function), NewForever<Doubted>(function, doubt));
+  }
+}
+
+void AddLost(uint64_t calls) { lost += calls; }
+
+void Clear(const StateGuard&) {
+  all.Clear();
+  region.Clear();
+  lost = 0;
+}
+
+uint64_t Sum(const StateGuard&) {
+  uint64_t sum = 0;
+  all.ForEach([&](const Total& total) { sum += total.calls; });
+  return sum;
+}
+
+void WriteTo(ProtoWriter& writer, const StateGuard&) {
+  all.ForEach([&](const Total& total) {
+    const Edge& edge = total.edge;
+    const Doubted* known = FindDoubted(edge.caller);
+    const Doubt doubt = known != nullptr ? known->doubt : Doubt::kNone;
+    const bool settled = edge.adjacent != 0 && doubt == Doubt::kNone;
+    writer.Add(CallSample{edge.callee, edge.caller, settled ? 0 : edge.site,
+                          settled ? 0 : edge.call_site, doubt, total.thread, total.calls});
+  });
+  if (lost != 0) writer.AddLost(lost, "calls, for lack of memory");
+}
+
+}  // namespace tally::totals

@@ -1,0 +1,38 @@
+#include <array>
+
+#include "lib/format/cpu_profile.h"
+#include "lib/format/mappings.h"
+
+namespace tally {
+
+BinaryWriter::BinaryWriter(Buffer& out, const CpuProfileHeader& header)
+    : out_(out), header_(header) {
+  AppendWords(
+      std::array<uintptr_t, 5>{0, 3, 0, static_cast<uintptr_t>(header.period_ns / 1000), 0});
+}
+
+void BinaryWriter::Add(const TimeSample& sample) {
+  if (sample.periods == 0) return;
+  AppendWords(std::array<uintptr_t, 2>{sample.periods, sample.stack.size()});
+  AppendWords(sample.stack);
+}
+
+void BinaryWriter::AddLost(uint64_t count, std::string_view reason) {
+  notes_ << "# lost " << count << ' ' << reason << '\n';
+}
+
+size_t BinaryWriter::Finish() {
+  AppendWords(std::array<uintptr_t, 3>{0, 1, 0});
+  const size_t size = out_.size();
+  AppendMappingLines(out_);
+  for (const Row& row : header_.rows)
+    out_ << "# row " << Hex{row.address} << ' ' << row.name << '\n';
+  out_ << notes_.view();
+  return size;
+}
+
+void BinaryWriter::AppendWords(std::span<const uintptr_t> words) {
+  out_.Append({reinterpret_cast<const char*>(words.data()), words.size_bytes()});
+}
+
+}  // namespace tally

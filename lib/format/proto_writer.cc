@@ -1,0 +1,224 @@
+#include <algorithm>
+
+#include "lib/base/hash.h"
+#include "lib/format/cpu_profile.h"
+#include "lib/format/mappings.h"
+
+namespace tally {
+namespace {
+
+// The field numbers of profile.proto.
+namespace profile {
+constexpr int kSampleType = 1, kSample = 2, kMapping = 3, kLocation = 4, kFunction = 5, kString = 6,
+              kTime = 9, kDuration = 10, kPeriodType = 11, kPeriod = 12, kComment = 13,
+              kDefaultType = 14;
+}
+namespace value_type {
+constexpr int kType = 1, kUnit = 2;
+}
+namespace sample {
+constexpr int kLocations = 1, kValues = 2, kLabel = 3;
+}
+namespace label {
+constexpr int kKey = 1, kText = 2, kNumber = 3;
+}
+namespace mapping {
+constexpr int kId = 1, kStart = 2, kLimit = 3, kOffset = 4, kFile = 5, kBuildId = 6;
+}
+namespace location {
+constexpr int kId = 1, kMapping = 2, kAddress = 3, kLine = 4;
+}
+namespace line {
+constexpr int kFunction = 1;
+}
+namespace function {
+constexpr int kId = 1, kName = 2;
+}
+
+void AppendVarint(Buffer& out, uint64_t value) {
+  char bytes[10];
+  size_t size = 0;
+  for (; value >= 0x80; value >>= 7) bytes[size++] = static_cast<char>(value | 0x80);
+  bytes[size++] = static_cast<char>(value);
+  out.Append({bytes, size});
+}
+
+void AppendNumber(Buffer& out, int field, uint64_t value) {
+  AppendVarint(out, field << 3);
+  AppendVarint(out, value);
+}
+
+void AppendBytes(Buffer& out, int field, std::string_view bytes) {
+  AppendVarint(out, field << 3 | 2);
+  AppendVarint(out, bytes.size());
+  out.Append(bytes);
+}
+
+// Moves what has been put together in `content` into a field of `out`.
+void MoveInto(Buffer& out, int field, Buffer& content) {
+  AppendBytes(out, field, content.view());
+  content.Clear();
+}
+
+}  // namespace
+
+ProtoWriter::ProtoWriter(Buffer& out, const CpuProfileHeader& header) : out_(out), header_(header) {
+  IndexOf("");
+  AddValueType(profile::kSampleType, "samples", "count");
+  AddValueType(profile::kSampleType, "cpu", "nanoseconds");
+  AddValueType(profile::kSampleType, "calls", "count");
+  AppendNumber(out_, profile::kComment, IndexOf(kVersionNote));
+}
+
+ProtoWriter::~ProtoWriter() {
+  locations_.Clear();
+  strings_.Clear();
+  region_.Clear();
+}
+
+void ProtoWriter::Add(const TimeSample& sample) {
+  for (size_t at = 0; at < sample.stack.size(); ++at) {
+    AppendVarint(part_, LocationOf(sample.stack[at] - (at > 0 ? 1 : 0)));
+  }
+  MoveInto(message_, sample::kLocations, part_);
+  EndSample({.periods = sample.periods}, sample.thread);
+}
+
+void ProtoWriter::Add(const CallSample& sample) {
+  AppendVarint(part_, LocationOf(sample.callee));
+  if (sample.caller != 0) AppendVarint(part_, LocationOf(sample.caller));
+  MoveInto(message_, sample::kLocations, part_);
+  if (sample.site != 0) AddLabel("site", sample.site);
+  if (sample.call_site != 0) AddLabel("call_site", sample.call_site);
+  if (sample.doubt != Doubt::kNone) {
+    AddLabel("doubt", sample.doubt == Doubt::kOpen ? "open" : "abandoned");
+  }
+  EndSample({.calls = sample.calls}, sample.thread);
+}
+
+void ProtoWriter::AddLost(uint64_t count, std::string_view reason) {
+  FixedText<128> note;
+  note << "lost " << count << ' ' << reason;
+  AppendNumber(out_, profile::kComment, IndexOf(note.view()));
+}
+
+// The default type comes last, so a reader can tell a file that was cut off between two fields.
+size_t ProtoWriter::Finish() {
+  AddRows();
+  AddMappingsAndLocations();
+  AppendNumber(out_, profile::kTime, header_.start_time_ns);
+  AppendNumber(out_, profile::kDuration, header_.duration_ns);
+  AddValueType(profile::kPeriodType, "cpu", "nanoseconds");
+  AppendNumber(out_, profile::kPeriod, header_.period_ns);
+  AppendNumber(out_, profile::kDefaultType, IndexOf("cpu"));
+  return failed_ || message_.failed() || part_.failed() ? 0 : out_.size();
+}
+
+// The string table is written as it grows, since repeated fields may stand anywhere.
+uint64_t ProtoWriter::IndexOf(std::string_view text) {
+  const uint64_t hash = HashBytes(text.data(), text.size());
+  String* string = strings_.Find(hash, [&](const String& known) { return known.text == text; });
+  if (string != nullptr) return string->index;
+  void* place = region_.Allocate(sizeof(String) + text.size());
+  if (place != nullptr) {
+    char* copy = static_cast<char*>(place) + sizeof(String);
+    std::copy(text.begin(), text.end(), copy);
+    string = new (place) String{{copy, text.size()}, strings_.size()};
+  }
+  failed_ |= !strings_.Insert(hash, string);
+  AppendBytes(out_, profile::kString, text);
+  return strings_.size() - 1;
+}
+
+uint64_t ProtoWriter::LocationOf(uintptr_t address) {
+  const auto matches = [&](const Location& known) { return known.address == address; };
+  if (const Location* known = locations_.Find(HashWord(address), matches)) return known->id;
+  void* place = region_.Allocate(sizeof(Location));
+  auto* fresh = place ? new (place) Location{address, locations_.size() + 1, false} : nullptr;
+  failed_ |= !locations_.Insert(HashWord(address), fresh);
+  return locations_.size();
+}
+
+void ProtoWriter::AddValueType(int field, std::string_view type, std::string_view unit) {
+  AppendNumber(message_, value_type::kType, IndexOf(type));
+  AppendNumber(message_, value_type::kUnit, IndexOf(unit));
+  MoveInto(out_, field, message_);
+}
+
+void ProtoWriter::AddLabel(std::string_view key, std::string_view text) {
+  AppendNumber(part_, label::kKey, IndexOf(key));
+  AppendNumber(part_, label::kText, IndexOf(text));
+  MoveInto(message_, sample::kLabel, part_);
+}
+
+void ProtoWriter::AddLabel(std::string_view key, uint64_t number) {
+  AppendNumber(part_, label::kKey, IndexOf(key));
+  AppendNumber(part_, label::kNumber, number);
+  MoveInto(message_, sample::kLabel, part_);
+}
+
+void ProtoWriter::EndSample(const Values& values, std::string_view thread) {
+  AppendVarint(part_, values.periods);
+  AppendVarint(part_, values.periods * header_.period_ns);
+  AppendVarint(part_, values.calls);
+  MoveInto(message_, sample::kValues, part_);
+  if (!thread.empty()) AddLabel("thread", thread);
+  MoveInto(out_, profile::kSample, message_);
+}
+
+void ProtoWriter::AddRows() {
+  for (const Row& row : header_.rows) {
+    Location* used = locations_.Find(
+        HashWord(row.address), [&](const Location& known) { return known.address == row.address; });
+    if (used == nullptr) continue;
+    used->written = true;
+    AppendNumber(message_, function::kId, used->id);
+    AppendNumber(message_, function::kName, IndexOf(row.name));
+    MoveInto(out_, profile::kFunction, message_);
+    AppendNumber(message_, location::kId, used->id);
+    AppendNumber(part_, line::kFunction, used->id);
+    MoveInto(message_, location::kLine, part_);
+    MoveInto(out_, profile::kLocation, message_);
+  }
+}
+
+void ProtoWriter::AddMappingsAndLocations() {
+  struct Range {
+    uintptr_t start;
+    uintptr_t end;
+    uint64_t id;
+  };
+  size_t capacity = 0;
+  ForEachMapping([&](const Mapping&) { ++capacity; });
+  auto* ranges = static_cast<Range*>(region_.Allocate(capacity * sizeof(Range)));
+  failed_ |= ranges == nullptr;
+  size_t count = 0;
+  ForEachMapping([&](const Mapping& found) {
+    if (ranges == nullptr || count == capacity) return;  // Another thread may have added one.
+    ranges[count] = {found.start, found.end, count + 1};
+    AppendNumber(message_, mapping::kId, ++count);
+    AppendNumber(message_, mapping::kStart, found.start);
+    AppendNumber(message_, mapping::kLimit, found.end);
+    AppendNumber(message_, mapping::kOffset, found.file_offset);
+    AppendNumber(message_, mapping::kFile, IndexOf(found.module.path));
+    AppendBuildId(part_, found.module);
+    AppendNumber(message_, mapping::kBuildId, IndexOf(part_.view()));
+    part_.Clear();
+    MoveInto(out_, profile::kMapping, message_);
+  });
+  std::sort(ranges, ranges + count, [](const Range& a, const Range& b) { return a.end < b.end; });
+
+  locations_.ForEach([&](const Location& used) {
+    if (used.written) return;
+    const Range* range = std::partition_point(
+        ranges, ranges + count, [&](const Range& other) { return other.end <= used.address; });
+    AppendNumber(message_, location::kId, used.id);
+    if (range != ranges + count && range->start <= used.address) {
+      AppendNumber(message_, location::kMapping, range->id);
+    }
+    AppendNumber(message_, location::kAddress, used.address);
+    MoveInto(out_, profile::kLocation, message_);
+  });
+}
+
+}  // namespace tally

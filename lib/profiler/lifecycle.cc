@@ -1,0 +1,194 @@
+#include "lib/profiler/lifecycle.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "lib/base/log.h"
+#include "lib/base/modules.h"
+#include "lib/base/spare_stack.h"
+#include "lib/calls/calls.h"
+#include "lib/profiler/helper_thread.h"
+#include "lib/profiler/session.h"
+#include "lib/profiler/signal_actions.h"
+#include "lib/profiler/wrapper.h"
+#include "lib/sampler/signal_stack.h"
+#include "lib/unwind/stack_trace.h"
+
+extern "C" int __cxa_atexit(void (*function)(void*), void* argument, void* library);
+
+namespace tally::lifecycle {
+namespace {
+
+constinit std::atomic<bool> initialized = false;
+constinit bool wrappers_in_use = false;
+constinit std::atomic<pid_t> dying_thread = 0;
+constinit pid_t own_pid = 0;
+
+// From CPUPROFILE; empty if it is unset.
+constinit Path name;
+constinit bool name_needs_pid = false;
+constinit int next_toggled_number = 0;
+
+const Module* ModuleDefining(const char* symbol) {
+  return FindModule(reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, symbol)));
+}
+
+// libprofiler and libtcmalloc_and_profiler may both be loaded. The program uses the first.
+bool IsShadowedByAnotherCopy() {
+  const Module* first = ModuleDefining("tallyprof_start_main");
+  const Module* own = FindModule(reinterpret_cast<uintptr_t>(Initialize));
+  return first != nullptr && first != own && own != FirstModule();
+}
+
+// They are not if we came by dlopen, or after the C library in the search order.
+bool AreWrappersInUse() {
+  const Module* c_library = ModuleDefining("gnu_get_libc_version");
+  return c_library == nullptr || ModuleDefining("pthread_create") != c_library;
+}
+
+void ReportStartFailure(std::string_view file) {
+  LogLine() << "Can't turn on cpu profiling for '" << file << "': " << ErrorText(errno);
+}
+
+void Toggle() {
+  Session session;
+  if (session.running()) return session.Stop();
+  const size_t plain_size = name.size();
+  if (name_needs_pid) name << '_' << getpid();
+  name << '.' << next_toggled_number++;
+  if (!session.Start(name.view(), false, {})) ReportStartFailure(name.view());
+  name.Shorten(plain_size);
+}
+
+// The program's alternate stack may be too small for the writers.
+void StopBeforeDeath() {
+  if (!Thread::InOwnProcess()) return;
+  dying_thread = gettid();
+  RunOnSpareStack([] { Session().Stop(); });
+}
+
+void FlushBeforeLikelyDeath() {
+  const KeepErrno keep_errno;
+  const SignalsBlocked blocked;
+  RunOnSpareStack([] { Session().Flush(); });
+}
+
+// While one thread writes the profile on its way to dying, the others must not end the process in
+// a way that they would never have reached.
+void LetDeathWin() {
+  const pid_t dying = dying_thread;
+  if (dying == 0 || dying == gettid()) return;
+  const SignalsBlocked blocked;
+  const timespec long_enough = {5, 0};
+  syscall(SYS_nanosleep, &long_enough, nullptr);
+}
+
+// A pending signal makes some kernels start fork again, which a large process never outruns.
+void BeforeFork() {
+  const KeepErrno keep_errno;
+  if (Session::MayBeRunning()) sampler::PauseThisThread(StateGuard());
+}
+
+void AfterForkInParent() {
+  const KeepErrno keep_errno;
+  if (Session::MayBeRunning()) sampler::AddThisThread(StateGuard());
+}
+
+void AfterForkInChild() {
+  const KeepErrno keep_errno;
+  SignalSafeLock::ForgetHoldersAfterFork(std::exchange(own_pid, getpid()));
+  dying_thread = 0;
+  name_needs_pid = true;
+  next_toggled_number = 0;
+  Session().RestartInChild();
+  if (Session::MayBeRunning()) helper_thread::StartIfNeeded(!wrappers_in_use);
+}
+
+void StartFromEnvironment() {
+  if (!AppendOutputName(name, "CPUPROFILE", kUsePid, name_needs_pid)) return;
+  if (const int signal = SignalFromEnvironment("CPUPROFILESIGNAL")) {
+    if (signal == Session::settings().timer_signal || !signal_actions::ClaimForToggling(signal)) {
+      LogLine() << "Signal " << signal << " already in use";
+      std::abort();
+    }
+    LogLine() << "Using signal " << signal << " as cpu profiling switch";
+  } else if (!Session().Start(name.view(), name_needs_pid, {})) {
+    ReportStartFailure(name.view());
+    std::abort();
+  }
+}
+
+[[gnu::constructor(101)]] void AtLoad() { Initialize(); }
+
+// An exit handler that is added now runs after the destructors of every library.
+[[gnu::destructor]] void AtUnload() {
+  if (__cxa_atexit([](void*) { AtExit(); }, nullptr, nullptr) != 0) AtExit();
+}
+
+}  // namespace
+
+void Initialize() {
+  if (initialized.exchange(true)) return;
+  const KeepErrno keep_errno;
+  PrepareExecWrappers();
+  PrepareJumpWrappers();
+  PrepareProcessWrappers();
+  PrepareSignalWrappers();
+  signal_actions::Initialize(
+      {sampler::HandleSignal, Toggle, StopBeforeDeath, FlushBeforeLikelyDeath});
+  own_pid = getpid();
+  pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+  at_quick_exit(AtExit);
+  Thread::WatchEndings();
+  wrappers_in_use = AreWrappersInUse();
+  const bool shadowed = IsShadowedByAnotherCopy();
+  dlerror();  // A lookup that found nothing must leave the program no message.
+  if (!shadowed) {
+    Session::Configure(Settings::FromEnvironment());
+    ChooseStackMethod();
+    signal_mask::Initialize(Session::settings().timer_signal);
+    StartFromEnvironment();
+    if (wrappers_in_use) signal_mask::OpenBehindMask(0);
+    helper_thread::StartIfNeeded(!wrappers_in_use);
+  }
+  if (!Session::MayBeRunning()) calls::Stop(StateGuard());
+}
+
+bool ProfilesFromEnvironment() { return name.size() > 0; }
+
+void OnThreadStart(signal_mask::Hidden inherited) {
+  const KeepErrno keep_errno;
+  signal_mask::OpenBehindMask(inherited);
+  // Under the lock, so that either a Start finds this thread or this thread finds it running.
+  const StateGuard guard;
+  if (!Session::MayBeRunning()) return;
+  SignalStack::Install(guard);
+  sampler::AddThisThread(guard);
+}
+
+void BeforeExec() {
+  if (Thread::InOwnProcess() && Session::MayBeRunning()) {
+    Session().WriteBeforeExec();
+    LetDeathWin();
+    sampler::PauseThisThread(StateGuard());
+  }
+  signal_actions::BeforeExec();
+  signal_mask::RevealToKernel();
+}
+
+void AfterFailedExec() {
+  if (!Thread::InOwnProcess()) return;
+  signal_actions::AfterFailedExec();
+  signal_mask::OpenBehindMask(0);
+  sampler::AddThisThread(StateGuard());
+}
+
+void AtExit() {
+  if (!Thread::InOwnProcess()) return;
+  if (Session::MayBeRunning()) Session().Stop();
+  LetDeathWin();
+}
+
+}  // namespace tally::lifecycle

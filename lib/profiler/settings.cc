@@ -1,0 +1,67 @@
+#include "lib/profiler/settings.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "lib/base/environment.h"
+#include "lib/base/log.h"
+
+namespace tally {
+namespace {
+
+constexpr int64_t kHighestFrequency = 4000;
+constexpr double kShortestInterval = 0.01;
+constexpr double kLongestInterval = 1e9;
+
+void Ignore(std::string_view variable, std::string_view expected) {
+  const std::string_view value = GetTrimmedVariable(variable);
+  if (value.empty()) return;
+  LogLine() << "tallyprof: ignoring " << variable << '=' << value << ", which is not " << expected;
+}
+
+}  // namespace
+
+Settings Settings::FromEnvironment() {
+  Settings settings;
+  if (const auto hertz = GetInteger("CPUPROFILE_FREQUENCY"); hertz > 0) {
+    // Whole microseconds, which is what the binary format holds.
+    settings.period_ns =
+        std::max<int64_t>(1'000'000 / std::min(*hertz, kHighestFrequency), 1) * 1000;
+  } else if (!hertz) {
+    Ignore("CPUPROFILE_FREQUENCY", "a whole number of samples a second");
+  }
+
+  if (const auto seconds = GetDecimal("CPUPROFILE_INTERVAL"); seconds > 0) {
+    settings.interval_ns = static_cast<int64_t>(
+        std::clamp(*seconds, kShortestInterval, kLongestInterval) * kNanosecondsPerSecond);
+  } else if (seconds != 0) {
+    Ignore("CPUPROFILE_INTERVAL", "a number of seconds");
+  }
+
+  if (VariableIs("CPUPROFILE_FORMAT", "proto")) {
+    settings.format = Format::kProto;
+  } else if (VariableIs("CPUPROFILE_FORMAT", "legacy")) {
+    settings.format = Format::kLegacy;
+  } else if (!VariableIs("CPUPROFILE_FORMAT", "auto")) {
+    Ignore("CPUPROFILE_FORMAT", "auto, proto or legacy");
+  }
+
+  if (const int signal = SignalFromEnvironment("CPUPROFILE_TIMER_SIGNAL")) {
+    settings.timer_signal = signal;
+  }
+  return settings;
+}
+
+int SignalFromEnvironment(const char* variable) {
+  const std::string_view value = GetTrimmedVariable(variable);
+  if (value.empty()) return 0;
+  const int64_t number = ParseInteger(value).value_or(0);
+  const bool reserved_by_glibc = number >= __SIGRTMIN && number < SIGRTMIN;
+  if (number < 1 || number >= NSIG || number == SIGKILL || number == SIGSTOP || reserved_by_glibc) {
+    LogLine() << "Signal number " << value << " is invalid";
+    std::abort();
+  }
+  return static_cast<int>(number);
+}
+
+}  // namespace tally

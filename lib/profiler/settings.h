@@ -1,0 +1,26 @@
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+
+#include "lib/base/system.h"
+
+namespace tally {
+
+// What the environment asks of every profile. doc/environment.md describes the variables.
+struct Settings {
+  enum class Format { kAuto, kProto, kLegacy };
+
+  // Prints a line for each value that cannot be used.
+  static Settings FromEnvironment();
+
+  int64_t period_ns = kNanosecondsPerSecond / 100;
+  int64_t interval_ns = 0;  // Between snapshots; 0 for none.
+  int timer_signal = SIGPROF;
+  Format format = Format::kAuto;
+};
+
+// The signal that `variable` names, or 0 if it is unset. Aborts if it holds anything else.
+int SignalFromEnvironment(const char* variable);
+
+}  // namespace tally

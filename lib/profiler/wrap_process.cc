@@ -1,0 +1,126 @@
+// New threads, unloaded libraries, and the way to exit that runs no handlers.
+#include <pthread.h>
+#include <threads.h>
+
+#include <cstdlib>
+
+#include "lib/base/next_symbol.h"
+#include "lib/calls/calls.h"
+#include "lib/profiler/lifecycle.h"
+#include "lib/profiler/signal_mask.h"
+#include "lib/profiler/wrapper.h"
+
+// Only in the static C library.
+extern "C" {
+[[gnu::weak]] int __pthread_create(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
+[[gnu::weak]] int __thrd_create(thrd_t*, thrd_start_t, void*);
+[[gnu::weak]] int __dlclose(void*);
+}
+
+namespace tally {
+namespace {
+
+using Main = int(int, char**, char**);
+using StartMain = int(Main*, int, char**, void*, void*, void*, void*);
+
+void KernelExit(int status) { syscall(SYS_exit_group, status); }
+
+constinit NextSymbol<decltype(__pthread_create)> next_pthread_create("pthread_create",
+                                                                     __pthread_create);
+constinit NextSymbol<decltype(__thrd_create)> next_thrd_create("thrd_create", __thrd_create);
+constinit NextSymbol<decltype(__dlclose)> next_dlclose("dlclose", __dlclose);
+constinit NextSymbol<void(int)> next_exit("_exit", KernelExit);
+constinit NextSymbol<StartMain> next_start_main("__libc_start_main", nullptr);
+
+// What a new thread is to run. Pooled, since the program may count its calls of malloc.
+struct Launch {
+  void* function;
+  void* argument;
+  signal_mask::Hidden hidden_signals;
+  Launch* next_free;
+};
+
+constinit Launch* free_launches = nullptr;
+
+Launch* NewLaunch(void* function, void* argument, bool inherits_mask) {
+  const KeepErrno keep_errno;
+  const signal_mask::Hidden hidden = inherits_mask ? signal_mask::HiddenSignals() : 0;
+  const StateGuard guard;
+  Launch* launch = free_launches;
+  if (launch == nullptr) return NewForever<Launch>(function, argument, hidden, nullptr);
+  free_launches = launch->next_free;
+  *launch = {function, argument, hidden, nullptr};
+  return launch;
+}
+
+[[gnu::noinline]] void Free(Launch* launch) {
+  const StateGuard guard;
+  launch->next_free = std::exchange(free_launches, launch);
+}
+
+// Ends in a tail call, so that it is in no stack.
+template <typename Result>
+Result RunThread(void* untyped_launch) {
+  auto* launch = static_cast<Launch*>(untyped_launch);
+  const auto function = reinterpret_cast<Result (*)(void*)>(launch->function);
+  void* const argument = launch->argument;
+  lifecycle::OnThreadStart(launch->hidden_signals);
+  Free(launch);
+  return function(argument);
+}
+
+[[noreturn]] void Exit(int status) {
+  lifecycle::AtExit();
+  next_exit.get()(status);
+  __builtin_unreachable();
+}
+
+}  // namespace
+
+void PrepareProcessWrappers() {
+  next_pthread_create.get();
+  next_exit.get();
+}
+
+}  // namespace tally
+
+using namespace tally;
+
+TALLY_WRAPPER int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                 void* (*function)(void*), void* argument) noexcept {
+  sigset_t own_mask;
+  const bool inherits_mask =
+      attributes == nullptr || pthread_attr_getsigmask_np(attributes, &own_mask) != 0;
+  Launch* launch = NewLaunch(reinterpret_cast<void*>(function), argument, inherits_mask);
+  if (launch == nullptr) return next_pthread_create.get()(thread, attributes, function, argument);
+  const int error = next_pthread_create.get()(thread, attributes, RunThread<void*>, launch);
+  if (error != 0) Free(launch);
+  return error;
+}
+
+TALLY_WRAPPER int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
+  Launch* launch = NewLaunch(reinterpret_cast<void*>(function), argument, true);
+  if (launch == nullptr) return next_thrd_create.get()(thread, function, argument);
+  const int result = next_thrd_create.get()(thread, RunThread<int>, launch);
+  if (result != thrd_success) Free(launch);
+  return result;
+}
+
+// dlopen has no wrapper, since the loader would search the wrapper's paths and not the caller's.
+TALLY_WRAPPER int dlclose(void* library) noexcept {
+  const auto close = next_dlclose.get();
+  calls::BeginUnloading();
+  const int result = close(library);
+  calls::EndUnloading();
+  return result;
+}
+
+TALLY_WRAPPER void _exit(int status) { Exit(status); }
+TALLY_WRAPPER void _Exit(int status) noexcept { Exit(status); }
+
+// The shared libraries export this as __libc_start_main. Every program refers to that, so a linker
+// that drops unneeded libraries keeps ours.
+extern "C" TALLY_API int tallyprof_start_main(Main* main, int count, char** arguments, void* init,
+                                              void* fini, void* loader_fini, void* stack_end) {
+  return next_start_main.get()(main, count, arguments, init, fini, loader_fini, stack_end);
+}

@@ -1,0 +1,36 @@
+#include "lib/sampler/sample_table.h"
+
+#include <algorithm>
+#include <new>
+
+#include "lib/base/hash.h"
+
+namespace tally {
+
+bool SampleTable::Add(const TimeSample& sample) {
+  const uint64_t hash = HashBytes(sample.stack.data(), sample.stack.size_bytes(),
+                                  reinterpret_cast<uintptr_t>(sample.thread.data()));
+  TimeSample* known = samples_.Find(hash, [&](const TimeSample& other) {
+    return other.thread.data() == sample.thread.data() &&
+           std::equal(other.stack.begin(), other.stack.end(), sample.stack.begin(),
+                      sample.stack.end());
+  });
+  if (known != nullptr) {
+    known->periods += sample.periods;
+    return true;
+  }
+  void* place = region_.Allocate(sizeof(TimeSample) + sample.stack.size_bytes());
+  if (place == nullptr) return false;
+  auto* fresh = new (place) TimeSample(sample);
+  auto* stack = reinterpret_cast<uintptr_t*>(fresh + 1);
+  std::copy(sample.stack.begin(), sample.stack.end(), stack);
+  fresh->stack = {stack, sample.stack.size()};
+  return samples_.Insert(hash, fresh);
+}
+
+void SampleTable::Clear() {
+  samples_.Clear();
+  region_.Clear();
+}
+
+}  // namespace tally

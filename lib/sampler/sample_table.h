@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "lib/base/pointer_set.h"
+#include "lib/base/region.h"
+#include "lib/format/cpu_profile.h"
+
+namespace tally {
+
+// Samples, summed by stack and thread name. Async-signal-safe; the caller provides the locking.
+class SampleTable {
+ public:
+  // Samples of one thread name must share `sample.thread`'s bytes, which must stay valid.
+  // False if there is no memory.
+  bool Add(const TimeSample& sample);
+  void Clear();
+
+  template <typename Visitor>
+  void ForEach(Visitor visit) const {
+    samples_.ForEach(visit);
+  }
+
+ private:
+  Region region_;
+  PointerSet<TimeSample> samples_;
+};
+
+}  // namespace tally

@@ -1,0 +1,163 @@
+#include "lib/sampler/sampler.h"
+
+#include "lib/base/api.h"
+#include "lib/base/modules.h"
+#include "lib/calls/hooks.h"
+#include "lib/sampler/sample_table.h"
+#include "lib/sampler/signal_stack.h"
+#include "lib/unwind/stack_trace.h"
+
+// Never called. Other tools name the two special rows of a binary profile after these.
+extern "C" {
+TALLY_API int tallyprof_instrumentation_overhead() { return 1; }
+TALLY_API int tallyprof_unsampled_cpu_time() { return 2; }
+}
+
+namespace tally::sampler {
+namespace {
+
+constexpr size_t kMostFrames = 2048;
+
+struct Lost {
+  uint64_t for_memory = 0;
+  uint64_t outer_frames = 0;
+  uint64_t threads = 0;
+};
+
+// All under the state lock.
+constinit bool running = false;
+constinit TimerSettings settings = {};
+constinit Filter filter;
+constinit SampleTable table;
+constinit Lost lost;
+constinit std::atomic<uint64_t> recorded_periods = 0;
+constinit int64_t process_time_at_start = 0;
+constinit Row rows[2] = {{0, "[instrumentation overhead]"}, {0, "[unsampled CPU time]"}};
+constinit uintptr_t frames[kMostFrames] = {};
+
+const Row& overhead_row = rows[0];
+const Row& unsampled_row = rows[1];
+
+void StartTimers(Thread* thread, int64_t first_ns, const StateGuard& guard) {
+  if (thread != nullptr && (thread->ending() || thread->unsampled)) return;
+  auto* timers = thread != nullptr ? thread->GetOrMake<ThreadTimers>(guard) : nullptr;
+  if (timers != nullptr &&
+      (timers->running() || timers->Start(thread->tid(), settings, first_ns))) {
+    return;
+  }
+  if (errno != EINVAL) ++lost.threads;  // Else it has just ended.
+}
+
+void Record(Thread& thread, const ucontext_t& context, uint64_t periods, const StateGuard& guard) {
+  std::span<uintptr_t> stack(frames, CaptureInterruptedStack(context, frames));
+  if (stack.size() == kMostFrames) lost.outer_frames += periods;
+  if (stack.empty()) return;
+  if (hooks::IsOverhead(stack)) {
+    stack = stack.first(1);
+    stack[0] = overhead_row.address;
+  } else {
+    stack[0] = StableAddress(stack[0]);
+    for (uintptr_t& address : stack.subspan(1)) address = StableAddress(address - 1) + 1;
+  }
+  if (table.Add({stack, thread.ReadName(guard), periods})) {
+    recorded_periods += periods;
+  } else {
+    lost.for_memory += periods;
+  }
+}
+
+void Clear() {
+  running = false;
+  table.Clear();
+  lost = {};
+  recorded_periods = 0;
+}
+
+template <typename Writer>
+void Write(Writer& writer) {
+  if (!running) return;
+  table.ForEach([&](const TimeSample& sample) { writer.Add(sample); });
+  const int64_t process_time = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - process_time_at_start;
+  const uint64_t periods = process_time / settings.period_ns;
+  // With a filter, the time without samples is what the user asked to leave out.
+  if (periods > recorded_periods && filter.accepts == nullptr) {
+    writer.Add(TimeSample{{&unsampled_row.address, 1}, "", periods - recorded_periods});
+  }
+  if (lost.for_memory != 0) writer.AddLost(lost.for_memory, "samples, for lack of memory");
+  if (lost.outer_frames != 0) writer.AddLost(lost.outer_frames, "stacks' frames beyond 2048");
+  if (lost.threads != 0) writer.AddLost(lost.threads, "threads' samples, for lack of timers");
+}
+
+}  // namespace
+
+void Start(const TimerSettings& new_settings, const Filter& new_filter, const StateGuard& guard) {
+  settings = new_settings;
+  filter = new_filter;
+  running = true;
+  rows[0].address = StableAddress(reinterpret_cast<uintptr_t>(tallyprof_instrumentation_overhead));
+  rows[1].address = StableAddress(reinterpret_cast<uintptr_t>(tallyprof_unsampled_cpu_time));
+  process_time_at_start = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+  StartTimers(Thread::Attach(guard), settings.period_ns, guard);
+  AddAllThreads(guard);
+}
+
+void Stop(const StateGuard& guard) {
+  Thread::ForEach(guard, [](Thread& thread) {
+    if (auto* timers = thread.Get<ThreadTimers>()) timers->Stop();
+  });
+  Clear();
+}
+
+// A scattered first period gives threads that live less than a period their share of samples.
+void AddThisThread(const StateGuard& guard) {
+  if (!running) return;
+  const uint64_t scatter = HashWord(Nanoseconds(CLOCK_MONOTONIC));
+  StartTimers(Thread::Attach(guard), 1 + scatter % settings.period_ns, guard);
+}
+
+void AddAllThreads(const StateGuard& guard) {
+  if (!running) return;
+  ForEachTask([&](pid_t tid) { StartTimers(Thread::Find(tid, guard), settings.period_ns, guard); });
+}
+
+void PauseThisThread(const StateGuard& guard) {
+  Thread* thread = Thread::Attach(guard);
+  if (auto* timers = thread != nullptr ? thread->Get<ThreadTimers>() : nullptr) timers->Stop();
+}
+
+void ResetAfterFork(const StateGuard& guard) {
+  Thread::ForEach(guard, [](Thread& thread) {
+    if (auto* timers = thread.Get<ThreadTimers>()) timers->Forget();
+  });
+  Clear();
+}
+
+bool HandleSignal(const siginfo_t& info, ucontext_t& context) {
+  if (!ThreadTimers::IsOurs(info)) return false;
+  const KeepErrno keep_errno;
+  const SignalsBlocked blocked{SignalsBlocked::ByKernel()};
+  Filter current_filter;
+  if (__atomic_load_n(&filter.accepts, __ATOMIC_RELAXED) != nullptr) {
+    const StateGuard guard;
+    if (running) current_filter = filter;
+  }
+  // Outside the lock, since it is the program's code.
+  const bool accepted = !current_filter.accepts || current_filter.accepts(current_filter.argument);
+
+  const StateGuard guard;
+  Thread* thread = Thread::Attach(guard);
+  auto* timers = thread != nullptr ? thread->Get<ThreadTimers>() : nullptr;
+  const uint64_t periods = timers != nullptr ? timers->TakePeriods(info) : 0;
+  if (periods == 0) return true;
+  SignalStack::Install(guard, &context);
+  if (accepted) Record(*thread, context, periods, guard);
+  return true;
+}
+
+uint64_t Periods() { return recorded_periods; }
+
+std::span<const Row> Rows() { return rows; }
+void WriteTo(BinaryWriter& writer, const StateGuard&) { Write(writer); }
+void WriteTo(ProtoWriter& writer, const StateGuard&) { Write(writer); }
+
+}  // namespace tally::sampler

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+
+#include "lib/base/threads.h"
+
+namespace tally {
+
+struct TimerSettings {
+  int signal;
+  int64_t period_ns;
+};
+
+// What interrupts one thread, after each period of its own CPU time. Async-signal-safe.
+//
+// A POSIX timer on the thread's CPU clock fires only on a kernel tick. For shorter periods a
+// perf_event task clock joins it, where the system allows one. That clock is silent in the kernel,
+// since a signal there would cut sleeps short, so the timer still reports time in system calls.
+class ThreadTimers final : public ThreadPart {
+ public:
+  static constexpr Slot kSlot = kTimers;
+
+  static bool IsOurs(const siginfo_t& info);
+
+  // The first period is cut to `first_ns`. False if the system refuses a timer.
+  bool Start(pid_t tid, const TimerSettings& settings, int64_t first_ns);
+  void Stop();
+  bool running() const { return timer_ != kNoTimer; }
+
+  // In the child of a fork, which inherits no timer.
+  void Forget();
+
+  // In the handler: the whole periods of CPU time that this signal stands for.
+  uint64_t TakePeriods(const siginfo_t& info);
+
+  void OnEnding(const StateGuard&) override { Stop(); }
+  void OnEnded(Thread&, const StateGuard&) override { Stop(); }
+
+ private:
+  static constexpr int kNoTimer = -1;
+
+  void StartTaskClock(int signal);
+  int64_t SystemTime() const;
+
+  pid_t tid_ = 0;
+  int timer_ = kNoTimer;
+  void* task_clock_ = nullptr;  // A mapping, which keeps the event open without a descriptor.
+  int64_t period_ns_ = 0;
+  int64_t accounted_ns_ = 0;  // The thread's CPU time that samples stand for so far.
+  int64_t system_ns_ = 0;
+};
+
+}  // namespace tally
