@@ -19,7 +19,13 @@ noinst_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
 TESTS =
-EXTRA_DIST = autogen.sh doc tools/bench
+EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/install-packages tools/lint
+
+# What clang-tidy needs to parse any source, from the top of the source tree.
+.PHONY: print-lint-flags
+print-lint-flags:
+	@echo -std=gnu++20 -fsized-deallocation -I. -Ilib/include -I'$(abs_builddir)' \
+	  $(STACK_METHOD_DEFINES) -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'
 
 include lib/build.am
 include tools/pprof/build.am

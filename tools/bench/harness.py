@@ -1,0 +1,106 @@
+"""What every suite uses: building programs, timing them in turn, and printing ratios."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Mapping, Sequence
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+DUKTAPE = "/usr/share/duktape"
+
+Words = Sequence[str | Path]
+
+# The compiler and sources of each workload.
+WORKLOADS: dict[str, Words] = {
+    "duk.c": ["gcc", f"-I{DUKTAPE}", HERE / "workloads/duk.c", f"{DUKTAPE}/duktape.c", "-lm"],
+    "json.cc": ["g++", HERE / "workloads/json.cc"],
+}
+
+
+@dataclass
+class Command:
+    words: Words
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Measurement:
+    cpu: float  # user and system seconds, children included
+    wall: float
+    peak_mb: float
+    output: str
+
+
+@dataclass
+class Bench:
+    prefix: Path
+    peers: Path
+    work: Path  # the working folder of every command; kept between runs
+    runs: int
+
+    def install(self, *packages: str) -> None:
+        subprocess.run([ROOT / "tools/install-packages", *packages], check=True)
+
+    def library(self, name: str) -> list[str]:
+        """The flags that compile and link with one of our libraries."""
+        lib = self.prefix / "lib"
+        return [f"-I{self.prefix}/include", f"-L{lib}", f"-Wl,-rpath,{lib}", f"-l{name}"]
+
+    def compile(self, name: str, words: Words, depends: Sequence[Path] = ()) -> Path:
+        """Runs a compiler with `-o name`, unless nothing that it names has changed."""
+        output = self.work / name
+        inputs = [Path(word) for word in [*words, *depends] if os.path.isfile(word)]
+        recipe = repr([[str(word) for word in words], [path.stat().st_mtime for path in inputs]])
+        stamp = self.work / f"{name}.recipe"
+        if not (output.exists() and stamp.exists() and stamp.read_text() == recipe):
+            subprocess.run([*words, "-o", output], check=True, cwd=self.work)
+            stamp.write_text(recipe)
+        return output
+
+    def workload(self, source: str, variant: str, flags: Words = ()) -> Path:
+        """Builds one of WORKLOADS with `-O2 -g` and these flags."""
+        return self.compile(f"{Path(source).stem}-{variant}",
+                            [*WORKLOADS[source], "-O2", "-g", *flags],
+                            [self.prefix / "include/tallyprof/fast_counts.h"])
+
+    def measure(self, command: Command) -> Measurement:
+        with tempfile.TemporaryFile("w+", errors="replace") as output:
+            start = time.monotonic()
+            process = subprocess.Popen(command.words, env={**os.environ, **command.env},
+                                       cwd=self.work, stdout=output, stderr=output)
+            _, status, usage = os.wait4(process.pid, 0)
+            wall = time.monotonic() - start
+            process.returncode = status
+            output.seek(0)
+            text = output.read()
+        if status != 0:
+            raise RuntimeError(f"{shlex.join(map(str, command.words))} failed: {text[-500:]}")
+        return Measurement(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, text)
+
+    def compare(self, commands: Mapping[str, Command], runs: int = 0) -> dict[str, Measurement]:
+        """Runs the commands in turn, several times over, and keeps the best figures of each."""
+        best: dict[str, Measurement] = {}
+        for _ in range(runs or self.runs):
+            for name, command in commands.items():
+                new = self.measure(command)
+                old = best.get(name, new)
+                best[name] = Measurement(min(old.cpu, new.cpu), min(old.wall, new.wall),
+                                         min(old.peak_mb, new.peak_mb), new.output)
+        return best
+
+
+def verdict(value: float, limit: float) -> str:
+    return f"at most {limit:g}: {'met' if value <= limit else 'MISSED'}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
+    """Prints Markdown, ready for doc/benchmarks.md."""
+    print(f"\n{title}\n")
+    for row in [header, ["---"] * len(header), *rows]:
+        cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
