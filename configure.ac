@@ -38,6 +38,7 @@ TALLY_REQUIRE_MODULE([ZLIB], [zlib], [zlib1g-dev])
 TALLY_REQUIRE_MODULE([RE2], [re2], [libre2-dev])
 TALLY_REQUIRE_MODULE([FMT], [fmt], [libfmt-dev])
 TALLY_REQUIRE_HEADER([protozero/pbf_reader.hpp], [libprotozero-dev])
+TALLY_REQUIRE_HEADER([libiberty/demangle.h], [libiberty-dev])
 TALLY_REQUIRE_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
 
 AC_CONFIG_FILES([Makefile])

@@ -1,0 +1,23 @@
+#include <unistd.h>
+
+#include <new>
+
+#include "tools/pprof/cli/outputs.h"
+#include "tools/pprof/cli/session.h"
+#include "tools/pprof/profile/error.h"
+
+int main(int argc, char** argv) {
+  using namespace tally::pprof;
+  try {
+    Options options = ParseCommandLine({argv + 1, argv + argc});
+    if (options.output == nullptr) options.output = FindOutput("text");
+    // Never destroyed: freeing the debug data piece by piece would only delay the exit.
+    static Session& session = *new Session(std::move(options));
+    return session.options.output->run(session);
+  } catch (const std::bad_alloc&) {
+    std::fputs("pprof: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "pprof: %s\n", error.what());
+  }
+  return 1;
+}

@@ -1,0 +1,42 @@
+// The command line. The prompt sets the same options by the same names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/pprof/report/options.h"
+#include "tools/pprof/symbols/binaries.h"
+
+namespace tally::pprof {
+
+struct Output;
+
+struct Options {
+  const Output* output = nullptr;
+  std::string output_argument;  // As in --list=ARGUMENT.
+  std::string output_file;
+  ReportOptions report;
+
+  std::vector<std::string> arguments;  // The program and the profiles.
+  std::vector<std::string> bases;
+  bool is_comparison = false;  // The bases are from --diff_base.
+  bool normalize = false;
+  SearchPaths search;
+  std::string symbolize;
+  int64_t seconds = 30;
+  std::optional<int64_t> timeout;
+  int64_t scale = 0;
+  bool opens_browser = true;
+};
+
+// Options may stand anywhere, with one dash or two, in any case, and shortened to a unique prefix.
+Options ParseCommandLine(const std::vector<std::string>& words);
+
+// Applies one option, given without its dashes. It replaces an earlier choice of the same kind.
+void SetOption(Options& options, std::string_view name, const std::optional<std::string>& value);
+
+std::string Usage();
+
+}  // namespace tally::pprof

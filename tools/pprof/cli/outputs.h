@@ -1,0 +1,26 @@
+// Everything that pprof can produce. Each output is an option, and a command at the prompt.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace tally::pprof {
+
+class Session;
+
+// Where an option's spelling comes from.
+enum class Origin { kGperftools, kOther };
+
+struct Output {
+  std::string_view name;
+  std::string_view argument;  // Its name in the help; empty if it takes none.
+  Origin origin;
+  bool needs_lines;
+  std::string_view help;
+  int (*run)(Session&);  // Returns the exit status.
+};
+
+std::span<const Output> Outputs();
+const Output* FindOutput(std::string_view name);
+
+}  // namespace tally::pprof

@@ -1,0 +1,126 @@
+#include "tools/pprof/cli/session.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "tools/pprof/cli/outputs.h"
+#include "tools/pprof/profile/error.h"
+#include "tools/pprof/profile/merge.h"
+#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/read/read.h"
+#include "tools/pprof/report/reports.h"
+#include "tools/pprof/symbols/symbolizer.h"
+
+namespace tally::pprof {
+namespace {
+
+SearchPaths WithEnvironment(SearchPaths paths) {
+  if (const char* folders = std::getenv("PPROF_BINARY_PATH")) {
+    paths.binary_folders = Split(folders, ':');
+  } else if (const char* home = std::getenv("HOME")) {
+    paths.binary_folders = {std::string(home) + "/pprof/binaries"};
+  }
+  return paths;
+}
+
+bool NeedsLines(const Options& options) {
+  const ReportOptions& report = options.report;
+  const std::string filters = report.focus + report.ignore + report.hide + report.show +
+                              report.show_from + report.prune_from;
+  return options.output->needs_lines || report.granularity != Granularity::kFunctions ||
+         report.stacks || report.drop_negative || !filters.empty();
+}
+
+void WriteAll(std::string_view content, FILE* file, std::string_view name) {
+  if (file == nullptr || std::fwrite(content.data(), 1, content.size(), file) != content.size() ||
+      std::fflush(file) != 0) {
+    Fail("cannot write {}: {}", name, std::strerror(errno));
+  }
+}
+
+}  // namespace
+
+Session::Session(Options given)
+    : options(std::move(given)), binaries(WithEnvironment(options.search)) {}
+
+Profile Session::Load(const std::string& source, const std::string& program, bool is_base) {
+  Profile profile = ReadProfile(ReadFile(source == "-" ? "/dev/stdin" : source), source);
+  Symbolize(profile, binaries,
+            {.program = program,
+             .program_may_differ = is_base,
+             .lines = NeedsLines(options),
+             .use_files = options.symbolize != "none"});
+  profile.CheckLimits();
+  return profile;
+}
+
+const Profile& Session::profile() {
+  if (profile_) return *profile_;
+  std::vector<std::string> sources = options.arguments;
+  if (sources.empty()) Fail("no profile was given: `pprof --help` shows the usage");
+  std::string program;
+  if (binaries.Open(sources.front()) != nullptr) {
+    program = sources.front();
+    sources.erase(sources.begin());
+    if (sources.empty()) Fail("{} is a program: give a profile after it", program);
+  }
+  for (const std::string& source : sources) {
+    if (binaries.Open(source) == nullptr) continue;
+    Fail("{} is a program, not a profile: the order is `pprof [options] PROGRAM PROFILE`", source);
+  }
+  for (const std::string& library : options.search.extra_libraries) binaries.OpenProgram(library);
+
+  const auto sum = [&](const std::vector<std::string>& names, bool is_base) {
+    Profile total = Load(names.front(), program, is_base);
+    for (size_t i = 1; i < names.size(); ++i)
+      Merge(total, Load(names[i], program, is_base), MergeMode::kAdd);
+    return total;
+  };
+  Profile result = sum(sources, false);
+  if (!options.bases.empty()) {
+    const Profile base = sum(options.bases, true);
+    if (options.normalize) Normalize(result, base);
+    Merge(result, base, options.is_comparison ? MergeMode::kCompare : MergeMode::kSubtract);
+  }
+  profile_ = std::move(result);
+  Announce();
+  return *profile_;
+}
+
+void Session::Announce() const {
+  for (const std::string& name : options.arguments) {
+    if (access(name.c_str(), F_OK) == 0)
+      fmt::print(stderr, "Using local file {}.\n", Printable(name));
+  }
+  for (const std::string& comment : profile_->comments) {
+    if (comment.starts_with("WARNING: ")) fmt::print(stderr, "{}\n", Printable(comment));
+  }
+  for (const auto& [reason, count] : profile_->lost) Warn("the profiler lost {} {}", count, reason);
+  if (const std::string hint = OverheadHint(*profile_); !hint.empty()) Warn("{}", hint);
+}
+
+void Session::Write(std::string_view report) const {
+  if (options.output_file.empty()) return WriteAll(report, stdout, "the report");
+  WriteFile(options.output_file, report);
+  fmt::print(stderr, "Wrote {}\n", Printable(options.output_file));
+}
+
+void Session::WriteBinary(std::string_view report, std::string_view extension) const {
+  if (!options.output_file.empty() || isatty(STDOUT_FILENO) == 0) return Write(report);
+  std::string path;
+  for (int number = 1; path.empty() || access(path.c_str(), F_OK) == 0; ++number) {
+    path = fmt::format("profile{:03}.{}", number, extension);
+  }
+  WriteFile(path, report);
+  fmt::print(stderr, "Wrote {}\n", path);
+}
+
+void WriteFile(const std::string& path, std::string_view content) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "wbe"), std::fclose);
+  WriteAll(content, file.get(), path);
+}
+
+}  // namespace tally::pprof

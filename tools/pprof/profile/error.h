@@ -1,0 +1,34 @@
+// How pprof fails and warns. Every message is one line that names the cause.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace tally::pprof {
+
+// Ends the command, or one command at the prompt, with status 1.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// `text` with control characters spelled as \xNN, so that it stays on its line and a terminal
+// does not act on it.
+std::string Printable(std::string_view text);
+
+template <typename... Args>
+[[noreturn]] void Fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(Printable(fmt::format(format, std::forward<Args>(args)...)));
+}
+
+template <typename... Args>
+void Warn(fmt::format_string<Args...> format, Args&&... args) {
+  fmt::print(stderr, "pprof: {}\n", Printable(fmt::format(format, std::forward<Args>(args)...)));
+}
+
+}  // namespace tally::pprof

@@ -1,0 +1,181 @@
+#include "tools/pprof/profile/merge.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "tools/pprof/profile/error.h"
+#include "tools/pprof/profile/strings.h"
+
+namespace tally::pprof {
+namespace {
+
+std::string TypeNames(const Profile& profile) {
+  std::vector<std::string> names;
+  names.reserve(profile.types.size());
+  for (const ValueType& type : profile.types) names.push_back(type.name);
+  return Join(names, ", ");
+}
+
+// Drops the types of `into` that `other` lacks. Returns where `other` has the remaining ones.
+std::vector<Index> AlignTypes(Profile& into, const Profile& other) {
+  std::vector<Index> kept, in_other;
+  std::vector<ValueType> types;
+  Index default_type = 0;
+  for (Index type = 0; type < into.types.size(); ++type) {
+    const auto match = std::find(other.types.begin(), other.types.end(), into.types[type]);
+    if (match == other.types.end()) continue;
+    if (type == into.default_type) default_type = kept.size();
+    kept.push_back(type);
+    in_other.push_back(match - other.types.begin());
+    types.push_back(*match);
+  }
+  if (kept.empty()) {
+    Fail("cannot combine a profile of {} with one of {}", TypeNames(into), TypeNames(other));
+  }
+  if (kept.size() < std::max(into.types.size(), other.types.size())) {
+    Warn("one profile has {} and another {}: using only what both have", TypeNames(into),
+         TypeNames(other));
+    std::vector<int64_t> values;
+    for (size_t sample = 0; sample < into.samples.size(); ++sample) {
+      for (const Index type : kept) values.push_back(into.Value(sample, type));
+    }
+    into.values = std::move(values);
+    into.types = std::move(types);
+    into.default_type = default_type;
+  }
+  return in_other;
+}
+
+// What two copies of a function share, from the strictest test to the loosest: a rebuild moves
+// lines, and another checkout moves files.
+constexpr int kMatchLevels = 4;
+std::string MatchKey(const Profile& profile, const Function& function, int level) {
+  const std::string_view file = profile.files[function.file];
+  switch (level) {
+    case 0:
+      return fmt::format("{}\n{}\n{}", function.full_name, file, function.line);
+    case 1:
+      return fmt::format("{}\n{}", function.full_name, file);
+    case 2:
+      return fmt::format("{}\n{}", function.full_name, BaseName(file));
+    default:  // Statics in different files stay apart; only an unknown file matches any other.
+      return function.full_name;
+  }
+}
+
+// For each function of `other`, its counterpart in `into`, which is added if there is none.
+std::vector<Index> MatchFunctions(Profile& into, const Profile& other) {
+  std::vector<Index> match(other.functions.size(), kNone);
+  std::vector<bool> taken(into.functions.size());
+  for (int level = 0; level < kMatchLevels; ++level) {
+    std::unordered_map<std::string, std::vector<Index>> free;
+    for (Index i = taken.size(); i-- > 0;) {
+      if (!taken[i]) free[MatchKey(into, into.functions[i], level)].push_back(i);
+    }
+    for (Index i = 0; i < match.size(); ++i) {
+      if (match[i] != kNone) continue;
+      const Function& function = other.functions[i];
+      const auto entry = free.find(MatchKey(other, function, level));
+      if (entry == free.end() || entry->second.empty()) continue;
+      const Index candidate = entry->second.back();
+      // A C++ name with external linkage is one function even if it has moved to another file.
+      const std::string& symbol = function.system_name;
+      const bool is_global =
+          symbol.starts_with("_Z") && !symbol.starts_with("_ZL") && !Contains(symbol, "_GLOBAL__N");
+      if (level == kMatchLevels - 1 && !is_global && function.line != 0 &&
+          into.functions[candidate].line != 0) {
+        continue;
+      }
+      entry->second.pop_back();
+      match[i] = candidate;
+      taken[candidate] = true;
+    }
+  }
+  for (Index i = 0; i < match.size(); ++i) {
+    if (match[i] != kNone) continue;
+    Function function = other.functions[i];
+    function.file = into.AddFile(other.files[function.file]);
+    match[i] = into.AddFunction(std::move(function));
+  }
+  return match;
+}
+
+// Returns the index in `into` of the first location of `other`.
+Index AppendLocations(Profile& into, const Profile& other) {
+  const std::vector<Index> functions = MatchFunctions(into, other);
+  std::vector<Index> files;
+  files.reserve(other.files.size());
+  for (const std::string& file : other.files) files.push_back(into.AddFile(file));
+  const Index first_mapping = into.mappings.size();
+  into.mappings.insert(into.mappings.end(), other.mappings.begin(), other.mappings.end());
+  const Index first = into.locations.size();
+  for (Location location : other.locations) {
+    if (location.mapping != kNone) location.mapping += first_mapping;
+    for (Line& line : location.lines)
+      line = {functions[line.function], files[line.file], line.line};
+    into.AddLocation(std::move(location));
+  }
+  return first;
+}
+
+double Total(const Profile& profile, Index type) {
+  double total = 0;
+  for (size_t i = 0; i < profile.samples.size(); ++i) total += profile.Value(i, type);
+  return total;
+}
+
+}  // namespace
+
+void Merge(Profile& into, const Profile& other, MergeMode mode) {
+  const std::vector<Index> types = AlignTypes(into, other);
+  const Index first_location = AppendLocations(into, other);
+  std::vector<Index> label_sets;
+  label_sets.reserve(other.label_sets.size());
+  for (const auto& labels : other.label_sets) label_sets.push_back(into.AddLabels(labels));
+
+  const int sign = mode == MergeMode::kAdd ? 1 : -1;
+  std::vector<Index> stack;
+  std::vector<int64_t> values(types.size());
+  for (size_t i = 0; i < other.samples.size(); ++i) {
+    const Sample& sample = other.samples[i];
+    stack.clear();
+    for (const Index location : other.Stack(sample)) stack.push_back(first_location + location);
+    for (size_t type = 0; type < types.size(); ++type) {
+      values[type] = sign * other.Value(i, types[type]);
+    }
+    Sample& added = into.AddSample(stack, values);
+    added.labels = label_sets[sample.labels];
+    added.kind = sample.kind;
+    added.from_base = sample.from_base || mode == MergeMode::kCompare;
+  }
+  for (const auto& [reason, count] : other.lost) {
+    if (__builtin_add_overflow(into.lost[reason], count, &into.lost[reason])) {
+      into.lost[reason] = INT64_MAX;
+    }
+  }
+  if (mode == MergeMode::kAdd &&
+      __builtin_add_overflow(into.duration_nanos, other.duration_nanos, &into.duration_nanos)) {
+    into.duration_nanos = 0;
+  }
+  into.CheckLimits();
+}
+
+void Normalize(Profile& profile, const Profile& base) {
+  for (Index type = 0; type < profile.types.size(); ++type) {
+    const auto in_base = base.FindType(profile.types[type].name);
+    const double total = Total(profile, type);
+    if (!in_base || total == 0 || type == profile.CallsType()) continue;
+    const double factor = Total(base, *in_base) / total;
+    double owed = 0;  // Carries each rounding to the next sample, so that the totals agree.
+    for (size_t i = type; i < profile.values.size(); i += profile.types.size()) {
+      if (profile.values[i] == 0) continue;
+      owed += profile.values[i] * factor;
+      profile.values[i] = std::llround(owed);
+      owed -= profile.values[i];
+    }
+  }
+  profile.CheckLimits();
+}
+
+}  // namespace tally::pprof

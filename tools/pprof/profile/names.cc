@@ -1,0 +1,200 @@
+#include "tools/pprof/profile/names.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <csetjmp>
+
+#define HAVE_DECL_BASENAME 1  // Or libiberty declares it, differently from glibc.
+#include <libiberty/demangle.h>
+
+#include "tools/pprof/profile/strings.h"
+
+namespace tally::pprof {
+namespace {
+
+// The demangler keeps its work on the stack, and its output can be exponential in its input.
+constexpr size_t kMaxMangledBytes = 16 << 10;
+constexpr size_t kMaxDemangledBytes = 256 << 10;
+
+constexpr std::string_view kOperator = "operator";
+
+bool IsWordCharacter(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$';
+}
+
+bool IsCloneWord(std::string_view word) {
+  static constexpr std::array<std::string_view, 13> kWords = {
+      "isra",   "part",    "cold",    "constprop", "lto_priv",    "localalias", "llvm",
+      "resume", "destroy", "cleanup", "__uniq",    "specialized", "__part"};
+  return std::find(kWords.begin(), kWords.end(), word) != kWords.end() ||
+         (!word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos);
+}
+
+// The length of an operator's name at text[at], such as `operator<<` or `operator()`; else 0.
+// For `operator new` and conversions it covers the keyword alone.
+size_t OperatorLength(std::string_view text, size_t at) {
+  if (text[at] != 'o' || (at > 0 && IsWordCharacter(text[at - 1]))) return 0;
+  std::string_view rest = text.substr(at);
+  if (!Consume(rest, kOperator) || (!rest.empty() && IsWordCharacter(rest.front()))) return 0;
+  for (const std::string_view sign :
+       {"()", "[]", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"}) {
+    if (rest.starts_with(sign)) return kOperator.size() + sign.size();
+  }
+  return kOperator.size();
+}
+
+// The position after the bracket that closes the `<` or `(` at text[at].
+size_t SkipGroup(std::string_view text, size_t at) {
+  int angles = 0;
+  int parentheses = 0;
+  bool after_parenthesis = false;  // There `<` compares: (a)<(b).
+  do {
+    if (const size_t length = OperatorLength(text, at)) {
+      at += length;
+      after_parenthesis = false;
+      continue;
+    }
+    const char c = text[at++];
+    parentheses += (c == '(') - (c == ')');
+    if (parentheses == 0) {
+      if (c == '<' && after_parenthesis) {
+        at += at < text.size() && text[at] == '<';
+      } else {
+        angles += (c == '<') - (c == '>' && text[at - 2] != '-');
+      }
+    }
+    after_parenthesis = c == ')';
+  } while (at < text.size() && (angles > 0 || parentheses > 0));
+  return at;
+}
+
+void SkipQualifiers(std::string_view& text) {
+  while (Consume(text, " const") || Consume(text, " volatile") || Consume(text, " &&") ||
+         Consume(text, " &")) {
+  }
+}
+
+struct DemanglerOutput {
+  std::string text;
+  std::jmp_buf too_long;
+};
+
+// The demangler allocates nothing in this form, so it can be left by a jump.
+bool RunDemangler(const char* symbol, DemanglerOutput& output) {
+  if (setjmp(output.too_long) != 0) return false;
+  const auto append = [](const char* part, size_t size, void* opaque) {
+    auto& out = *static_cast<DemanglerOutput*>(opaque);
+    if (out.text.append(part, size).size() > kMaxDemangledBytes) std::longjmp(out.too_long, 1);
+  };
+  constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
+  return cplus_demangle_v3_callback(symbol, kOptions, append, &output) != 0;
+}
+
+}  // namespace
+
+bool IsDeletingDestructor(std::string_view symbol) {
+  symbol = WithoutCloneSuffix(symbol);
+  return IsMangled(symbol) && symbol.ends_with("D0Ev") && Contains(Demangle(symbol), "::~");
+}
+
+std::string_view WithoutCloneSuffix(std::string_view symbol) {
+  if (const size_t at = symbol.find('@'); at > 0 && !symbol.ends_with("@plt")) {
+    symbol = symbol.substr(0, at);
+  }
+  for (size_t dot = symbol.rfind('.');
+       dot != std::string_view::npos && dot > 0 && IsCloneWord(symbol.substr(dot + 1));
+       dot = symbol.rfind('.')) {
+    symbol = symbol.substr(0, dot);
+  }
+  return symbol;
+}
+
+std::string Demangle(std::string_view symbol) {
+  std::string mangled(symbol);
+  if (!IsMangled(symbol) || symbol.size() > kMaxMangledBytes) return mangled;
+  DemanglerOutput output;
+  return RunDemangler(mangled.c_str(), output) ? std::move(output.text) : std::move(mangled);
+}
+
+std::string ShortName(std::string_view full_name, bool keep_templates) {
+  std::string name;
+  bool in_operator = false;  // Where a space belongs to the name: operator unsigned int.
+  bool after_parameters = false;
+  for (size_t at = 0; at < full_name.size();) {
+    std::string_view rest = full_name.substr(at);
+    if (const size_t length = OperatorLength(full_name, at)) {
+      name += rest.substr(0, length);
+      rest.remove_prefix(length);
+      if (rest.starts_with(" <")) rest.remove_prefix(1);
+      in_operator = true;
+    } else if (Consume(rest, "(anonymous namespace)::")) {
+    } else if (rest.starts_with("[abi:") || rest.starts_with(" [")) {
+      TakeUntil(rest, ']');
+    } else if (rest.front() == '<' || rest.front() == '(') {
+      const std::string_view group = rest.substr(0, SkipGroup(full_name, at) - at);
+      rest.remove_prefix(group.size());
+      if (group.front() == '(') {
+        SkipQualifiers(rest);
+        after_parameters = !name.ends_with("decltype ");
+      } else if (keep_templates) {
+        name += group;
+      }
+    } else if (rest.front() == ' ' && !in_operator && !after_parameters &&
+               !Contains(full_name, " to ") && !Contains(full_name, " for ") &&
+               !name.ends_with("{unnamed")) {
+      name.clear();  // That was the return type.
+      rest.remove_prefix(1);
+    } else {
+      name += rest.front();
+      rest.remove_prefix(1);
+    }
+    at = full_name.size() - rest.size();
+  }
+  return name.empty() ? std::string(full_name) : name;
+}
+
+std::string CollapseTemplates(std::string_view full_name, int depth) {
+  std::string name;
+  int level = 0;
+  for (size_t at = 0; at < full_name.size();) {
+    if (const size_t length = OperatorLength(full_name, at)) {
+      name += full_name.substr(at, length);
+      at += length;
+    } else if (full_name[at] == '<' && level >= depth) {
+      name += "<>";
+      at = SkipGroup(full_name, at);
+    } else {
+      level += (full_name[at] == '<') - (full_name[at] == '>');
+      name += full_name[at++];
+    }
+  }
+  return name;
+}
+
+Function FunctionNamed(std::string_view symbol) {
+  Function function;
+  if (symbol.ends_with("@plt") && symbol.size() > 4) {
+    const std::string target = Demangle(symbol.substr(0, symbol.size() - 4));
+    function.name = ShortName(target) + "@plt";
+    function.full_name = target + "@plt";
+    return function;
+  }
+  symbol = WithoutCloneSuffix(symbol);
+  function.system_name = symbol;
+  function.full_name = Demangle(symbol);
+  const bool is_cxx = IsMangled(symbol) || Contains(symbol, "::") || symbol.ends_with(')');
+  function.name = is_cxx ? ShortName(function.full_name) : function.full_name;
+  if (IsDeletingDestructor(symbol)) function.full_name += kDeletingSuffix;
+  return function;
+}
+
+Function FunctionAt(uint64_t address) {
+  Function function;
+  function.name = function.full_name = fmt::format("0x{:016x}", address);
+  return function;
+}
+
+}  // namespace tally::pprof

@@ -1,0 +1,36 @@
+// From linker symbols to the names that reports show.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "tools/pprof/profile/profile.h"
+
+namespace tally::pprof {
+
+// Follows the full name of a destructor's variant that also frees the object. That variant calls
+// the ordinary one, so merging the two would count every deletion twice.
+constexpr std::string_view kDeletingSuffix = " [deleting]";
+
+inline bool IsMangled(std::string_view symbol) { return symbol.starts_with("_Z"); }
+bool IsDeletingDestructor(std::string_view symbol);
+
+// `symbol` without its version and the suffixes of compiler clones: f.isra.0.cold gives f.
+std::string_view WithoutCloneSuffix(std::string_view symbol);
+
+// The signature without the return type, or `symbol` itself if it cannot be demangled.
+std::string Demangle(std::string_view symbol);
+
+// A demangled name without return type, parameters, qualifiers and anonymous namespaces.
+std::string ShortName(std::string_view full_name, bool keep_templates = false);
+
+// `full_name` with the template arguments below `depth` levels left out: f<vector<>>(map<>).
+std::string CollapseTemplates(std::string_view full_name, int depth);
+
+// The names of the function that a linker symbol, or a name that is already demangled, stands for.
+Function FunctionNamed(std::string_view symbol);
+
+// For an address that nothing names.
+Function FunctionAt(uint64_t address);
+
+}  // namespace tally::pprof

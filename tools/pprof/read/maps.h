@@ -1,0 +1,39 @@
+// What the formats share: notes, mapping lines, and stacks of plain addresses.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+
+#include "tools/pprof/profile/profile.h"
+
+namespace tally::pprof {
+
+// Takes in a note on the version or on lost data, and says whether it was one.
+bool ReadNote(std::string_view note, Profile& profile);
+
+// An executable mapping, from a line as in /proc/PID/maps.
+std::optional<Mapping> ParseMapping(std::string_view line);
+
+// Gives each distinct address of a profile one location.
+class AddressTable {
+ public:
+  explicit AddressTable(Profile& profile) : profile_(profile) {}
+
+  Index LocationOf(uint64_t address) {
+    const auto [entry, is_new] = locations_.try_emplace(address, profile_.locations.size());
+    if (is_new) profile_.AddLocation({.address = address});
+    return entry->second;
+  }
+
+  // Reads the mappings and `#` notes that end a file, and places the locations in them.
+  void ReadMaps(std::string_view text);
+
+ private:
+  void NameRow(uint64_t address, std::string_view name);
+
+  Profile& profile_;
+  std::unordered_map<uint64_t, Index> locations_;
+};
+
+}  // namespace tally::pprof

@@ -1,0 +1,95 @@
+// --json
+#include <nlohmann/json.hpp>
+
+#include "tools/pprof/report/graph.h"
+#include "tools/pprof/report/reports.h"
+#include "tools/pprof/report/units.h"
+
+namespace tally::pprof {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json OrNull(std::optional<int64_t> number) { return number ? Json(*number) : Json(); }
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// Rows are written one at a time, each on its own line, so that no large tree is ever built.
+void AddRow(std::string& out, const Json& row) {
+  out += out.ends_with('[') ? "\n" : ",\n";
+  out += Dump(row);
+}
+
+Json Summary(const View& view) {
+  const ValueType& type = view.value_type();
+  const Profile& profile = view.profile;
+  Json summary = {
+      {"version", 1},
+      {"sample_type", type.name},
+      {"unit", type.name.ends_with("objects") ? "objects" : type.unit},
+      {"total", view.total},
+      {"period_ns", static_cast<int64_t>(view.nanoseconds_per_sample)},
+      {"total_calls", view.has_calls ? Json(view.total_calls) : Json()},
+      {"lost", Json::object()},
+  };
+  for (const auto& [reason, count] : profile.lost) summary["lost"][reason] = count;
+  if (view.is_comparison) summary["base_total"] = view.base_total;
+  return summary;
+}
+
+}  // namespace
+
+std::string JsonReport(const View& view) {
+  const Graph graph(view, {.granularity = view.options.granularity, .has_edges = true});
+  std::vector<std::string> names(graph.nodes.size());
+  for (Index node = 0; node < names.size(); ++node) {
+    if (graph.nodes[node].is_shown) names[node] = graph.Name(node);
+  }
+
+  std::string out = Dump(Summary(view));
+  out.back() = ',';
+  out += "\n\"functions\":[";
+  const bool by_function = view.options.granularity == Granularity::kFunctions;
+  std::vector<Index> ids(names.size());
+  Index last_id = 0;
+  for (const Index index : graph.Sorted(view.options.order, names)) {
+    const Node& node = graph.nodes[index];
+    const Frame& frame = view.frames[node.frame];
+    const Function& function = view.FunctionOf(node.frame);
+    const bool by_file = view.options.granularity == Granularity::kFiles;
+    const bool by_line = view.options.granularity >= Granularity::kLines;
+    Json row = {
+        {"id", ids[index] = ++last_id},
+        {"name", names[index]},
+        {"full_name", by_file ? names[index] : function.full_name},
+        {"file", view.profile.files[by_function ? function.file : frame.file]},
+        {"line", by_line   ? frame.line
+                 : by_file ? 0
+                           : function.line},
+        {"flat", node.flat},
+        {"cum", node.cum},
+        {"calls", OrNull(node.calls)},
+    };
+    if (view.is_comparison && node.calls) row["base_calls"] = node.base_calls;
+    if (node.calls_from_unknown != 0) row["calls_from_unknown"] = node.calls_from_unknown;
+    AddRow(out, row);
+  }
+
+  out += "],\n\"edges\":[";
+  for (const Edge& edge : graph.edges) {
+    const bool has_caller = edge.caller != kNone;
+    AddRow(out, {
+                    {"caller", has_caller ? Json(names[edge.caller]) : Json()},
+                    {"callee", names[edge.callee]},
+                    {"caller_id", has_caller ? Json(ids[edge.caller]) : Json()},
+                    {"callee_id", ids[edge.callee]},
+                    {"cum", edge.cum},
+                    {"calls", OrNull(edge.calls)},
+                });
+  }
+  return out + "]}\n";
+}
+
+}  // namespace tally::pprof

@@ -1,0 +1,77 @@
+// --text
+#include <algorithm>
+
+#include "tools/pprof/profile/error.h"
+#include "tools/pprof/report/graph.h"
+#include "tools/pprof/report/reports.h"
+#include "tools/pprof/report/units.h"
+
+namespace tally::pprof {
+namespace {
+
+std::string StacksSection(const View& view, const PlainUnits& units) {
+  std::string out = "Stacks:\n\n";
+  for (const Stack& stack : view.stacks) {
+    std::string lead = units.Format(stack.value);
+    for (const Index index : stack.frames) {
+      const Frame& frame = view.frames[index];
+      out += fmt::format("{:<8} ({:016x}) {}:{}:{}\n", std::exchange(lead, ""),
+                         view.profile.locations[frame.location].address,
+                         frame.file == 0 ? "??" : Printable(view.profile.files[frame.file]),
+                         frame.line, Printable(view.FunctionOf(index).name));
+    }
+    out += "\n";
+  }
+  return out;
+}
+
+// The three columns that calls add. In a comparison, times per call give way to the two counts.
+std::string CallColumns(const Graph& graph, const Node& node) {
+  const View& view = graph.view;
+  std::string second = "-", third = "-";
+  if (view.is_comparison && node.calls) {
+    second = std::to_string(node.base_calls);
+    third = std::to_string(node.base_calls + *node.calls);
+  } else if (graph.shape.granularity < Granularity::kLines) {
+    second = TimePerCall(view, node.whole_flat, node.calls);
+    third = TimePerCall(view, node.whole_cum, node.calls);
+  }
+  return fmt::format("{:>12} {:>10} {:>10}  ", CallCount(view, node.calls), second, third);
+}
+
+}  // namespace
+
+std::string TotalLine(const View& view) {
+  const std::string total = PlainUnits(view).WithUnit(view.total);
+  if (!view.has_calls || view.type == view.profile.CallsType()) {
+    return view.total == 0 ? "" : fmt::format("Total: {}\n", total);
+  }
+  return fmt::format("Total: {}, {} calls\n", total, CallCount(view, view.total_calls));
+}
+
+std::string TextReport(const View& view, size_t max_rows) {
+  const Graph graph(view, {.granularity = view.options.granularity, .separates_inlined = true});
+  const std::vector<std::string> labels = graph.Labels();
+  const PlainUnits units(view);
+  std::string out = view.options.stacks ? StacksSection(view, units) : "";
+  if (view.has_calls) {
+    out +=
+        fmt::format("{:>8} {:>6} {:>6} {:>8} {:>6} {:>12} {:>10} {:>10}  name\n", "flat", "flat%",
+                    "sum%", "cum", "cum%", "calls", view.is_comparison ? "before" : "self/call",
+                    view.is_comparison ? "after" : "total/call");
+  }
+  std::vector<Index> rows = graph.Sorted(view.options.order, labels);
+  rows.resize(std::min(rows.size(), max_rows));
+  int64_t sum = 0;
+  for (const Index row : rows) {
+    const Node& node = graph.nodes[row];
+    sum += node.flat;
+    out += fmt::format("{:>8} {:>6} {:>6} {:>8} {:>6} {}{}\n", units.Format(node.flat),
+                       Percent(node.flat, view.Whole()), Percent(sum, view.Whole()),
+                       units.Format(node.cum), Percent(node.cum, view.Whole()),
+                       view.has_calls ? CallColumns(graph, node) : "", labels[row]);
+  }
+  return out + Caveats(graph);
+}
+
+}  // namespace tally::pprof

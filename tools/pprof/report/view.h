@@ -1,0 +1,81 @@
+// A symbolized profile as a report sees it: one value, inlined frames spelled out, filters applied.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/pprof/profile/profile.h"
+#include "tools/pprof/report/options.h"
+
+namespace tally::pprof {
+
+struct Frame {
+  Index location;
+  Index function;
+  Index file;
+  int line;
+  bool is_inlined;
+  bool is_focus;    // Matches --focus.
+  bool is_ignored;  // Matches --ignore.
+};
+
+struct Stack {
+  std::span<const Index> frames;  // In View::frames, leaf first. May be empty.
+  Index sample;                   // In the profile, for the labels and the other values.
+  int64_t value;
+};
+
+// What CPU time is shown as, unless --sample_index or --unit says.
+enum class CpuAs { kSamples, kTime };
+
+// Refers to the profile, which must outlive it.
+class View {
+ public:
+  View(const Profile& profile, ReportOptions options, CpuAs cpu_as);
+  View(const View&) = delete;
+  View& operator=(const View&) = delete;
+
+  const Profile& profile;
+  const ReportOptions options;
+  const Index type;
+  const bool has_calls;
+  bool is_comparison = false;  // Made with --diff_base.
+
+  std::vector<Frame> frames;
+  std::vector<Stack> stacks;    // Those that pass the filters, and whose value is not 0.
+  std::vector<Stack> excluded;  // Those that --focus or --ignore left out.
+  // Exact calls as callee and caller, with the count as value. Only the filters on labels and
+  // --hide and --show apply to them; a count of 0 says that the function is instrumented.
+  std::vector<Stack> calls;
+
+  int64_t total = 0;     // Before all filters.
+  int64_t focused = 0;   // After all but --ignore.
+  int64_t selected = 0;  // After all.
+  int64_t base_total = 0;
+  int64_t total_calls = 0;
+
+  const ValueType& value_type() const { return profile.types[type]; }
+  const Function& FunctionOf(Index frame) const {
+    return profile.functions[frames[frame].function];
+  }
+  bool SelectsStacks() const { return !options.focus.empty() || !options.ignore.empty(); }
+  // What 100% stands for in gperftools' reports, and in those of Go's pprof.
+  int64_t Whole() const { return is_comparison ? base_total : selected; }
+  int64_t GoWhole() const {
+    return is_comparison || options.relative_percentages ? Whole() : total;
+  }
+
+  // The time that one unit of the value stands for, and one sample. 0 if the value is not time.
+  double nanoseconds_per_unit = 0;
+  double nanoseconds_per_sample = 0;
+
+ private:
+  void MeasureTime();
+  void DropNegative();
+
+  std::vector<Index> pool_;
+};
+
+}  // namespace tally::pprof

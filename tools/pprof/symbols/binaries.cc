@@ -1,0 +1,94 @@
+#include "tools/pprof/symbols/binaries.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "tools/pprof/profile/error.h"
+#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/symbols/module.h"
+
+namespace tally::pprof {
+namespace {
+
+constexpr const char* kDebugRoot = "/usr/lib/debug";
+
+}  // namespace
+
+Binaries::Binaries(SearchPaths paths) : paths_(std::move(paths)) {}
+Binaries::~Binaries() = default;
+
+Module* Binaries::Open(const std::string& path) {
+  const auto [entry, is_new] = modules_.try_emplace(path);
+  if (auto file = is_new ? ElfFile::Open(path) : nullptr) {
+    std::vector<std::string> debug_roots = paths_.binary_folders;
+    for (const std::string& prefix : paths_.library_prefixes) {
+      debug_roots.insert(debug_roots.end(), {prefix + kDebugRoot, prefix});
+    }
+    debug_roots.emplace_back(kDebugRoot);
+    entry->second = std::make_unique<Module>(std::move(file), std::move(debug_roots));
+  }
+  return entry->second.get();
+}
+
+Module& Binaries::OpenProgram(const std::string& path) {
+  if (access(path.c_str(), R_OK) != 0) Fail("{}: {}", path, std::strerror(errno));
+  Module* module = Open(path);
+  if (module == nullptr) Fail("{}: not a program: it is not an ELF file", path);
+  if (module->file().is_cut_off()) Fail("{}: the program's file is cut off", path);
+  if (!module->file().is_runnable()) Fail("{}: not a program or library: it is not linked", path);
+  return *module;
+}
+
+std::vector<std::string> Binaries::Candidates(const Mapping& mapping) const {
+  const std::string name(BaseName(mapping.file));
+  std::vector<std::string> candidates;
+  for (const std::string& library : paths_.extra_libraries) {
+    if (!mapping.build_id.empty() || BaseName(library) == name) candidates.push_back(library);
+  }
+  for (const std::string& prefix : paths_.library_prefixes) {
+    for (std::string_view rest = mapping.file; !rest.empty(); TakeUntil(rest, '/')) {
+      if (!rest.starts_with('/')) candidates.push_back(fmt::format("{}/{}", prefix, rest));
+    }
+  }
+  for (const std::string& folder : paths_.binary_folders) {
+    if (!mapping.build_id.empty()) {
+      candidates.push_back(fmt::format("{}/{}/{}", folder, mapping.build_id, name));
+    }
+    candidates.push_back(fmt::format("{}/{}", folder, name));
+    candidates.push_back(fmt::format("{}/{}", folder, mapping.file));
+  }
+  candidates.push_back(mapping.file);
+  return candidates;
+}
+
+Binaries::Search Binaries::Find(const Mapping& mapping) {
+  std::string problem = fmt::format("{} is missing or not an ELF file", mapping.file);
+  for (const std::string& path : Candidates(mapping)) {
+    Module* module = Open(path);
+    if (module == nullptr) continue;
+    std::string mismatch = Mismatch(*module, mapping);
+    if (mismatch.empty()) return {module, ""};
+    if (BaseName(path) == BaseName(mapping.file)) problem = std::move(mismatch);
+  }
+  return {nullptr, problem};
+}
+
+std::string Mismatch(const Module& module, const Mapping& mapping) {
+  const ElfFile& file = module.file();
+  if (file.is_cut_off()) return fmt::format("{} is cut off", file.path());
+  if (!mapping.build_id.empty()) {
+    if (file.build_id() == mapping.build_id) return "";
+    return fmt::format(
+        "{} was rebuilt or is another file: its build id is {}, but the profile is of {} with "
+        "build id {}",
+        file.path(), file.build_id().empty() ? "missing" : file.build_id(), mapping.file,
+        mapping.build_id);
+  }
+  if (mapping.start == 0 || file.CouldMap(mapping.offset, mapping.limit - mapping.start)) return "";
+  return fmt::format("{} was rebuilt or is another file: its code does not fit where {} had its",
+                     file.path(), mapping.file);
+}
+
+}  // namespace tally::pprof

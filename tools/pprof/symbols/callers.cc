@@ -1,0 +1,119 @@
+#include "tools/pprof/symbols/callers.h"
+
+#include "tools/pprof/profile/progress.h"
+#include "tools/pprof/symbols/debug_info.h"
+
+namespace tally::pprof {
+namespace {
+
+using Doubt = CallSite::Doubt;
+
+class CallerNamer {
+ public:
+  CallerNamer(Profile& profile, Symbolizer* symbolizer)
+      : profile_(profile),
+        symbolizer_(symbolizer),
+        mappings_(profile.mappings),
+        is_instrumented_(profile.functions.size()) {
+    for (const Sample& sample : profile.samples) {
+      if (sample.kind == SampleKind::kStack) continue;
+      for (const Index location : profile.Stack(sample))
+        is_instrumented_[FunctionAt(location)] = true;
+    }
+  }
+
+  void Name(const CallSite& call) {
+    Sample& sample = profile_.samples[call.sample];
+    const Index callee = FunctionAt(profile_.Stack(sample).front());
+    const bool is_fast = call.call_site == 0 && call.doubt == Doubt::kNo;
+    const bool second_frame_is_suspect = call.doubt == Doubt::kAbandoned;
+
+    const Symbolizer::Result& site = At(call.site);
+    if (!site.has_debug_data && (is_fast || second_frame_is_suspect)) return SetUnknown(sample);
+    const Outcome outcome = site.is_named && site.lines.front().function == callee
+                                ? Search(call, site, sample)
+                                : Outcome::kMergedCode;
+    if (outcome == Outcome::kNamed) return;
+    if (second_frame_is_suspect && outcome != Outcome::kMergedCode) return SetUnknown(sample);
+    if (is_fast && sample.depth == 1) SetUnknown(sample);
+  }
+
+ private:
+  enum class Outcome { kNamed, kNoneFound, kMergedCode };
+
+  Index FunctionAt(Index location) const {
+    return profile_.locations[location].lines.back().function;
+  }
+
+  const Symbolizer::Result& At(uint64_t address) {
+    const auto [entry, is_new] = sites_.try_emplace(address);
+    if (is_new && symbolizer_ != nullptr && address != 0) {
+      entry->second = symbolizer_->Find(mappings_.Find(address), address, Detail::kLines);
+    }
+    return entry->second;
+  }
+
+  // Looks for the first instrumented function outside the callee, at the site and then at the call.
+  Outcome Search(const CallSite& call, const Symbolizer::Result& site, Sample& sample) {
+    for (const uint64_t address : {call.site, call.call_site}) {
+      const Symbolizer::Result& code = At(address);
+      if (!code.has_debug_data && call.doubt != Doubt::kNo) break;
+      if (call.doubt == Doubt::kOpen && !code.is_from_clang) break;
+      if (code.has_debug_data && code.lines.front().line == 0) return Outcome::kMergedCode;
+      for (size_t i = &code == &site ? 1 : 0; i < code.lines.size(); ++i) {
+        const Line& line = code.lines[i];
+        if (code.has_debug_data && line.line == 0) return Outcome::kMergedCode;
+        if (line.function < is_instrumented_.size() && is_instrumented_[line.function]) {
+          SetCaller(sample, address, code, line);
+          return Outcome::kNamed;
+        }
+      }
+    }
+    return Outcome::kNoneFound;
+  }
+
+  void SetCaller(Sample& sample, uint64_t address, const Symbolizer::Result& code,
+                 const Line& line) {
+    const auto [entry, is_new] = callers_.try_emplace(&line, profile_.locations.size());
+    if (is_new) {
+      profile_.AddLocation({mappings_.Find(address), address, code.link_address, true, {line}});
+    }
+    if (sample.depth == 1) {  // There is no room for a second frame.
+      const Index callee = profile_.stacks[sample.first];
+      sample.first = profile_.stacks.size();
+      sample.depth = 2;
+      profile_.stacks.insert(profile_.stacks.end(), {callee, kNone});
+    }
+    profile_.stacks[sample.first + 1] = entry->second;
+  }
+
+  void SetUnknown(Sample& sample) {
+    sample.depth = 1;
+    const bool is_main =
+        profile_.functions[FunctionAt(profile_.stacks[sample.first])].name == "main";
+    if (!is_main) sample.kind = SampleKind::kCallFromUnknown;
+  }
+
+  Profile& profile_;
+  Symbolizer* const symbolizer_;
+  const MappingIndex mappings_;
+  std::vector<bool> is_instrumented_;
+  std::unordered_map<uint64_t, Symbolizer::Result> sites_;
+  std::unordered_map<const Line*, Index> callers_;
+};
+
+}  // namespace
+
+void NameCallers(Profile& profile, Symbolizer* symbolizer) {
+  if (profile.call_sites.empty()) return;
+  CallerNamer namer(profile, symbolizer);
+  Progress progress("Naming callers", profile.call_sites.size());
+  const Index calls = *profile.CallsType();
+  for (const CallSite& call : profile.call_sites) {
+    if (profile.Value(call.sample, calls) != 0) namer.Name(call);
+    progress.Step();
+  }
+  profile.call_sites = {};
+}
+
+}  // namespace tally::pprof

@@ -1,0 +1,250 @@
+#include "tools/pprof/symbols/debug_info.h"
+
+#include <dwarf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "tools/pprof/profile/names.h"
+#include "tools/pprof/profile/strings.h"
+
+namespace tally::pprof {
+namespace {
+
+constexpr int kMaxNesting = 256;
+
+const std::string kNoFile;
+
+int NumberOf(Dwarf_Attribute* attribute) {
+  Dwarf_Word number = 0;
+  dwarf_formudata(attribute, &number);
+  return static_cast<int>(number);
+}
+
+template <typename Spans>
+void SortSpans(Spans& spans) {
+  // Where the linker pointed a discarded copy at the one that it kept, the first is the real one.
+  std::stable_sort(spans.begin(), spans.end(),
+                   [](const auto& a, const auto& b) { return a.range.begin < b.range.begin; });
+  const auto same_start = [](const auto& a, const auto& b) {
+    return a.range.begin == b.range.begin;
+  };
+  spans.erase(std::unique(spans.begin(), spans.end(), same_start), spans.end());
+}
+
+template <typename Spans>
+auto* FindSpan(const Spans& spans, uint64_t address) {
+  const auto after =
+      std::upper_bound(spans.begin(), spans.end(), address,
+                       [](uint64_t at, const auto& span) { return at < span.range.begin; });
+  return after != spans.begin() && after[-1].range.Holds(address) ? after[-1].target : nullptr;
+}
+
+Dwarf_Die RootOf(Dwarf_CU* unit) {
+  Dwarf_Die root{};
+  dwarf_cu_die(unit, &root, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+  return root;
+}
+
+bool IsCxx(Dwarf_Die root) {
+  const int language = dwarf_srclang(&root);
+  return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+         language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+         dwarf_tag(&root) == DW_TAG_partial_unit;
+}
+
+}  // namespace
+
+std::unique_ptr<DebugInfo> DebugInfo::Open(const ElfFile& file) {
+  if (!file.FindSection(".debug_info") && !file.FindSection(".zdebug_info")) return nullptr;
+  // libdw decompresses every section that it knows. Keep those from it that tell of variables.
+  for (ElfFile::Section section : file.sections()) {
+    for (const std::string_view unused :
+         {".debug_loc", ".debug_mac", ".debug_frame", ".debug_pub"}) {
+      if (!section.name.starts_with(unused)) continue;
+      section.header.sh_type = SHT_NOBITS;
+      gelf_update_shdr(section.handle, &section.header);
+    }
+  }
+  Dwarf* dwarf = dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr);
+  return std::unique_ptr<DebugInfo>(dwarf != nullptr ? new DebugInfo(file, dwarf) : nullptr);
+}
+
+// Clang writes no .debug_aranges, so the units themselves are asked.
+DebugInfo::DebugInfo(const ElfFile& file, Dwarf* dwarf) : file_(file), dwarf_(dwarf) {
+  Dwarf_Die root;
+  uint8_t type = 0;
+  for (Dwarf_CU* unit = nullptr;
+       dwarf_get_units(dwarf_, unit, &unit, nullptr, &type, &root, nullptr) == 0;) {
+    if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
+    if (!AddSpans(root, &units_.emplace_back(Unit{root}), unit_spans_)) units_.pop_back();
+  }
+  SortSpans(unit_spans_);
+}
+
+DebugInfo::~DebugInfo() { dwarf_end(dwarf_); }
+
+template <typename Target>
+bool DebugInfo::AddSpans(Dwarf_Die die, Target* target, std::vector<Span<Target>>& spans) const {
+  const size_t before = spans.size();
+  Dwarf_Addr base = 0, begin = 0, end = 0;
+  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &begin, &end)) > 0;) {
+    // Linkers move what they discard to 0 or 1.
+    if (begin > 1 && begin < end && file_.IsCode(begin)) spans.push_back({{begin, end}, target});
+  }
+  return spans.size() > before;
+}
+
+void DebugInfo::AddScope(Dwarf_Die die, std::vector<Span<Scope>>& spans) {
+  if (dwarf_hasattr(&die, DW_AT_low_pc) == 0 && dwarf_hasattr(&die, DW_AT_ranges) == 0) return;
+  if (!AddSpans(die, &scopes_.emplace_back(Scope{die}), spans)) scopes_.pop_back();
+}
+
+// Nearly all code is described at the top of a unit or of a namespace. Only if that fails is the
+// whole tree searched, for members of local classes and for nested functions.
+DebugInfo::Scope* DebugInfo::FindFunction(Unit& unit, uint64_t address) {
+  if (!unit.die) {
+    Dwarf_Die split{};
+    dwarf_cu_info(unit.skeleton.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+    unit.die = split.addr != nullptr ? split : unit.skeleton;
+    const char* producer = StringAttribute(*unit.die, DW_AT_producer);
+    unit.is_from_clang = producer != nullptr && Contains(producer, "clang");
+    ListFunctions(*unit.die, unit, 0);
+    SortSpans(unit.functions);
+  }
+  Scope* function = FindSpan(unit.functions, address);
+  if (function != nullptr || unit.is_searched_deeply) return function;
+  unit.is_searched_deeply = true;
+  ListFunctions(*unit.die, unit, 0);
+  SortSpans(unit.functions);
+  return FindSpan(unit.functions, address);
+}
+
+void DebugInfo::ListFunctions(Dwarf_Die parent, Unit& unit, int depth) {
+  if (depth > kMaxNesting) return;
+  ForEachChild(parent, [&](Dwarf_Die child) {
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_subprogram) AddScope(child, unit.functions);
+    if (tag == DW_TAG_namespace || tag == DW_TAG_module || unit.is_searched_deeply) {
+      ListFunctions(child, unit, depth + 1);
+    }
+  });
+}
+
+void DebugInfo::ListInlined(Dwarf_Die parent, std::vector<Span<Scope>>& spans, int depth) {
+  if (depth > kMaxNesting) return;
+  ForEachChild(parent, [&](Dwarf_Die child) {
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_inlined_subroutine) AddScope(child, spans);
+    if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
+      ListInlined(child, spans, depth + 1);
+    }
+  });
+}
+
+SourceFrames DebugInfo::Find(uint64_t address, Detail detail) {
+  Unit* unit = FindSpan(unit_spans_, address);
+  Scope* scope = unit != nullptr ? FindFunction(*unit, address) : nullptr;
+  if (scope == nullptr) return {};
+
+  SourceFrames result{.frames = {}, .has_debug_data = true, .is_from_clang = unit->is_from_clang};
+  std::vector<SourceFrame>& frames = result.frames;
+  for (;;) {
+    const SourceFunction* function = FunctionOf(*scope);
+    frames.push_back({function, &function->file, function->names.line});
+    if (detail == Detail::kFunction) return result;
+    if (!scope->inlined) {
+      ListInlined(scope->die, scope->inlined.emplace(), 0);
+      SortSpans(*scope->inlined);
+    }
+    scope = FindSpan(*scope->inlined, address);
+    if (scope == nullptr) break;
+    Dwarf_Attribute value;
+    frames.back().file = FileOf(dwarf_attr(&scope->die, DW_AT_call_file, &value));
+    frames.back().line = NumberOf(dwarf_attr(&scope->die, DW_AT_call_line, &value));
+  }
+  if (detail == Detail::kLines) {
+    if (Dwarf_Line* line = dwarf_getsrc_die(&unit->skeleton, address)) {
+      frames.back().file = FullPath(unit->skeleton.cu, dwarf_linesrc(line, nullptr, nullptr));
+      dwarf_lineno(line, &frames.back().line);
+    }
+  }
+  std::reverse(frames.begin(), frames.end());
+  return result;
+}
+
+const SourceFunction* DebugInfo::FunctionOf(Scope& scope) {
+  if (scope.function == nullptr) {
+    const Dwarf_Die origin = Referent(scope.die, DW_AT_abstract_origin).value_or(scope.die);
+    const auto [entry, is_new] = functions_.try_emplace(origin.addr);
+    if (is_new) entry->second = Describe(origin);
+    scope.function = &entry->second;
+  }
+  return scope.function;
+}
+
+SourceFunction DebugInfo::Describe(Dwarf_Die die) {
+  Dwarf_Attribute value;
+  SourceFunction function;
+  function.file = *FileOf(dwarf_attr_integrate(&die, DW_AT_decl_file, &value));
+  function.is_public = dwarf_hasattr_integrate(&die, DW_AT_external) != 0;
+  const Dwarf_Die declaration = Declaration(die);
+  Dwarf_Die root = RootOf(declaration.cu);
+  const std::string& unit_file = *FullPath(declaration.cu, dwarf_diename(&root));
+
+  const char* linkage_name = LinkageName(die);
+  const char* name = dwarf_diename(&die);
+  const bool is_mangled = linkage_name != nullptr && IsMangled(linkage_name);
+  Function& names = function.names;
+  if (is_mangled) names = FunctionNamed(linkage_name);
+  const bool is_spelled = is_mangled ? IsMangled(names.name) : !function.is_public && IsCxx(root);
+  if (is_spelled && name != nullptr) {
+    names.full_name = names_.Signature(die);
+    names.name = ShortName(names.full_name);
+  } else if (!is_mangled && (name != nullptr || linkage_name != nullptr)) {
+    names = FunctionNamed(name != nullptr ? name : linkage_name);
+  }
+  names.line = NumberOf(dwarf_attr_integrate(&die, DW_AT_decl_line, &value));
+
+  if (function.is_public) {
+    if (function.file == unit_file && !Contains(names.full_name, "<")) function.scope = unit_file;
+    return function;
+  }
+  // A static in a header is one function for all who include it, unless a private type is among
+  // its template arguments.
+  function.scope = fmt::format("{}:{}", function.file, names.line);
+  if (Contains(names.full_name, "anonymous") && Contains(names.full_name, "<")) {
+    function.scope += unit_file;
+  }
+  // Spelled names do not tell two lambdas of one signature apart, but their entries do.
+  if (is_spelled) {
+    auto& namesakes = namesakes_[fmt::format("{}{}{}", static_cast<const void*>(declaration.cu),
+                                             function.scope, names.full_name)];
+    auto position = std::find(namesakes.begin(), namesakes.end(), declaration.addr);
+    if (position == namesakes.end()) position = namesakes.insert(position, declaration.addr);
+    function.scope += fmt::format("#{}", position - namesakes.begin());
+  }
+  return function;
+}
+
+const std::string* DebugInfo::FileOf(Dwarf_Attribute* attribute) {
+  if (attribute == nullptr) return &kNoFile;
+  Dwarf_Die root = RootOf(attribute->cu);
+  Dwarf_Files* files = nullptr;
+  if (dwarf_getsrcfiles(&root, &files, nullptr) != 0) return &kNoFile;
+  return FullPath(attribute->cu, dwarf_filesrc(files, NumberOf(attribute), nullptr, nullptr));
+}
+
+const std::string* DebugInfo::FullPath(Dwarf_CU* unit, const char* name) {
+  if (name == nullptr) return &kNoFile;
+  const auto [entry, is_new] = paths_.try_emplace(name);
+  if (is_new) {
+    const char* folder = StringAttribute(RootOf(unit), DW_AT_comp_dir);
+    const bool is_complete = folder == nullptr || std::string_view(name).starts_with(folder);
+    entry->second = (std::filesystem::path(is_complete ? "" : folder) / name).lexically_normal();
+  }
+  return &entry->second;
+}
+
+}  // namespace tally::pprof

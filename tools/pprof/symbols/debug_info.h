@@ -1,0 +1,87 @@
+// Inlined frames, files and lines from DWARF.
+//
+// Nothing is read before an address needs it: the units' ranges first, then one unit's list of
+// functions, then the inlined calls of one function, level by level.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "tools/pprof/symbols/die_names.h"
+#include "tools/pprof/symbols/elf_file.h"
+#include "tools/pprof/symbols/source_function.h"
+
+namespace tally::pprof {
+
+// How much to find out about an address.
+enum class Detail {
+  kFunction,  // The function whose code it is, at its first line.
+  kInlined,   // Also the calls that are inlined there. The innermost line may be the first one.
+  kLines,
+};
+
+class DebugInfo {
+ public:
+  // Null if the file has no DWARF. The file must outlive the result.
+  static std::unique_ptr<DebugInfo> Open(const ElfFile& file);
+  DebugInfo(const DebugInfo&) = delete;
+  DebugInfo& operator=(const DebugInfo&) = delete;
+  ~DebugInfo();
+
+  // No frames if no function with debug data is at `address`.
+  SourceFrames Find(uint64_t address, Detail detail);
+
+ private:
+  template <typename Target>
+  struct Span {
+    AddressRange range;
+    Target* target;
+  };
+
+  // A function's code, or one inlined call.
+  struct Scope {
+    Dwarf_Die die;
+    const SourceFunction* function = nullptr;
+    std::optional<std::vector<Span<Scope>>> inlined{};
+  };
+
+  struct Unit {
+    Dwarf_Die skeleton;  // Has the ranges and lines. Differs from `die` with split DWARF.
+    std::optional<Dwarf_Die> die{};
+    bool is_from_clang = false;
+    bool is_searched_deeply = false;
+    std::vector<Span<Scope>> functions{};
+  };
+
+  DebugInfo(const ElfFile& file, Dwarf* dwarf);
+
+  template <typename Target>
+  bool AddSpans(Dwarf_Die die, Target* target, std::vector<Span<Target>>& spans) const;
+  void AddScope(Dwarf_Die die, std::vector<Span<Scope>>& spans);
+  Scope* FindFunction(Unit& unit, uint64_t address);
+  void ListFunctions(Dwarf_Die parent, Unit& unit, int depth);
+  void ListInlined(Dwarf_Die parent, std::vector<Span<Scope>>& spans, int depth);
+
+  const SourceFunction* FunctionOf(Scope& scope);
+  SourceFunction Describe(Dwarf_Die die);
+  // The file that a DW_AT_decl_file or DW_AT_call_file names.
+  const std::string* FileOf(Dwarf_Attribute* attribute);
+  const std::string* FullPath(Dwarf_CU* unit, const char* name);
+
+  const ElfFile& file_;
+  Dwarf* const dwarf_;
+  std::deque<Unit> units_;
+  std::vector<Span<Unit>> unit_spans_;
+  std::deque<Scope> scopes_;
+  DieNames names_;
+  std::unordered_map<const void*, SourceFunction> functions_;  // By their origin's entry.
+  std::unordered_map<std::string, std::vector<const void*>> namesakes_;
+  std::unordered_map<const char*, std::string> paths_;
+};
+
+}  // namespace tally::pprof

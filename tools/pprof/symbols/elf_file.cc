@@ -1,0 +1,171 @@
+#include "tools/pprof/symbols/elf_file.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+namespace tally::pprof {
+namespace {
+
+constexpr uint64_t kLargestPage = 64 << 10;
+
+}  // namespace
+
+std::unique_ptr<ElfFile> ElfFile::Open(const std::string& path) {
+  // A profile may name anything, and opening a device or a pipe can block or have effects.
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return nullptr;
+  elf_version(EV_CURRENT);
+  Elf* elf = elf_begin(descriptor, ELF_C_READ_MMAP, nullptr);
+  std::unique_ptr<ElfFile> file(new ElfFile(path, descriptor, elf));
+  return file->type_ == ET_NONE ? nullptr : std::move(file);
+}
+
+ElfFile::ElfFile(std::string path, int descriptor, Elf* elf)
+    : path_(std::move(path)), descriptor_(descriptor), elf_(elf) {
+  GElf_Ehdr header;
+  size_t size = 0;
+  const char* bytes = elf_rawfile(elf_, &size);
+  if (bytes == nullptr || gelf_getehdr(elf_, &header) == nullptr) return;
+  bytes_ = {bytes, size};
+  type_ = header.e_type;
+  is_cut_off_ = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize > size;
+
+  GElf_Phdr segment;
+  for (int i = 0; gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
+    if (segment.p_type == PT_GNU_EH_FRAME) unwind_table_ = segment;
+    if (segment.p_type != PT_LOAD) continue;
+    loaded_.push_back(segment);
+    if ((segment.p_flags & PF_X) != 0) code_.push_back(segment);
+  }
+
+  size_t names = 0;
+  elf_getshdrstrndx(elf_, &names);
+  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_, handle)) != nullptr;) {
+    Section section{handle, {}, {}};
+    if (gelf_getshdr(handle, &section.header) == nullptr) continue;
+    if (const char* name = elf_strptr(elf_, names, section.header.sh_name)) section.name = name;
+    sections_.push_back(section);
+  }
+
+  const void* id = nullptr;
+  const ssize_t id_size = dwelf_elf_gnu_build_id(elf_, &id);
+  for (ssize_t i = 0; i < id_size; ++i) {
+    build_id_ += fmt::format("{:02x}", static_cast<const unsigned char*>(id)[i]);
+  }
+}
+
+ElfFile::~ElfFile() {
+  elf_end(elf_);
+  close(descriptor_);
+}
+
+// Each segment has its own distance between offset and address, and with lld they share pages, so
+// only the segment that holds the offset can convert it.
+std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t offset) const {
+  for (const GElf_Phdr& segment : code_) {
+    if (offset - segment.p_offset < segment.p_memsz) {
+      return offset - segment.p_offset + segment.p_vaddr;
+    }
+  }
+  return std::nullopt;
+}
+
+bool ElfFile::IsCode(uint64_t address) const {
+  return std::any_of(code_.begin(), code_.end(), [&](const GElf_Phdr& segment) {
+    return address - segment.p_vaddr < segment.p_memsz;
+  });
+}
+
+bool ElfFile::CouldMap(uint64_t offset, uint64_t size) const {
+  return std::any_of(code_.begin(), code_.end(), [&](const GElf_Phdr& segment) {
+    return offset + kLargestPage > segment.p_offset &&
+           offset + size < segment.p_offset + segment.p_memsz + kLargestPage;
+  });
+}
+
+std::optional<int32_t> ElfFile::Int32At(uint64_t address) const {
+  for (const GElf_Phdr& segment : loaded_) {
+    const uint64_t offset = address - segment.p_vaddr + segment.p_offset;
+    int32_t value = 0;
+    if (address - segment.p_vaddr < segment.p_filesz && offset < bytes_.size() - sizeof value) {
+      std::memcpy(&value, bytes_.data() + offset, sizeof value);
+      return value;
+    }
+  }
+  return std::nullopt;
+}
+
+// .eh_frame_hdr is a version, three encodings, a pointer, a count, and sorted pairs of function and
+// entry. All linkers write the same encodings; libdw does not give the extent of an entry.
+std::optional<AddressRange> ElfFile::UnwindRange(uint64_t address) const {
+  if (!unwind_table_) return std::nullopt;
+  constexpr int32_t kHeader = 1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8 | DW_EH_PE_udata4 << 16 |
+                              (DW_EH_PE_datarel | DW_EH_PE_sdata4) << 24;
+  const uint64_t table = unwind_table_->p_vaddr;
+  if (Int32At(table) != kHeader) return std::nullopt;
+  const auto field = [&](uint64_t pair, int which) {
+    return table + Int32At(table + 12 + pair * 8 + which * 4).value_or(0);
+  };
+  uint32_t low = 0;
+  uint32_t high = Int32At(table + 8).value_or(0);
+  while (low < high) {
+    const uint32_t middle = low + (high - low) / 2;
+    if (field(middle, 0) <= address) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  if (low == 0) return std::nullopt;
+  const uint64_t begin = field(low - 1, 0);
+  const AddressRange range{begin, begin + Int32At(field(low - 1, 1) + 12).value_or(0)};
+  return range.Holds(address) ? std::optional(range) : std::nullopt;
+}
+
+const ElfFile::Section* ElfFile::FindSection(std::string_view name) const {
+  for (const Section& section : sections_) {
+    if (section.name == name && section.header.sh_type != SHT_NOBITS) return &section;
+  }
+  return nullptr;
+}
+
+std::unique_ptr<ElfFile> ElfFile::OpenDebugFile(const std::vector<std::string>& debug_roots) const {
+  for (const std::string& root : debug_roots) {
+    if (build_id_.empty()) break;
+    auto file = Open(BuildIdPath(root, build_id_));
+    if (file && file->build_id_ == build_id_) return file;
+  }
+  GElf_Word checksum = 0;
+  const char* link = dwelf_elf_gnu_debuglink(elf_, &checksum);
+  if (link == nullptr) return nullptr;
+  std::error_code ignored;
+  const std::string folder = std::filesystem::canonical(path_, ignored).parent_path();
+  std::vector<std::string> folders = {folder, folder + "/.debug"};
+  for (const std::string& root : debug_roots) folders.insert(folders.end(), {root + folder, root});
+  for (const std::string& candidate : folders) {
+    auto file = Open(candidate + "/" + link);
+    if (!file || file->build_id_ != build_id_ || file->bytes_.size() == bytes_.size()) continue;
+    const auto* data = reinterpret_cast<const Bytef*>(file->bytes_.data());
+    if (!build_id_.empty() || crc32_z(0, data, file->bytes_.size()) == checksum) return file;
+  }
+  return nullptr;
+}
+
+std::string BuildIdPath(const std::string& root, const std::string& build_id) {
+  const size_t split = std::min<size_t>(2, build_id.size());
+  return fmt::format("{}/.build-id/{}/{}.debug", root, build_id.substr(0, split),
+                     build_id.substr(split));
+}
+
+}  // namespace tally::pprof

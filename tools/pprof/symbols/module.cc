@@ -1,0 +1,84 @@
+#include "tools/pprof/symbols/module.h"
+
+#include <fmt/core.h>
+
+#include "tools/pprof/profile/names.h"
+#include "tools/pprof/profile/strings.h"
+
+namespace tally::pprof {
+namespace {
+
+// tallyprof/fast_counts.h has the compiler inline the hooks. They are part of their host.
+bool IsInlinedHook(const SourceFrame& frame) {
+  return frame.function->names.name.starts_with("__cyg_profile_func_");
+}
+
+}  // namespace
+
+SymbolTable& Module::symbols() {
+  if (!symbols_) {
+    debug_info_ = DebugInfo::Open(*file_);
+    if (!debug_info_) debug_file_ = file_->OpenDebugFile(debug_roots_);
+    if (debug_file_) debug_info_ = DebugInfo::Open(*debug_file_);
+    symbols_.emplace(*file_, debug_file_.get());
+  }
+  return *symbols_;
+}
+
+SourceFrames Module::Find(uint64_t address, Detail detail) {
+  const Symbol* symbol = symbols().Find(address);
+  SourceFrames result = debug_info_ ? debug_info_->Find(address, detail) : SourceFrames();
+  std::vector<SourceFrame>& frames = result.frames;
+  if (frames.empty()) {
+    if (symbol == nullptr) return result;
+    const SourceFunction* function = FunctionOf(*symbol);
+    frames.push_back({function, &function->file, 0});
+    return result;
+  }
+
+  const SourceFunction*& host = frames.back().function;
+  if (host->names.name.empty() && symbol != nullptr) host = FunctionOf(*symbol);
+  if (symbol != nullptr && !host->names.full_name.ends_with(kDeletingSuffix) &&
+      IsDeletingDestructor(symbol->name)) {
+    host = DeletingVariant(host);
+  }
+  for (size_t i = frames.size() - 1; i-- > 0;) {
+    if (!IsInlinedHook(frames[i])) continue;
+    frames.erase(frames.begin(), frames.begin() + i + 1);
+    break;
+  }
+  return result;
+}
+
+std::optional<AddressRange> Module::CodeRange(uint64_t address) {
+  const Symbol* symbol = symbols().Find(address);
+  return symbol != nullptr ? symbol->range : file_->UnwindRange(address);
+}
+
+const SourceFunction* Module::FunctionOf(const Symbol& symbol) {
+  const auto [entry, is_new] = functions_.try_emplace(&symbol);
+  SourceFunction& function = entry->second;
+  if (!is_new) return &function;
+  function.names = FunctionNamed(symbol.name);
+  if (const char* source = symbols_->PrivateSource(symbol)) {
+    function.is_public = false;
+    function.file = source;
+    function.scope = fmt::format("{}", static_cast<const void*>(source));
+  }
+  // Link-time optimisation numbers the statics that share a name.
+  constexpr std::string_view kNumbered = ".lto_priv.";
+  if (std::string_view name = symbol.name; Contains(name, kNumbered)) {
+    name.remove_prefix(name.find(kNumbered) + kNumbered.size());
+    function.is_public = false;
+    function.scope = fmt::format("{}#{}", file_->path(), TakeUntil(name, '.'));
+  }
+  return &function;
+}
+
+const SourceFunction* Module::DeletingVariant(const SourceFunction* destructor) {
+  const auto [entry, is_new] = functions_.try_emplace(destructor, *destructor);
+  if (is_new) entry->second.names.full_name += kDeletingSuffix;
+  return &entry->second;
+}
+
+}  // namespace tally::pprof

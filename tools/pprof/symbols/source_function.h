@@ -1,0 +1,35 @@
+// A function as one module describes it, before it is matched with its copies in others.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/pprof/profile/profile.h"
+
+namespace tally::pprof {
+
+struct SourceFunction {
+  Function names;  // Its `file` is not set.
+  std::string file;
+
+  // Functions of one full name are the same if their scopes are. A public function has a scope
+  // only if it is known to be defined in a source file, not a header; without one it is the same
+  // as any public function of its name.
+  bool is_public = true;
+  std::string scope;
+};
+
+struct SourceFrame {
+  const SourceFunction* function;
+  const std::string* file;
+  int line;
+};
+
+// What is at one address. All of it lives as long as the module.
+struct SourceFrames {
+  std::vector<SourceFrame> frames;  // Innermost first; all but the last are inlined.
+  bool has_debug_data = false;
+  bool is_from_clang = false;
+};
+
+}  // namespace tally::pprof

@@ -1,0 +1,144 @@
+#include "tools/pprof/symbols/symbol_table.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "tools/pprof/profile/names.h"
+
+namespace tally::pprof {
+namespace {
+
+constexpr uint64_t kStubBytes = 16;
+constexpr uint8_t kRankWithoutSize = 128;
+
+// Prefers malloc to __libc_malloc, and a symbol with a size to a mere label.
+uint8_t Rank(const GElf_Sym& symbol, const char* name) {
+  const size_t underscores = IsMangled({name, 2}) ? 0 : std::min<size_t>(std::strspn(name, "_"), 3);
+  return (symbol.st_size == 0 ? kRankWithoutSize : 0) + underscores * 2 +
+         (GELF_ST_BIND(symbol.st_info) == STB_LOCAL);
+}
+
+}  // namespace
+
+SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug_file) {
+  Read(file.FindSection(".symtab") || debug_file == nullptr ? file : *debug_file, ".symtab");
+  Read(file, ".dynsym");
+  ReadStubs(file);
+  std::sort(symbols_.begin(), symbols_.end(), [](const Symbol& a, const Symbol& b) {
+    if (a.range.begin != b.range.begin) return a.range.begin < b.range.begin;
+    return a.rank != b.rank ? a.rank < b.rank : std::strcmp(a.name, b.name) < 0;
+  });
+  // Keep one of each set of aliases, and no label that lies inside a function.
+  uint64_t covered = 0;
+  std::optional<uint64_t> previous;
+  std::erase_if(symbols_, [&](const Symbol& symbol) {
+    const bool has_size = symbol.rank < kRankWithoutSize;
+    if (symbol.range.begin == previous || (!has_size && symbol.range.begin < covered)) return true;
+    previous = symbol.range.begin;
+    if (has_size) covered = symbol.range.end;
+    return false;
+  });
+  for (size_t i = 0; i + 1 < symbols_.size(); ++i) {
+    AddressRange& range = symbols_[i].range;
+    range.end = std::min(range.end, symbols_[i + 1].range.begin);
+  }
+}
+
+void SymbolTable::Read(const ElfFile& file, std::string_view section_name) {
+  const ElfFile::Section* section = file.FindSection(section_name);
+  Elf_Data* data = section != nullptr ? elf_getdata(section->handle, nullptr) : nullptr;
+  const bool is_dynamic = section_name == ".dynsym";
+  const char* source = nullptr;
+  GElf_Sym symbol;
+  for (int i = 1; data != nullptr && gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+    const int type = GELF_ST_TYPE(symbol.st_info);
+    if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_FILE)
+      continue;
+    const char* name = elf_strptr(file.elf(), section->header.sh_link, symbol.st_name);
+    if (name == nullptr) continue;
+    if (type == STT_FILE) {
+      // bfd lists the symbols that it made local after a file without a name.
+      source = *name == '\0' ? nullptr : made_names_.emplace_back(name).c_str();
+      continue;
+    }
+    if (*name == '\0' || *name == '$' || symbol.st_value == 0) continue;  // $x marks Arm code.
+    if (symbol.st_shndx == SHN_UNDEF) {
+      if (is_dynamic) imports_[symbol.st_value] = name;
+      continue;
+    }
+    if (symbol.st_shndx > file.sections().size()) continue;
+    const GElf_Shdr& home = file.sections()[symbol.st_shndx - 1].header;
+    if ((home.sh_flags & SHF_EXECINSTR) == 0) continue;
+    if (is_dynamic) exports_.emplace_back(name, symbol.st_value);
+    const bool is_static = GELF_ST_BIND(symbol.st_info) == STB_LOCAL &&
+                           GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
+    const uint64_t end =
+        symbol.st_size != 0 ? symbol.st_value + symbol.st_size : home.sh_addr + home.sh_size;
+    symbols_.push_back(
+        {{symbol.st_value, end}, name, is_static ? source : nullptr, Rank(symbol, name)});
+  }
+}
+
+// The last entries of the PLT are in the order of the slots that they jump through.
+void SymbolTable::ReadStubs(const ElfFile& file) {
+  const ElfFile::Section* stubs = file.FindSection(".plt.sec");
+  if (stubs == nullptr) stubs = file.FindSection(".plt");
+  const ElfFile::Section* relocations = file.FindSection(".rela.plt");
+  const ElfFile::Section* dynamic = file.FindSection(".dynsym");
+  if (stubs == nullptr || relocations == nullptr || dynamic == nullptr) return;
+  Elf_Data* data = elf_getdata(relocations->handle, nullptr);
+  std::vector<std::pair<uint64_t, int>> slots;
+  GElf_Rela relocation;
+  for (int i = 0; gelf_getrela(data, i, &relocation) != nullptr; ++i) {
+    slots.emplace_back(relocation.r_offset, GELF_R_SYM(relocation.r_info));
+  }
+  const uint64_t header_bytes = stubs->header.sh_size - slots.size() * kStubBytes;
+  if (header_bytes > 2 * kStubBytes) return;  // Another layout.
+  std::sort(slots.begin(), slots.end());
+  uint64_t address = stubs->header.sh_addr + header_bytes;
+  for (const auto& [slot, index] : slots) {
+    GElf_Sym symbol;
+    const char* name = gelf_getsym(elf_getdata(dynamic->handle, nullptr), index, &symbol) != nullptr
+                           ? elf_strptr(file.elf(), dynamic->header.sh_link, symbol.st_name)
+                           : nullptr;
+    if (name != nullptr && *name != '\0') {
+      const std::string& stub_name = made_names_.emplace_back(std::string(name) + "@plt");
+      symbols_.push_back({{address, address + kStubBytes}, stub_name.c_str(), nullptr, 0});
+    }
+    address += kStubBytes;
+  }
+}
+
+const Symbol* SymbolTable::Find(uint64_t address) const {
+  const auto after =
+      std::upper_bound(symbols_.begin(), symbols_.end(), address,
+                       [](uint64_t a, const Symbol& symbol) { return a < symbol.range.begin; });
+  return after != symbols_.begin() && after[-1].range.Holds(address) ? &after[-1] : nullptr;
+}
+
+const char* SymbolTable::PrivateSource(const Symbol& symbol) {
+  const std::string_view original = WithoutCloneSuffix(symbol.name);
+  if (symbol.source == nullptr || original == symbol.name) return symbol.source;
+  if (sources_.empty()) {
+    for (const Symbol& each : symbols_) sources_.emplace(each.name, each.source);
+  }
+  const char* source = symbol.source;
+  for (auto [entry, end] = sources_.equal_range(original); entry != end; ++entry) {
+    if (entry->second == symbol.source) return symbol.source;
+    if (entry->second == nullptr) source = nullptr;
+  }
+  return source;
+}
+
+const char* SymbolTable::ImportAt(uint64_t address) const {
+  const auto entry = imports_.find(address);
+  return entry == imports_.end() ? nullptr : entry->second;
+}
+
+std::optional<uint64_t> SymbolTable::AddressOfExport(std::string_view name) {
+  if (export_index_.empty()) export_index_.insert(exports_.begin(), exports_.end());
+  const auto entry = export_index_.find(name);
+  return entry == export_index_.end() ? std::nullopt : std::optional(entry->second);
+}
+
+}  // namespace tally::pprof

@@ -1,0 +1,49 @@
+// The function symbols of one module, sorted by address.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "tools/pprof/symbols/elf_file.h"
+
+namespace tally::pprof {
+
+struct Symbol {
+  AddressRange range;
+  const char* name;
+  const char* source;  // The file of a static function, else null. Unique for each object file.
+  uint8_t rank;        // Among aliases, the lowest is shown.
+};
+
+// Refers to the files' memory, so they must outlive it.
+class SymbolTable {
+ public:
+  SymbolTable(const ElfFile& file, const ElfFile* debug_file);
+
+  const Symbol* Find(uint64_t address) const;
+
+  // The source file that a symbol is private to, or null. A clone is always a local symbol, but
+  // belongs wherever its original does.
+  const char* PrivateSource(const Symbol& symbol);
+
+  // In a program that is not position-independent, the function of a library whose address is
+  // taken has the address of its PLT entry. Returns that function's name, or null.
+  const char* ImportAt(uint64_t address) const;
+  std::optional<uint64_t> AddressOfExport(std::string_view name);
+
+ private:
+  void Read(const ElfFile& file, std::string_view section_name);
+  void ReadStubs(const ElfFile& file);
+
+  std::vector<Symbol> symbols_;
+  std::deque<std::string> made_names_;
+  std::unordered_map<uint64_t, const char*> imports_;
+  std::vector<std::pair<const char*, uint64_t>> exports_;
+  std::unordered_map<std::string_view, uint64_t> export_index_;     // Made on first use.
+  std::unordered_multimap<std::string_view, const char*> sources_;  // Likewise, by name.
+};
+
+}  // namespace tally::pprof

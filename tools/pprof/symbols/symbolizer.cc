@@ -1,0 +1,202 @@
+#include "tools/pprof/symbols/symbolizer.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "tools/pprof/profile/error.h"
+#include "tools/pprof/profile/names.h"
+#include "tools/pprof/profile/progress.h"
+#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/symbols/callers.h"
+#include "tools/pprof/symbols/module.h"
+
+namespace tally::pprof {
+namespace {
+
+bool HasFile(const Mapping& mapping) {
+  return !mapping.file.empty() && !mapping.file.starts_with('[');
+}
+
+// Which mapping the file named on the command line stands for. That may be a library, and the
+// first mapping may be the loader or an interpreter.
+Index MappingOfProgram(const std::vector<Mapping>& mappings, const ElfFile& file) {
+  std::error_code ignored;
+  const std::string path = std::filesystem::canonical(file.path(), ignored);
+  Index best = 0;
+  int best_score = 0;
+  for (Index i = 0; i < mappings.size(); ++i) {
+    const Mapping& mapping = mappings[i];
+    const int score = 4 * (!mapping.build_id.empty() && mapping.build_id == file.build_id()) +
+                      2 * (mapping.file == path) + (BaseName(mapping.file) == BaseName(path));
+    if (score > best_score) std::tie(best, best_score) = std::pair(i, score);
+  }
+  return best;
+}
+
+}  // namespace
+
+Symbolizer::Symbolizer(Profile& profile, Binaries& binaries, const SymbolizeOptions& options)
+    : profile_(profile), binaries_(binaries), options_(options) {}
+
+void Symbolizer::PlaceProgram() {
+  if (options_.program.empty() || !options_.use_files) return;
+  program_ = &binaries_.OpenProgram(options_.program);
+  std::vector<Mapping>& mappings = profile_.mappings;
+  if (mappings.empty()) {
+    if (program_->file().is_position_independent() && !profile_.stacks.empty()) {
+      Fail("the profile lists no mappings, which {} needs: it may be cut off", options_.program);
+    }
+    return;
+  }
+  const Mapping placed = mappings[MappingOfProgram(mappings, program_->file())];
+  const std::string mismatch = Mismatch(*program_, placed);
+  if (!mismatch.empty() && !options_.program_may_differ) Fail("{}", mismatch);
+  if (!mismatch.empty()) return;
+  // Without a build id, the file that a base profile names is the better guess.
+  if (options_.program_may_differ && placed.build_id.empty() && binaries_.Find(placed).module)
+    return;
+  for (Index i = 0; i < mappings.size(); ++i) {
+    if (mappings[i].file != placed.file || mappings[i].build_id != placed.build_id) continue;
+    modules_[i] = {program_, ""};
+    mappings[i].file = options_.program;
+  }
+}
+
+Module* Symbolizer::ModuleOf(Index mapping, bool is_needed) {
+  if (!options_.use_files) return nullptr;
+  if (mapping == kNone) {
+    return program_ != nullptr && !program_->file().is_position_independent() ? program_ : nullptr;
+  }
+  const auto [entry, is_new] = modules_.try_emplace(mapping);
+  Binaries::Search& search = entry->second;
+  if (Mapping& wanted = profile_.mappings[mapping]; is_new && HasFile(wanted)) {
+    search = binaries_.Find(wanted);
+    if (search.module != nullptr) wanted.file = search.module->file().path();
+  }
+  if (is_needed && !search.problem.empty()) {
+    const std::string problem = std::exchange(search.problem, "");
+    if (mapping == 0) Fail("{}", problem);
+    Warn("{}; its functions are shown as addresses", problem);
+  }
+  return search.module;
+}
+
+Symbolizer::Result Symbolizer::Find(Index mapping, uint64_t address, Detail detail) {
+  Module* module = ModuleOf(mapping);
+  const Mapping* home = mapping != kNone ? &profile_.mappings[mapping] : nullptr;
+  const uint64_t offset = home != nullptr ? address - home->start + home->offset : 0;
+  std::optional<uint64_t> link_address;
+  if (module != nullptr && home != nullptr && home->start != 0) {
+    link_address = module->file().AddressOfOffset(offset);
+  } else if (module != nullptr && module->file().IsCode(address)) {
+    link_address = address;
+  }
+
+  Result result;
+  uint64_t before = 0;  // How far the function starts before the address.
+  if (link_address) {
+    const char* import =
+        detail == Detail::kFunction ? module->symbols().ImportAt(*link_address) : nullptr;
+    result = import != nullptr ? FindImport(import) : Find(*module, *link_address, detail);
+    result.link_address = *link_address;
+    if (result.is_named) return result;
+    if (const auto range = module->CodeRange(*link_address)) before = *link_address - range->begin;
+  }
+  // The full name is the same in every run, so that profiles can be compared.
+  Function function = FunctionAt(address - before);
+  if (home != nullptr && HasFile(*home)) {
+    function.full_name = fmt::format("{}+{:#x}", BaseName(home->file), offset - before);
+  } else if (home != nullptr && home->file == "[vdso]") {
+    function.name = function.full_name = home->file;
+  }
+  result.lines = {{InternUnnamed(std::move(function))}};
+  return result;
+}
+
+Symbolizer::Result Symbolizer::Find(Module& module, uint64_t link_address, Detail detail) {
+  const SourceFrames found = module.Find(link_address, detail);
+  Result result{{}, link_address, !found.frames.empty(), found.has_debug_data, found.is_from_clang};
+  result.lines.reserve(found.frames.size());
+  for (const SourceFrame& frame : found.frames) {
+    const auto [file, is_new] = files_.try_emplace(frame.file);
+    if (is_new) file->second = profile_.AddFile(*frame.file);
+    result.lines.push_back({Intern(*frame.function), file->second, frame.line});
+  }
+  if (result.is_named) {
+    uint64_t& start = profile_.functions[result.lines.back().function].address;
+    if (start == 0) start = module.CodeRange(link_address).value_or(AddressRange()).begin;
+  }
+  return result;
+}
+
+Symbolizer::Result Symbolizer::FindImport(const char* name) {
+  for (Index mapping = 0; mapping < profile_.mappings.size(); ++mapping) {
+    Module* library = ModuleOf(mapping, false);
+    const auto address =
+        library != nullptr ? library->symbols().AddressOfExport(name) : std::nullopt;
+    if (address) return Find(*library, *address, Detail::kFunction);
+  }
+  return {.lines = {{InternUnnamed(FunctionNamed(name))}}, .is_named = true};
+}
+
+Index Symbolizer::Intern(const SourceFunction& source) {
+  const auto [known, is_new] = functions_.try_emplace(&source, kNone);
+  if (!is_new) return known->second;
+
+  Namesakes& namesakes = by_full_name_[source.names.full_name];
+  const bool has_scope = !source.scope.empty();
+  Index& index =
+      namesakes.by_scope.try_emplace((source.is_public ? "+" : "-") + source.scope, kNone)
+          .first->second;
+  if (index == kNone && source.is_public && !(has_scope && namesakes.first_public_has_scope)) {
+    index = namesakes.first_public;
+  }
+  if (index == kNone) index = profile_.AddFunction(source.names);
+  if (source.is_public && namesakes.first_public == kNone) namesakes.first_public = index;
+  if (index == namesakes.first_public) namesakes.first_public_has_scope |= has_scope;
+
+  if (Function& function = profile_.functions[index]; function.file == 0 || function.line == 0) {
+    function.file = profile_.AddFile(source.file);
+    function.line = source.names.line;
+  }
+  return known->second = index;
+}
+
+Index Symbolizer::InternUnnamed(Function function) {
+  Index& index = by_full_name_[function.full_name].first_public;
+  if (index == kNone) index = profile_.AddFunction(std::move(function));
+  return index;
+}
+
+void Symbolize(Profile& profile, Binaries& binaries, const SymbolizeOptions& options) {
+  std::vector<bool> is_used(profile.locations.size());
+  for (const Index location : profile.stacks) is_used[location] = true;
+  // In the order of addresses, each unit of debug data is visited once.
+  std::vector<std::pair<uint64_t, Index>> unnamed;
+  bool has_unnamed_calls = false;
+  for (Index i = 0; i < profile.locations.size(); ++i) {
+    const Location& location = profile.locations[i];
+    if (!is_used[i] || !location.lines.empty()) continue;
+    unnamed.emplace_back(location.address, i);
+    has_unnamed_calls |= location.is_function;
+  }
+  std::sort(unnamed.begin(), unnamed.end());
+
+  Symbolizer symbolizer(profile, binaries, options);
+  // Even a profile without samples is checked against the program.
+  if (profile.functions.empty() || !unnamed.empty()) symbolizer.PlaceProgram();
+  Progress progress("Naming addresses", unnamed.size());
+  for (const auto& [address, index] : unnamed) {
+    Location& location = profile.locations[index];
+    const Detail detail = location.is_function ? Detail::kFunction
+                          : options.lines      ? Detail::kLines
+                                               : Detail::kInlined;
+    Symbolizer::Result found = symbolizer.Find(location.mapping, address, detail);
+    location.lines = std::move(found.lines);
+    location.link_address = found.link_address;
+    progress.Step();
+  }
+  NameCallers(profile, has_unnamed_calls ? &symbolizer : nullptr);
+}
+
+}  // namespace tally::pprof
