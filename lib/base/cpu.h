@@ -11,6 +11,8 @@
 //   StripSignature(return_address)      the address without pointer authentication
 //   Increment(counter)                  adds one, in a step that no signal can split
 //   StackPointerIn(jump_buffer)         the stack pointer that longjmp will restore
+//   SetSpareSegment(base)               for fast counts: points %gs there; false if it cannot
+//   kMapBelow2Gb                        for fast counts: the mmap flag
 //   Ticks()                             a counter that rises at a constant rate
 #pragma once
 

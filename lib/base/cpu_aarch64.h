@@ -70,6 +70,9 @@ inline uintptr_t StripSignature(uintptr_t return_address) {
   return buffer.__jmpbuf[kSlot] ^ own[0].__jmpbuf[kSlot] ^ Here().sp;
 }
 
+inline constexpr int kMapBelow2Gb = 0;
+inline bool SetSpareSegment(uintptr_t) { return false; }
+
 [[gnu::always_inline]] inline uint64_t Ticks() {
   uint64_t ticks;
   asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));

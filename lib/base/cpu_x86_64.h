@@ -1,7 +1,13 @@
 // See cpu.h.
 #pragma once
 
+#include <asm/hwcap2.h>
+#include <asm/prctl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <csetjmp>
 #include <cstddef>
@@ -59,6 +65,16 @@ inline uintptr_t StackPointerIn(const __jmp_buf_tag& buffer) {
   uintptr_t sp = buffer.__jmpbuf[6];
   asm("ror $17, %0\n xor %%fs:0x30, %0" : "+r"(sp));
   return sp;
+}
+
+inline constexpr int kMapBelow2Gb = MAP_32BIT;
+
+// The system call refuses a negative base, which the instruction takes.
+inline bool SetSpareSegment(uintptr_t base) {
+  if (syscall(SYS_arch_prctl, ARCH_SET_GS, base) == 0) return true;
+  if ((getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) == 0) return false;
+  asm volatile("wrgsbase %0" : : "r"(base));
+  return true;
 }
 
 [[gnu::always_inline]] inline uint64_t Ticks() { return __builtin_ia32_rdtsc(); }

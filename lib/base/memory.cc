@@ -9,9 +9,9 @@ namespace tally {
 size_t PageSize() { return getpagesize(); }
 
 // Raw system calls, because a program may replace mmap with instrumented code of its own.
-void* MapPages(size_t bytes) {
-  const long start = syscall(SYS_mmap, nullptr, bytes, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+void* MapPages(size_t bytes, int extra_flags, uintptr_t wish) {
+  const long start = syscall(SYS_mmap, wish, bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | extra_flags, -1, 0L);
   return start == -1 ? nullptr : reinterpret_cast<void*>(start);
 }
 

@@ -17,7 +17,8 @@ constexpr uintptr_t AlignUp(uintptr_t value, size_t alignment) {
 }
 
 // Zeroed pages that cost nothing until they are touched, or null if the system has none.
-void* MapPages(size_t bytes);
+// `extra_flags` go to mmap, and the pages start at `wish` if that is free.
+void* MapPages(size_t bytes, int extra_flags = 0, uintptr_t wish = 0);
 void UnmapPages(void* start, size_t bytes);
 
 }  // namespace tally

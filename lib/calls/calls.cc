@@ -1,5 +1,7 @@
 #include "lib/calls/calls.h"
 
+#include "lib/calls/fast_counters.h"
+#include "lib/calls/fast_sites.h"
 #include "lib/calls/hooks.h"
 #include "lib/calls/thread_calls.h"
 
@@ -18,6 +20,7 @@ void ForEachThread(const StateGuard& guard, Visitor visit) {
 void DropCallsSoFar(const StateGuard& guard) {
   ForEachThread(guard, [&](Thread&, ThreadCalls& calls) { calls.table.Drain(nullptr, guard); });
   totals::Clear(guard);
+  fast::Drop(guard);
 }
 
 }  // namespace
@@ -37,7 +40,9 @@ void Stop(const StateGuard& guard) {
 
 bool IsCounting() { return counting; }
 
-bool IsInUse() { return ThreadCalls::AnyAttached(); }
+bool IsInUse() { return ThreadCalls::AnyAttached() || fast::IsInUse() || totals::AnyLost(); }
+
+void OnThreadStart(const StateGuard& guard) { fast::AttachNewThread(guard); }
 
 uint64_t Collect(const StateGuard& guard) {
   ForEachThread(guard, [&](Thread& thread, ThreadCalls& calls) {
@@ -45,6 +50,7 @@ uint64_t Collect(const StateGuard& guard) {
     calls.stack.DoubtOpenFrames(guard);
   });
   Segment::DoubtFramesOfAll(guard);
+  fast::Collect(guard);
   return totals::Sum(guard);
 }
 
@@ -52,7 +58,7 @@ void WriteTo(ProtoWriter& writer, const StateGuard& guard) { totals::WriteTo(wri
 
 void ResetAfterFork(const StateGuard& guard) {
   CallTable::ForgetUnloadingAfterFork();
-  DropCallsSoFar(guard);
+  if (counting) DropCallsSoFar(guard);
 }
 
 void BeginUnloading() {

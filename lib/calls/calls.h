@@ -14,6 +14,8 @@ bool IsCounting();
 // Whether any instrumented code has run.
 bool IsInUse();
 
+void OnThreadStart(const StateGuard&);
+
 // Gathers the calls that all threads have made since Start. Returns how many.
 uint64_t Collect(const StateGuard&);
 void WriteTo(ProtoWriter& writer, const StateGuard&);

@@ -23,7 +23,7 @@ TALLY_HOOK void EnterSlow(uintptr_t callee, uintptr_t call_site, uintptr_t site,
   const KeepErrno keep_errno;
   const Frame entering = {sp, callee, cpu::StripSignature(site), cpu::StripSignature(call_site)};
   ThreadCalls* calls = ThreadCalls::Attach();
-  if (calls == nullptr) return totals::AddLost(1);
+  if (calls == nullptr) return totals::AddLost(totals::kNoMemory);
   calls->Enter(MachineFrames(Cursor(cpu::Here()), entering), entering);
 }
 

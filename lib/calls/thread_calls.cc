@@ -1,6 +1,7 @@
 #include "lib/calls/thread_calls.h"
 
 #include "lib/calls/calls.h"
+#include "lib/calls/fast_sites.h"
 
 namespace tally {
 namespace {
@@ -11,6 +12,19 @@ constexpr size_t kMostVariableCounters = 4096;
 
 // More than a call's arguments take.
 constexpr uintptr_t kVariableGap = 256;
+
+// A function with fast counts has no shadow frame. pprof recognises one that made the call itself,
+// but not one beyond uninstrumented code. Returns the return address into such a one, or 0.
+uintptr_t FastCallerBeyondFirst(MachineFrames frames, int depth_of_top) {
+  const bool bounded = depth_of_top != ShadowStack::Link::kUnknown;
+  if (!fast::IsInUse() || (bounded && depth_of_top <= 2)) return 0;
+  const StateGuard guard;
+  while (frames.Next() && (!bounded || frames.depth() < depth_of_top)) {
+    if (frames.depth() == 0 || !fast::IsInFastFunction(frames.pc(), guard)) continue;
+    return frames.depth() > 1 ? frames.pc() : 0;
+  }
+  return 0;
+}
 
 }  // namespace
 
@@ -36,11 +50,14 @@ void ThreadCalls::Enter(const MachineFrames& frames, const Frame& entering) {
   stack.Push(entering, link);
 }
 
-void ThreadCalls::Count([[maybe_unused]] const MachineFrames& frames, const Frame& entering,
+void ThreadCalls::Count(const MachineFrames& frames, const Frame& entering,
                         const ShadowStack::Link& link) {
   const Frame& top = *stack.top();
   CallKey key = {entering.site, entering.call_site, entering.callee, top.callee,
                  link.begins_segment ? CallKey::kUncached : top.tagged_sp - entering.sp()};
+  if (const uintptr_t fast_caller = FastCallerBeyondFirst(frames, link.depth)) {
+    key = {entering.site, fast_caller, entering.callee, 0, CallKey::kUncached};
+  }
   const bool variable = (link.depth != 0 && link.depth != 1) || link.gap > kVariableGap;
   CallTable::Counter* counter = table.Find(key);
   if (counter == nullptr && variable && variable_counters_ >= kMostVariableCounters) {
@@ -54,7 +71,7 @@ void ThreadCalls::Count([[maybe_unused]] const MachineFrames& frames, const Fram
     counter = table.FindOrAdd(key, adjacent, guard);
     if (variable) variable_counters_ += table.size() - before;
   }
-  if (counter == nullptr) return totals::AddLost(1);
+  if (counter == nullptr) return totals::AddLost(totals::kNoMemory);
   cpu::Increment(counter->count);
 }
 

@@ -22,7 +22,13 @@ struct Doubted {
 constinit Region region;
 constinit PointerSet<Total> all;
 constinit PointerSet<Doubted> doubted;  // Outlives a profile, as the shadow stacks do.
-constinit std::atomic<uint64_t> lost = 0;
+constinit std::atomic<uint64_t> lost[kKindsOfLoss] = {};
+
+constexpr std::string_view kLossReasons[kKindsOfLoss] = {
+    "calls, for lack of memory",
+    "places in code built with another version of tallyprof/fast_counts.h",
+    "threads' own fast counters, for lack of memory, so counts may be too low",
+};
 
 Doubted* FindDoubted(uintptr_t function) {
   return doubted.Find(HashWord(function),
@@ -38,7 +44,7 @@ void Add(const Edge& edge, const char* thread, uint64_t calls, const StateGuard&
   if (total == nullptr) {
     void* place = region.Allocate(sizeof(Total));
     total = place != nullptr ? new (place) Total{edge, thread, 0} : nullptr;
-    if (!all.Insert(hash, total)) return AddLost(calls);
+    if (!all.Insert(hash, total)) return AddLost(kNoMemory, calls);
   }
   total->calls += calls;
 }
@@ -52,12 +58,17 @@ void DoubtCallsFrom(uintptr_t function, Doubt doubt, const StateGuard&) {
   }
 }
 
-void AddLost(uint64_t calls) { lost += calls; }
+void AddLost(Loss loss, uint64_t count) { lost[loss] += count; }
+
+bool AnyLost() {
+  return std::any_of(std::begin(lost), std::end(lost),
+                     [](const auto& count) { return count != 0; });
+}
 
 void Clear(const StateGuard&) {
   all.Clear();
   region.Clear();
-  lost = 0;
+  for (auto& count : lost) count = 0;
 }
 
 uint64_t Sum(const StateGuard&) {
@@ -75,7 +86,9 @@ void WriteTo(ProtoWriter& writer, const StateGuard&) {
     writer.Add(CallSample{edge.callee, edge.caller, settled ? 0 : edge.site,
                           settled ? 0 : edge.call_site, doubt, total.thread, total.calls});
   });
-  if (lost != 0) writer.AddLost(lost, "calls, for lack of memory");
+  for (int loss = 0; loss < kKindsOfLoss; ++loss) {
+    if (lost[loss] != 0) writer.AddLost(lost[loss], kLossReasons[loss]);
+  }
 }
 
 }  // namespace tally::totals

@@ -25,8 +25,10 @@ void Add(const Edge& edge, const char* thread, uint64_t calls, const StateGuard&
 // have been left already, so later calls may have been credited to it wrongly.
 void DoubtCallsFrom(uintptr_t function, Doubt doubt, const StateGuard&);
 
-// For calls that found no memory. Needs no lock.
-void AddLost(uint64_t calls);
+// What could not be counted. Needs no lock.
+enum Loss { kNoMemory, kOtherAbi, kSharedCounters, kKindsOfLoss };
+void AddLost(Loss loss, uint64_t count = 1);
+bool AnyLost();
 
 void Clear(const StateGuard&);
 uint64_t Sum(const StateGuard&);

@@ -163,6 +163,7 @@ void OnThreadStart(signal_mask::Hidden inherited) {
   signal_mask::OpenBehindMask(inherited);
   // Under the lock, so that either a Start finds this thread or this thread finds it running.
   const StateGuard guard;
+  calls::OnThreadStart(guard);
   if (!Session::MayBeRunning()) return;
   SignalStack::Install(guard);
   sampler::AddThisThread(guard);

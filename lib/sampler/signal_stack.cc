@@ -1,6 +1,6 @@
 #include "lib/sampler/signal_stack.h"
 
-#include "lib/base/memory.h"
+#include "lib/base/touched_pages.h"
 
 namespace tally {
 namespace {
@@ -21,7 +21,7 @@ void SignalStack::Install(const StateGuard& guard, ucontext_t* context) {
   Thread* thread = Thread::Attach(guard);
   auto* own = thread != nullptr ? thread->GetOrMake<SignalStack>(guard) : nullptr;
   if (own == nullptr) return;
-  if (own->start_ == nullptr) own->start_ = MapPages(kStackBytes);
+  if (own->start_ == nullptr) own->start_ = MapSparsePages(kStackBytes);
   if (own->start_ == nullptr) return;
   stack = {own->start_, 0, kStackBytes};
   if (context != nullptr) {

@@ -1,0 +1,27 @@
+// Large mappings of which little is used. Async-signal-safe.
+#pragma once
+
+#include <optional>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+
+namespace tally {
+
+// As MapPages, but never in huge pages.
+void* MapSparsePages(size_t bytes, int extra_flags = 0, uintptr_t wish = 0);
+
+// Asks the kernel which pages of this process have ever been used.
+class PageUse {
+ public:
+  // True also if the kernel does not say.
+  bool IsTouched(uintptr_t address);
+
+ private:
+  std::optional<InputFile> map_;
+  uint64_t entries_[64] = {};
+  uintptr_t first_page_ = 0;
+  size_t count_ = 0;
+};
+
+}  // namespace tally
