@@ -12,10 +12,14 @@ namespace tally::alloc::central {
 namespace {
 
 constexpr size_t kMaxShards = 65;
-constexpr size_t kShardsPerProcessor = 4;
+constexpr size_t kShardsPerProcessor = 2;
 
-// A shard that has more than this free in one class shares it with the others.
+// A shard that has more than this free in one class shares it with the others. It shares sooner
+// if they would otherwise touch new memory.
 constexpr size_t kPlentyBytes = size_t{1} << 20;
+constexpr size_t kEnoughBytes = size_t{64} << 10;
+
+constexpr size_t kLooseBytesPerShard = size_t{2} << 20;
 
 constexpr auto kLooseCapacity = [] {
   std::array<uint16_t, kClassCount> capacity = {};
@@ -28,7 +32,7 @@ constexpr auto kLooseCapacity = [] {
 // What a shard has of one class.
 struct Stock {
   void** loose = nullptr;
-  size_t loose_count = 0;
+  Relaxed<size_t> loose_count;
   SpanList spans;  // Those with a free block. New ones go last, to collect more before their turn.
   size_t span_count = 0;        // Full ones too.
   Relaxed<size_t> free_blocks;  // In spans.
@@ -36,6 +40,7 @@ struct Stock {
 
 struct alignas(64) Shard {
   HeapLock lock;
+  size_t loose_bytes = 0;
   alignas(64) Relaxed<size_t> threads;
   alignas(64) Stock stocks[kClassCount];
 };
@@ -117,10 +122,12 @@ void TakeFromSpan(Span& span, size_t count, void** end) {
 }
 
 // The shard is locked.
-size_t TakeFromStock(Stock& stock, std::span<void*> blocks) {
+size_t TakeFromStock(Shard& shard, size_t size_class, std::span<void*> blocks) {
+  Stock& stock = shard.stocks[size_class];
   if (stock.loose_count != 0) {
-    const size_t count = std::min(stock.loose_count, blocks.size());
+    const size_t count = std::min<size_t>(stock.loose_count, blocks.size());
     stock.loose_count -= count;
+    shard.loose_bytes -= count * kClasses[size_class].size;
     std::copy_n(stock.loose + stock.loose_count, count, blocks.data());
     return count;
   }
@@ -139,9 +146,11 @@ size_t TakeFromStock(Stock& stock, std::span<void*> blocks) {
 // A shard whose free blocks would otherwise lie unused, or null.
 Shard* FindDonor(size_t shard, size_t size_class) {
   if (shard == kSampledShard) return nullptr;
+  const size_t kept = page_heap.HasDirtyPages() ? kPlentyBytes : kEnoughBytes;
   for (Shard& other : ActiveShards().subspan(kFirstShard)) {
-    const size_t free_bytes = other.stocks[size_class].free_blocks * kClasses[size_class].size;
-    if (free_bytes > (other.threads == 0 ? 0 : kPlentyBytes)) return &other;
+    const Stock& stock = other.stocks[size_class];
+    const size_t free_bytes = (stock.free_blocks + stock.loose_count) * kClasses[size_class].size;
+    if (free_bytes > (other.threads == 0 ? 0 : kept)) return &other;
   }
   return nullptr;
 }
@@ -202,7 +211,7 @@ void DrainStock(Shard& shard, size_t size_class) {
     {
       const std::lock_guard guard(shard.lock);
       if (stock.loose_count == 0) break;
-      count = TakeFromStock(stock, batch);
+      count = TakeFromStock(shard, size_class, batch);
     }
     Return(size_class, {batch, count});
   }
@@ -226,7 +235,8 @@ size_t JoinShard() {
   }
   if (shards[best].threads != 0) {
     if (shard_limit == 0) {
-      shard_limit = std::min(kFirstShard + kShardsPerProcessor * ProcessorCount(), kMaxShards);
+      shard_limit = std::min(
+          kFirstShard + kShardsPerProcessor * std::max<size_t>(ProcessorCount(), 2), kMaxShards);
     }
     if (shard_count < shard_limit && whole_lock_depth == 0) {
       best = shard_count;
@@ -244,13 +254,13 @@ size_t Fetch(size_t shard, size_t size_class, std::span<void*> blocks) {
     Shard* donor = nullptr;
     {
       const std::lock_guard guard(shards[shard].lock);
-      Stock& stock = shards[shard].stocks[size_class];
-      if (const size_t count = TakeFromStock(stock, blocks)) return count;
+      if (const size_t count = TakeFromStock(shards[shard], size_class, blocks)) return count;
       if (attempt == 0) donor = FindDonor(shard, size_class);
-      if (donor == nullptr) return AddSpan(shard, size_class) ? TakeFromStock(stock, blocks) : 0;
+      if (donor == nullptr)
+        return AddSpan(shard, size_class) ? TakeFromStock(shards[shard], size_class, blocks) : 0;
     }
     const std::lock_guard guard(donor->lock);
-    if (const size_t count = TakeFromStock(donor->stocks[size_class], blocks)) return count;
+    if (const size_t count = TakeFromStock(*donor, size_class, blocks)) return count;
   }
 }
 
@@ -265,9 +275,10 @@ void Pass(size_t size_class, std::span<void*> blocks) {
       stock.loose = static_cast<void**>(metadata::AllocateForever(capacity * sizeof(void*)));
     }
     if (stock.loose != nullptr && stock.loose_count + blocks.size() <= capacity &&
-        shard.threads != 0) {
+        shard.loose_bytes < kLooseBytesPerShard && shard.threads != 0) {
       std::copy(blocks.begin(), blocks.end(), stock.loose + stock.loose_count);
       stock.loose_count += blocks.size();
+      shard.loose_bytes += blocks.size() * kClasses[size_class].size;
       return;
     }
   }

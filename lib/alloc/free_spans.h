@@ -63,7 +63,7 @@ class FreeSpans {
     return nullptr;
   }
 
-  size_t pages_ = 0;
+  Relaxed<size_t> pages_;
   uint64_t filled_[kWords] = {};
   SpanList lists_[kWords * 64];
 };

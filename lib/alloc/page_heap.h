@@ -42,6 +42,9 @@ class PageHeap {
   // Gives up the addresses of all free spans, for when the system refuses to map more.
   void UnmapFree();
 
+  // Takes no lock, so it is only a hint.
+  bool HasDirtyPages() const { return dirty_.pages() != 0; }
+
   Totals GetTotals();
   HeapLock& lock() { return lock_; }
 

@@ -128,9 +128,8 @@ void ThreadCache::Retire() {
 
 void ThreadCache::Reset() {
   for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
-    Bin& bin = bins_[size_class];
-    bin.top = bin.end = Bottom(size_class);
-    bin.reciprocal = kClasses[size_class].reciprocal;
+    top_[size_class] = end_[size_class] = Bottom(size_class);
+    reciprocal_[size_class] = kClasses[size_class].reciprocal;
   }
   bulky_capacity_bytes_ = 0;
 }
@@ -139,8 +138,7 @@ void ThreadCache::Open(Watch watch) {
   plain_size_end_ = watch == Watch::kNothing ? kFastSizeEnd : 0;
   counted_size_end_ = watch == Watch::kSamples ? kFastSizeEnd : 0;
   for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
-    bins_[size_class].start_bound =
-        watch == Watch::kEverything ? 0 : kClasses[size_class].start_bound;
+    start_bound_[size_class] = watch == Watch::kEverything ? 0 : kClasses[size_class].start_bound;
   }
 }
 
@@ -162,7 +160,7 @@ void ThreadCache::SetCapacity(size_t size_class, size_t capacity) {
   if (size_class > kLastLightClass) {
     bulky_capacity_bytes_ += (capacity - Capacity(size_class)) * kClasses[size_class].size;
   }
-  bins_[size_class].end = Bottom(size_class) + capacity;
+  end_[size_class] = Bottom(size_class) + capacity;
 }
 
 // A stack doubles each time it runs empty or full, so only classes in heavy use hold much.
@@ -191,11 +189,11 @@ bool ThreadCache::Refill(size_t size_class) {
   void** bottom = Bottom(size_class);
   const size_t count =
       central::Fetch(shard_, size_class, {bottom, std::max<size_t>(Capacity(size_class) / 2, 1)});
-  bins_[size_class].top = bottom + count;
+  top_[size_class] = bottom + count;
   return count != 0;
 }
 
-void ThreadCache::FreeToFullBin(size_t size_class, void* block) {
+void ThreadCache::FreeToFullStack(size_t size_class, void* block) {
   const size_t capacity = Capacity(size_class);
   const bool enlarged = Enlarge(size_class);
   if (capacity == 0) {
@@ -204,8 +202,7 @@ void ThreadCache::FreeToFullBin(size_t size_class, void* block) {
     return enlarged ? central::Return(size_class, {&block, 1})
                     : central::Pass(size_class, {&block, 1});
   }
-  Bin& bin = bins_[size_class];
-  void** top = bin.top;
+  void** top = top_[size_class];
   if (!enlarged) {
     void** bottom = Bottom(size_class);
     const size_t oldest = (capacity + 1) / 2;
@@ -213,14 +210,14 @@ void ThreadCache::FreeToFullBin(size_t size_class, void* block) {
     top = std::copy(bottom + oldest, top, bottom);
   }
   *top = block;
-  bin.top = top + 1;
+  top_[size_class] = top + 1;
 }
 
 void ThreadCache::ReturnAllBlocks() {
   for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
     void** bottom = Bottom(size_class);
-    void** top = bins_[size_class].top;
-    bins_[size_class].top = bottom;
+    void** top = top_[size_class];
+    top_[size_class] = bottom;
     if (top != bottom) central::Return(size_class, {bottom, top});
   }
 }
@@ -258,7 +255,7 @@ size_t ThreadCache::CachedBytes() const {
   if (is_blank()) return 0;
   size_t bytes = 0;
   for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
-    bytes += (bins_[size_class].top - Bottom(size_class)) * kClasses[size_class].size;
+    bytes += (top_[size_class] - Bottom(size_class)) * kClasses[size_class].size;
   }
   return bytes;
 }

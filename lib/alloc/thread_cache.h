@@ -54,38 +54,35 @@ class alignas(64) ThreadCache {
   // False if the slow path has to be taken. Accepts any pointer.
   bool TryFree(void* block) {
     const ClassTable::Entry entry = class_table.Find(block);
-    Bin& bin = bins_[entry.size_class()];
-    if (!bin.Accepts(entry.OffsetOf(block))) [[unlikely]] {
+    const size_t size_class = entry.size_class();
+    if (!Accepts(block, entry)) [[unlikely]] {
       return false;
     }
-    void** top = bin.top;
-    if (top == bin.end) [[unlikely]] {
+    void** top = top_[size_class];
+    if (top == end_[size_class]) [[unlikely]] {
       return false;
     }
     *top = block;
-    bin.top = top + 1;
+    top_[size_class] = top + 1;
     return true;
   }
 
   // The size of a small block that nobody watches, or 0. Accepts any pointer.
   size_t TrySize(const void* block) const {
     const ClassTable::Entry entry = class_table.Find(block);
-    if (!bins_[entry.size_class()].Accepts(entry.OffsetOf(block))) return 0;
-    return kClasses[entry.size_class()].size;
+    return Accepts(block, entry) ? kClasses[entry.size_class()].size : 0;
   }
 
   // The slow paths. Allocate gives null if there is no memory.
   void* Allocate(size_t size_class) {
-    Bin& bin = bins_[size_class];
-    if (bin.top[-1] == nullptr && !Refill(size_class)) return nullptr;
-    bin.top = bin.top - 1;
-    return *bin.top;
+    if (top_[size_class][-1] == nullptr && !Refill(size_class)) return nullptr;
+    top_[size_class] = top_[size_class] - 1;
+    return *top_[size_class];
   }
   void Free(size_t size_class, void* block) {
-    Bin& bin = bins_[size_class];
-    if (bin.top == bin.end) return FreeToFullBin(size_class, block);
-    *bin.top = block;
-    bin.top = bin.top + 1;
+    if (top_[size_class] == end_[size_class]) return FreeToFullStack(size_class, block);
+    *top_[size_class] = block;
+    top_[size_class] = top_[size_class] + 1;
   }
 
   // Counts a call. True if it is time to look at the clock, and pass its reading to Tick.
@@ -114,24 +111,19 @@ class alignas(64) ThreadCache {
   static void ForgetOtherThreads();
 
  private:
-  // The slot under a stack's lowest is null.
-  struct Bin {
-    Relaxed<void**> top;
-    void** end = nullptr;
-    uint64_t reciprocal = 0;
-    Relaxed<uint64_t> start_bound;  // 0 closes the fast path.
-
-    bool Accepts(uint64_t offset) const { return offset * reciprocal < start_bound; }
-  };
+  bool Accepts(const void* block, ClassTable::Entry entry) const {
+    return entry.OffsetOf(block) * reciprocal_[entry.size_class()] <
+           start_bound_[entry.size_class()];
+  }
 
   void* TryPop(size_t size) {
-    Bin& bin = bins_[kClassByEighths[(size + 7) / 8]];
-    void** top = bin.top;
+    const size_t size_class = kClassByEighths[(size + 7) / 8];
+    void** top = top_[size_class];
     void* block = top[-1];
     if (block == nullptr || CountCall()) [[unlikely]] {
       return nullptr;
     }
-    bin.top = top - 1;
+    top_[size_class] = top - 1;
     return block;
   }
 
@@ -142,11 +134,11 @@ class alignas(64) ThreadCache {
   void Retire();
 
   void** Bottom(size_t size_class) const;
-  size_t Capacity(size_t size_class) const { return bins_[size_class].end - Bottom(size_class); }
+  size_t Capacity(size_t size_class) const { return end_[size_class] - Bottom(size_class); }
   void SetCapacity(size_t size_class, size_t capacity);
   bool Enlarge(size_t size_class);
   bool Refill(size_t size_class);
-  void FreeToFullBin(size_t size_class, void* block);
+  void FreeToFullStack(size_t size_class, void* block);
 
   static ThreadCache blank_;
   static inline constinit thread_local ThreadCache* current_ = &blank_;
@@ -155,7 +147,13 @@ class alignas(64) ThreadCache {
   Relaxed<size_t> counted_size_end_;
   size_t bytes_to_sample_ = 0;
   int calls_to_tick_ = 0;
-  alignas(32) Bin bins_[kClassCount];
+
+  // Separate arrays, since a class indexes those with no arithmetic. The slot under a stack's
+  // lowest is null.
+  Relaxed<void**> top_[kClassCount];
+  void** end_[kClassCount] = {};
+  uint64_t reciprocal_[kClassCount] = {};
+  Relaxed<uint64_t> start_bound_[kClassCount];  // 0 closes the fast path.
 
   size_t shard_ = 0;
   size_t bulky_capacity_bytes_ = 0;
