@@ -1,11 +1,13 @@
 #include "lib/alloc/central.h"
 
 #include <mutex>
+#include <utility>
 
 #include "lib/alloc/misuse.h"
 #include "lib/alloc/notes.h"
 #include "lib/alloc/page_heap.h"
 #include "lib/alloc/page_map.h"
+#include "lib/alloc/settings.h"
 #include "lib/base/pages.h"
 
 namespace tally::alloc::central {
@@ -21,10 +23,13 @@ constexpr size_t kEnoughBytes = size_t{64} << 10;
 
 constexpr size_t kLooseBytesPerShard = size_t{2} << 20;
 
+// Empty spans are kept for a moment, which spares the page heap's lock.
+constexpr size_t kEmptyBytesPerShard = size_t{8} << 20;
+
 constexpr auto kLooseCapacity = [] {
   std::array<uint16_t, kClassCount> capacity = {};
   for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
-    capacity[size_class] = std::min<size_t>((256 << 10) / kClasses[size_class].size, 2048);
+    capacity[size_class] = std::min<size_t>((256 << 10) / kClasses[size_class].size, 4096);
   }
   return capacity;
 }();
@@ -33,7 +38,8 @@ constexpr auto kLooseCapacity = [] {
 struct Stock {
   void** loose = nullptr;
   Relaxed<size_t> loose_count;
-  SpanList spans;  // Those with a free block. New ones go last, to collect more before their turn.
+  SpanList partial;  // New ones go last, to collect more free blocks before their turn.
+  SpanList empty;
   size_t span_count = 0;        // Full ones too.
   Relaxed<size_t> free_blocks;  // In spans.
 };
@@ -41,6 +47,7 @@ struct Stock {
 struct alignas(64) Shard {
   HeapLock lock;
   size_t loose_bytes = 0;
+  size_t empty_bytes = 0;
   alignas(64) Relaxed<size_t> threads;
   alignas(64) Stock stocks[kClassCount];
 };
@@ -58,6 +65,24 @@ uint64_t* FreeBits(Span& span) {
 }
 
 Span& SpanOf(const void* block) { return *page_map.At(PageOf(block)).head; }
+
+// The span is in no list.
+void RemoveSpan(Stock& stock, Span& span) {
+  const SizeClass& sizes = kClasses[span.size_class];
+  stock.span_count -= 1;
+  stock.free_blocks -= sizes.blocks;
+  class_table.Remove(span);
+  if (WordsFor(sizes) > 1) metadata::Free(span.free_bits.words, WordsFor(sizes) * sizeof(uint64_t));
+  DropNotes(span);
+  page_heap.Free(&span);
+}
+
+void RemoveEmptySpans(Shard& shard) {
+  if (std::exchange(shard.empty_bytes, 0) == 0) return;
+  for (Stock& stock : shard.stocks) {
+    while (stock.empty.front() != nullptr) RemoveSpan(stock, *stock.empty.PopFront());
+  }
+}
 
 bool AddSpan(size_t shard, size_t size_class) {
   const SizeClass& sizes = kClasses[size_class];
@@ -80,21 +105,10 @@ bool AddSpan(size_t shard, size_t size_class) {
   if (!span->sampled) class_table.Add(*span);
 
   Stock& stock = shards[shard].stocks[size_class];
-  stock.spans.PushBack(span);
+  stock.partial.PushBack(span);
   stock.span_count += 1;
   stock.free_blocks += sizes.blocks;
   return true;
-}
-
-void RemoveSpan(Stock& stock, Span& span) {
-  const SizeClass& sizes = kClasses[span.size_class];
-  stock.spans.Remove(&span);
-  stock.span_count -= 1;
-  stock.free_blocks -= sizes.blocks;
-  class_table.Remove(span);
-  if (WordsFor(sizes) > 1) metadata::Free(span.free_bits.words, WordsFor(sizes) * sizeof(uint64_t));
-  DropNotes(span);
-  page_heap.Free(&span);
 }
 
 // Writes the span's lowest `count` free blocks downwards from `end`.
@@ -133,10 +147,14 @@ size_t TakeFromStock(Shard& shard, size_t size_class, std::span<void*> blocks) {
   }
   const size_t count = std::min<size_t>(stock.free_blocks, blocks.size());
   for (size_t left = count; left > 0;) {
-    Span& span = *stock.spans.front();
+    if (stock.partial.front() == nullptr) {
+      stock.partial.PushBack(stock.empty.PopFront());
+      shard.empty_bytes -= stock.partial.front()->bytes();
+    }
+    Span& span = *stock.partial.front();
     const size_t taken = std::min<size_t>(span.free_count, left);
     TakeFromSpan(span, taken, blocks.data() + left);
-    if (span.free_count == 0) stock.spans.Remove(&span);
+    if (span.free_count == 0) stock.partial.Remove(&span);
     left -= taken;
   }
   stock.free_blocks -= count;
@@ -161,26 +179,41 @@ size_t ReturnToSpan(Span& span, std::span<void* const> blocks) {
   const uintptr_t start = span.address();
   const size_t bytes = span.bytes();
   uint64_t* const bits = FreeBits(span);
-  size_t lowest = span.lowest_free_word;
+
+  // Neighbours tend to be freed together, so the word in hand stays in a register.
+  size_t in_hand = span.lowest_free_word;
+  uint64_t word = bits[in_hand];
   size_t count = 0;
-  for (void* block : blocks) {
-    const uintptr_t offset = reinterpret_cast<uintptr_t>(block) - start;
+  for (; count < blocks.size(); ++count) {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(blocks[count]) - start;
     if (offset >= bytes) break;
     const size_t index = sizes.IndexAt(offset);
-    const uint64_t bit = uint64_t{1} << index % 64;
-    if ((bits[index / 64] & bit) != 0) DieOfMisuse(kInvalidFree, block, "it was freed twice");
-    bits[index / 64] |= bit;
-    lowest = std::min(lowest, index / 64);
-    ++count;
+    if (index / 64 != in_hand) {
+      bits[in_hand] = word;
+      in_hand = index / 64;
+      word = bits[in_hand];
+      span.lowest_free_word = std::min<size_t>(span.lowest_free_word, in_hand);
+    }
+    if ((word >> index % 64 & 1) != 0)
+      DieOfMisuse(kInvalidFree, blocks[count], "it was freed twice");
+    word |= uint64_t{1} << index % 64;
   }
-  span.lowest_free_word = lowest;
+  bits[in_hand] = word;
 
-  Stock& stock = shards[span.shard].stocks[span.size_class];
-  if (span.free_count == 0) stock.spans.PushBack(&span);
+  Shard& shard = shards[span.shard];
+  Stock& stock = shard.stocks[span.size_class];
+  if (span.free_count == 0) stock.partial.PushBack(&span);
   span.free_count += count;
   stock.free_blocks += count;
-  // The stock's last span stays, or a loop could make and free one on every turn.
-  if (span.free_count == sizes.blocks && stock.free_blocks > sizes.blocks) RemoveSpan(stock, span);
+  if (span.free_count != sizes.blocks) return count;
+
+  stock.partial.Remove(&span);
+  if (shard.empty_bytes < kEmptyBytesPerShard && !settings.release_at_once) {
+    stock.empty.PushFront(&span);
+    shard.empty_bytes += bytes;
+  } else {
+    RemoveSpan(stock, span);
+  }
   return count;
 }
 
@@ -217,15 +250,6 @@ void DrainStock(Shard& shard, size_t size_class) {
   }
 }
 
-void RemoveEmptySpans(Shard& shard) {
-  const std::lock_guard guard(shard.lock);
-  for (Stock& stock : shard.stocks) {
-    // An empty span is kept only when it is alone in the list, so it is the first.
-    Span* span = stock.spans.front();
-    if (span != nullptr && span->free_count == span->block_count()) RemoveSpan(stock, *span);
-  }
-}
-
 }  // namespace
 
 size_t JoinShard() {
@@ -255,6 +279,7 @@ size_t Fetch(size_t shard, size_t size_class, std::span<void*> blocks) {
     {
       const std::lock_guard guard(shards[shard].lock);
       if (const size_t count = TakeFromStock(shards[shard], size_class, blocks)) return count;
+      if (!page_heap.HasDirtyPages()) RemoveEmptySpans(shards[shard]);
       if (attempt == 0) donor = FindDonor(shard, size_class);
       if (donor == nullptr)
         return AddSpan(shard, size_class) ? TakeFromStock(shards[shard], size_class, blocks) : 0;
@@ -297,7 +322,12 @@ void Drain() {
       DrainStock(shard, size_class);
     }
   }
-  for (Shard& shard : ActiveShards()) RemoveEmptySpans(shard);
+  for (size_t shard = 0; shard < shard_count; ++shard) FreeEmptySpans(shard);
+}
+
+void FreeEmptySpans(size_t shard) {
+  const std::lock_guard guard(shards[shard].lock);
+  RemoveEmptySpans(shards[shard]);
 }
 
 Totals GetTotals() {

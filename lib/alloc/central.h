@@ -29,11 +29,14 @@ size_t Fetch(size_t shard, size_t size_class, std::span<void*> blocks);
 // Takes blocks that some thread is likely to want soon. Overwrites `blocks`, as does Return.
 void Pass(size_t size_class, std::span<void*> blocks);
 
-// Takes blocks back into their spans, and frees the spans that this empties.
+// Takes blocks back into their spans.
 void Return(size_t size_class, std::span<void*> blocks);
 
 // Returns all loose blocks, and frees all empty spans.
 void Drain();
+
+// Gives the page heap the empty spans that the shard has kept.
+void FreeEmptySpans(size_t shard);
 
 struct Totals {
   size_t loose = 0;  // Bytes in the stacks.

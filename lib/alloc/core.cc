@@ -82,8 +82,9 @@ void* AllocateSmall(ThreadCache* cache, size_t size, BlockOptions options) {
 }
 
 void* AllocateLarge(size_t size, BlockOptions options) {
-  const PageHeap::Grant grant =
-      page_heap.AllocateLarge(PagesFor(std::max<size_t>(size, 1)), PagesFor(options.alignment));
+  const size_t pages = PagesFor(std::max<size_t>(size, 1));
+  if (!page_heap.HasDirtyPages(pages)) central::FreeEmptySpans(ThreadCache::Current().shard());
+  const PageHeap::Grant grant = page_heap.AllocateLarge(pages, PagesFor(options.alignment));
   if (grant.span == nullptr) return nullptr;
   grant.span->sampled = options.sampled;
   if (options.zeroed && grant.dirty_end != 0) {
@@ -99,7 +100,7 @@ void* AllocateLarge(size_t size, BlockOptions options) {
 [[gnu::noinline, gnu::cold]] void* AllocateAfterReclaiming(size_t size, BlockOptions options) {
   const KeepErrno keep_errno;
   EmptyCaches();
-  page_heap.UnmapFree();
+  page_heap.UnmapFree(PagesFor(size + options.alignment));
   return IsSmall(size, options.alignment) ? AllocateSmall(nullptr, size, options)
                                           : AllocateLarge(size, options);
 }
@@ -115,19 +116,19 @@ void* AllocateBlock(size_t size, BlockOptions options) {
   return block != nullptr ? block : AllocateAfterReclaiming(size, options);
 }
 
+void* AllocateGrowingBlock(size_t size) {
+  if (size > kMaxBlockSize) return nullptr;
+  CountCall(ThreadCache::Obtain());
+  Span* span = page_heap.AllocateGrowing(PagesFor(size));
+  if (span == nullptr) return nullptr;
+  span->sampled = false;
+  return reinterpret_cast<void*>(span->address());
+}
+
 size_t BlockSizeFor(size_t size, size_t alignment) {
   if (size > kMaxBlockSize || alignment > kMaxBlockSize) return 0;
   if (IsSmall(size, alignment)) return kClasses[AlignedClassFor(size, alignment)].size;
   return AlignUp(std::max<size_t>(size, 1), kPageSize);
-}
-
-Span* SpanOfBlock(const void* pointer) {
-  Span* span = page_map.FindInUse(PageOf(pointer));
-  if (span == nullptr) return nullptr;
-  const uintptr_t offset = span->OffsetOf(pointer);
-  const bool is_start =
-      span->size_class != 0 ? kClasses[span->size_class].IsBlockStart(offset) : offset == 0;
-  return is_start ? span : nullptr;
 }
 
 void FreeBlock(Span& span, void* block) {
@@ -147,7 +148,7 @@ void FreeBlock(Span& span, void* block) {
 }
 
 bool ResizeLargeBlock(Span& span, size_t size) {
-  return span.size_class == 0 && size > kMaxSmallSize && size <= kMaxBlockSize &&
+  return span.size_class == 0 && size > kPageSize / 2 && size <= kMaxBlockSize &&
          page_heap.Resize(&span, PagesFor(size));
 }
 

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstddef>
 
-#include "lib/alloc/span.h"
+#include "lib/alloc/page_map.h"
 
 namespace tally::alloc {
 
@@ -29,11 +29,22 @@ struct BlockOptions {
 // Null if there is no memory.
 void* AllocateBlock(size_t size, BlockOptions options = {});
 
+// A large block, even for a small size, that ResizeLargeBlock can probably extend. Null if there is
+// no memory to spare for that.
+void* AllocateGrowingBlock(size_t size);
+
 // The usable size that AllocateBlock would give, or 0 if no block can be that large.
 size_t BlockSizeFor(size_t size, size_t alignment);
 
 // The span of the block that starts at `pointer`, or null if none does.
-Span* SpanOfBlock(const void* pointer);
+inline Span* SpanOfBlock(const void* pointer) {
+  Span* span = page_map.FindInUse(PageOf(pointer));
+  if (span == nullptr) return nullptr;
+  const uintptr_t offset = span->OffsetOf(pointer);
+  const bool is_start =
+      span->size_class != 0 ? kClasses[span->size_class].IsBlockStart(offset) : offset == 0;
+  return is_start ? span : nullptr;
+}
 
 void FreeBlock(Span& span, void* block);
 

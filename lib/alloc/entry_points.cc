@@ -251,6 +251,9 @@ void tc_deletearray_aligned_nothrow(void* pointer, align_val_t, const nothrow_t&
   Free(kNewArray, pointer);
 }
 
+// A sanitizer needs its own malloc, so a build for one has only the tc_ names.
+#ifndef TALLY_KEEP_SYSTEM_MALLOC
+
 // Weak, so that a program with its own operator new can still link the archive.
 #define TALLY_REPLACE(target) TALLY_API __attribute__((weak, alias(#target)))
 
@@ -315,3 +318,5 @@ TALLY_REPLACE(tc_malloc_stats) void malloc_stats() noexcept;
 TALLY_REPLACE(tc_mallinfo) struct mallinfo mallinfo() noexcept;
 TALLY_REPLACE(tc_mallinfo2) struct mallinfo2 mallinfo2() noexcept;
 }
+
+#endif

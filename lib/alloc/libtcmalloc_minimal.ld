@@ -1,3 +1,5 @@
-/* Installed as libtcmalloc_minimal.a: takes the allocator even into a program that never names malloc. */
+/* Installed as libtcmalloc_minimal.a: takes the allocator from the archive even if the
+   program never names malloc, and adds the libraries that the C driver leaves out.
+*/
 EXTERN(tc_malloc MallocExtension_GetStats)
-GROUP(-l:libtcmalloc_minimal_objects.a AS_NEEDED(-lstdc++ -lm))
+GROUP(-ltcmalloc_minimal_objects AS_NEEDED(-lstdc++ -lm))

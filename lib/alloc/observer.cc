@@ -83,8 +83,8 @@ void ReportAllocation(const Allocation& allocation, bool sampled) {
     const size_t bytes = std::exchange(unreported_growth, 0);
     if (auto* grew = growth_observer.load()) grew(bytes, allocation.caller);
   }
-  if (allocation.size > kMaxSmallSize && settings.report_threshold != 0 &&
-      allocation.size >= settings.report_threshold) {
+  if (settings.report_threshold != 0 &&
+      allocation.size >= std::max<size_t>(settings.report_threshold, kMaxSmallSize + 1)) {
     ReportLargeAllocation(allocation);
   }
   const Observer* of_calls = call_observer;

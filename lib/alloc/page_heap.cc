@@ -6,18 +6,23 @@
 #include "lib/alloc/settings.h"
 #include "lib/base/memory.h"
 #include "lib/base/pages.h"
+#include "lib/base/system.h"
 
 namespace tally::alloc {
 namespace {
 
-constexpr size_t kPagesInHugePage = kHugePageSize / kPageSize;
 constexpr size_t kPagesInMegabyte = PagesFor(1 << 20);
 
 // Released at one go; then other threads get a turn at the lock.
 constexpr size_t kReleaseStep = 32 * kPagesInMegabyte;
 
 constexpr size_t kLargestGrowthStep = 64 * kPagesInMegabyte;
+constexpr size_t kFewestUnmappedPages = 2 * kPagesInHugePage;
 constexpr int kDirtySpansTried = 8;
+
+// A growing block may fill only an eighth of its one page, so there can be few of those.
+constexpr size_t kMostOnePageBlocks = 32;
+constexpr size_t kGrowthRoom = 8;
 
 Span* FreeSpanFrom(Page first) {
   if (!page_map.Covers(first)) return nullptr;
@@ -53,7 +58,7 @@ Span* Describe(Page first, Page end, SpanState state) {
 
 Span* PageHeap::AllocateSmall(size_t size_class) {
   const std::lock_guard guard(lock_);
-  Span* span = Allocate(kClasses[size_class].pages, 1, SpanState::kSmall).span;
+  Span* span = Allocate(kClasses[size_class].pages, 1, SpanState::kSmall, {}).span;
   if (span == nullptr) return nullptr;
   span->size_class = size_class;
   for (Page page = span->first; page < span->end(); ++page) page_map.At(page).head = span;
@@ -62,20 +67,25 @@ Span* PageHeap::AllocateSmall(size_t size_class) {
 
 PageHeap::Grant PageHeap::AllocateLarge(size_t pages, size_t alignment_pages) {
   const std::lock_guard guard(lock_);
-  const Grant grant = Allocate(pages, alignment_pages, SpanState::kLarge);
-  if (grant.span == nullptr) return grant;
-  grant.span->size_class = 0;
-  page_map.MarkLarge(*grant.span);
-  large_pages_ += pages;
-  return grant;
+  return Allocate(pages, alignment_pages, SpanState::kLarge, {});
+}
+
+Span* PageHeap::AllocateGrowing(size_t pages) {
+  if (pages == 1 && one_page_blocks_ >= kMostOnePageBlocks) return nullptr;
+  const std::lock_guard guard(lock_);
+  return Allocate(pages, 1, SpanState::kLarge, FindPlace(kGrowthRoom * pages)).span;
+}
+
+// `sign` is 1 for a new large span, and -1 for one that is about to go or change.
+void PageHeap::CountLarge(const Span& span, int sign) {
+  page_map.MarkLarge(span, sign > 0);
+  large_pages_ += sign * size_t{span.pages};
+  if (span.pages == 1) one_page_blocks_ += sign;
 }
 
 void PageHeap::Free(Span* span) {
   const std::lock_guard guard(lock_);
-  if (span->state == SpanState::kLarge) {
-    page_map.Set(span->first, PageFlag::kLargeStart, false);
-    large_pages_ -= span->pages;
-  }
+  if (span->state == SpanState::kLarge) CountLarge(*span, -1);
   span->state = SpanState::kNone;
   GiveBack(span->first, span->end());
 }
@@ -93,18 +103,19 @@ bool PageHeap::Resize(Span* span, size_t pages) {
       reach = EndOfFreeRun(old_end, new_end);
     }
     if (reach < new_end) return false;
-    Take({FreeSpanFrom(old_end), old_end}, new_end - old_end);
+    Take({FreeSpanFrom(old_end), old_end}, new_end - old_end, true);
   }
-  large_pages_ += new_end - old_end;
+  CountLarge(*span, -1);
   span->pages = pages;
-  page_map.MarkLarge(*span);
+  CountLarge(*span, 1);
   return true;
 }
 
-PageHeap::Grant PageHeap::Allocate(size_t pages, size_t alignment_pages, SpanState state) {
+PageHeap::Grant PageHeap::Allocate(size_t pages, size_t alignment_pages, SpanState state,
+                                   Place place) {
   if (!WithinLimit(pages)) return {};
   const size_t padded = pages + alignment_pages - 1;
-  Place place = FindPlace(padded);
+  if (place.span == nullptr) place = FindPlace(padded);
   while (place.span == nullptr) {
     if (!Grow(padded)) return {};
     place = FindPlace(padded);
@@ -112,8 +123,12 @@ PageHeap::Grant PageHeap::Allocate(size_t pages, size_t alignment_pages, SpanSta
   place.page = AlignUp(place.page, alignment_pages);
   while (!place.span->Holds(place.page)) place.span = FreeSpanFrom(place.span->end());
 
-  Grant grant = Take(place, pages);
+  Grant grant = Take(place, pages, state == SpanState::kSmall);
   grant.span = Describe(place.page, place.page + pages, state);
+  if (state == SpanState::kLarge) {
+    grant.span->size_class = 0;
+    CountLarge(*grant.span, 1);
+  }
   if (!WithinLimit(dirty_.pages())) ReleaseSome(pages);
   return grant;
 }
@@ -140,7 +155,7 @@ PageHeap::Place PageHeap::FindAroundDirty(size_t pages) const {
 }
 
 // Cuts the pages out of the free spans that hold them.
-PageHeap::Grant PageHeap::Take(Place place, size_t pages) {
+PageHeap::Grant PageHeap::Take(Place place, size_t pages, bool packed) {
   Grant grant;
   const Page end = place.page + pages;
   for (auto [span, from] = place;; span = FreeSpanFrom(from)) {
@@ -153,10 +168,10 @@ PageHeap::Grant PageHeap::Take(Place place, size_t pages) {
     if (state == SpanState::kDirty) {
       if (grant.dirty_end == 0) grant.dirty_first = from;
       grant.dirty_end = to;
+    } else if (packed) {
+      huge_pages_.OnPackedUse(from, to);
     } else {
-      for (Page page = AlignDown(from, kPagesInHugePage); page < to; page += kPagesInHugePage) {
-        SetHuge(page, true);
-      }
+      huge_pages_.OnLargeBlock(from, to, used_pages());
     }
     if (to == end) break;
     from = to;
@@ -189,11 +204,7 @@ bool PageHeap::Grow(size_t pages) {
     return false;
   }
 
-  if (plain_page_ == 0 && pages == kPagesInHugePage) {
-    plain_page_ = first;
-  } else if (settings.huge_pages) {
-    AdviseHugePages(start, bytes, true);
-  }
+  huge_pages_.OnMapped(first, first + pages);
   for (Page page = first; page < first + pages; ++page) {
     page_map.Set(page, PageFlag::kOwned, true);
   }
@@ -210,7 +221,7 @@ void PageHeap::Insert(Page first, Page end, SpanState state) {
   SpansIn(state).Insert(span);
 }
 
-void PageHeap::InsertMerged(Page first, Page end, SpanState state) {
+Span* PageHeap::InsertMerged(Page first, Page end, SpanState state) {
   if (Span* before = FreeSpanUpTo(first); before != nullptr && before->state == state) {
     first = before->first;
     Remove(before);
@@ -220,6 +231,7 @@ void PageHeap::InsertMerged(Page first, Page end, SpanState state) {
     Remove(after);
   }
   Insert(first, end, state);
+  return &page_map.At(first);
 }
 
 void PageHeap::Remove(Span* span) {
@@ -229,7 +241,10 @@ void PageHeap::Remove(Span* span) {
 
 void PageHeap::GiveBack(Page first, Page end) {
   const bool clean = settings.release_at_once && Discard(first, end);
-  InsertMerged(first, end, clean ? SpanState::kClean : SpanState::kDirty);
+  Span* span = InsertMerged(first, end, clean ? SpanState::kClean : SpanState::kDirty);
+  if (tight_pages_ != 0 && mapped_pages_ > tight_pages_ && span->pages >= kFewestUnmappedPages) {
+    Unmap(span);
+  }
 }
 
 void PageHeap::Release(size_t pages) {
@@ -269,43 +284,38 @@ size_t PageHeap::ReleaseSome(size_t pages) {
 
 bool PageHeap::Discard(Page first, Page end) {
   if (settings.never_release) return false;
-  // Otherwise the kernel would in time fill a partly released huge page up again.
-  if (first % kPagesInHugePage != 0) SetHuge(AlignDown(first, kPagesInHugePage), false);
-  if (end % kPagesInHugePage != 0) SetHuge(AlignDown(end, kPagesInHugePage), false);
+  huge_pages_.OnDiscarding(first, end);
   return DiscardPages(first << kPageShift, (end - first) << kPageShift);
 }
 
-void PageHeap::SetHuge(Page page, bool wanted) {
-  if (page_map.Has(page, PageFlag::kHugeOff) != wanted) return;
-  if (page == plain_page_ || !settings.huge_pages) return;
-  page_map.Set(page, PageFlag::kHugeOff, !wanted);
-  AdviseHugePages(page << kPageShift, kHugePageSize, wanted);
+void PageHeap::UnmapFree(size_t refused_pages) {
+  Release(SIZE_MAX);
+  const std::lock_guard guard(lock_);
+  // An absurd request says nothing about the limit, nor does one that only our own limit forbids.
+  if (!WithinLimit(refused_pages)) return;
+  if (refused_pages <= mapped_pages_) tight_pages_ = mapped_pages_ / 2;
+  for (FreeSpans* spans : {&dirty_, &clean_}) {
+    while (Span* span = spans->FindFit(kFewestUnmappedPages)) Unmap(span);
+  }
 }
 
 // Only whole huge pages go, so that one never holds both our memory and somebody else's.
-void PageHeap::UnmapFree() {
-  Release(SIZE_MAX);
-  const std::lock_guard guard(lock_);
-  for (FreeSpans* spans : {&dirty_, &clean_}) {
-    while (Span* span = spans->FindFit(2 * kPagesInHugePage)) {
-      const SpanState state = span->state;
-      const Page first = span->first;
-      const Page end = span->end();
-      const Page from = AlignUp(first, kPagesInHugePage);
-      const Page to = AlignDown(end, kPagesInHugePage);
-      Remove(span);
-      if (first < from) Insert(first, from, state);
-      if (to < end) Insert(to, end, state);
-      for (Page page = from; page < to; ++page) {
-        page_map.Set(page, PageFlag::kOwned, false);
-        page_map.Set(page, PageFlag::kHugeOff, false);
-      }
-      UnmapPages(reinterpret_cast<void*>(from << kPageShift), (to - from) << kPageShift);
-      mapped_pages_ -= to - from;
-      if (next_address_ == to << kPageShift) next_address_ = from << kPageShift;
-    }
-  }
-  idle_pages_ = 0;
+void PageHeap::Unmap(Span* span) {
+  const KeepErrno keep_errno;
+  const SpanState state = span->state;
+  const Page first = span->first;
+  const Page end = span->end();
+  const Page from = AlignUp(first, kPagesInHugePage);
+  const Page to = AlignDown(end, kPagesInHugePage);
+  Remove(span);
+  if (first < from) Insert(first, from, state);
+  if (to < end) Insert(to, end, state);
+  huge_pages_.OnUnmapping(from, to);
+  for (Page page = from; page < to; ++page) page_map.Set(page, PageFlag::kOwned, false);
+  UnmapPages(reinterpret_cast<void*>(from << kPageShift), (to - from) << kPageShift);
+  mapped_pages_ -= to - from;
+  idle_pages_ = std::min(idle_pages_, dirty_.pages());
+  next_address_ = std::min(next_address_, from << kPageShift);  // New addresses need new leaves.
 }
 
 PageHeap::Totals PageHeap::GetTotals() {

@@ -3,6 +3,7 @@
 
 #include "lib/alloc/free_spans.h"
 #include "lib/alloc/heap_lock.h"
+#include "lib/alloc/huge_pages.h"
 
 namespace tally::alloc {
 
@@ -28,6 +29,11 @@ class PageHeap {
 
   Span* AllocateSmall(size_t size_class);
   Grant AllocateLarge(size_t pages, size_t alignment_pages);
+
+  // A large span with free room after it if there is any, for a block that keeps growing.
+  // Null if there is no memory, or if it is to have one page and too many such spans exist.
+  Span* AllocateGrowing(size_t pages);
+
   void Free(Span* span);
 
   // Changes a large span's length without moving it. False if the pages after it are taken.
@@ -39,11 +45,12 @@ class PageHeap {
   // Gives back the pages that nobody has needed since the last call.
   void ReleaseIdle();
 
-  // Gives up the addresses of all free spans, for when the system refuses to map more.
-  void UnmapFree();
+  // Gives up the addresses of all free spans, when the system has refused to map more. From then on
+  // freed spans are unmapped too while the heap is large, to leave room for stacks and libraries.
+  void UnmapFree(size_t refused_pages);
 
   // Takes no lock, so it is only a hint.
-  bool HasDirtyPages() const { return dirty_.pages() != 0; }
+  bool HasDirtyPages(size_t pages = 1) const { return dirty_.pages() >= pages; }
 
   Totals GetTotals();
   HeapLock& lock() { return lock_; }
@@ -55,30 +62,33 @@ class PageHeap {
     Page page = 0;
   };
 
-  Grant Allocate(size_t pages, size_t alignment_pages, SpanState state);
+  Grant Allocate(size_t pages, size_t alignment_pages, SpanState state, Place place);
+  void CountLarge(const Span& span, int sign);
   Place FindPlace(size_t pages) const;
   Place FindAroundDirty(size_t pages) const;
-  Grant Take(Place place, size_t pages);
+  Grant Take(Place place, size_t pages, bool packed);
   bool WithinLimit(size_t more_pages) const;
   bool Grow(size_t pages);
 
   FreeSpans& SpansIn(SpanState state) { return state == SpanState::kDirty ? dirty_ : clean_; }
   void Insert(Page first, Page end, SpanState state);
-  void InsertMerged(Page first, Page end, SpanState state);
+  Span* InsertMerged(Page first, Page end, SpanState state);
   void Remove(Span* span);
   void GiveBack(Page first, Page end);
   size_t ReleaseSome(size_t pages);
   bool Discard(Page first, Page end);
-  void SetHuge(Page page, bool wanted);
+  void Unmap(Span* span);
 
   size_t used_pages() const { return mapped_pages_ - dirty_.pages() - clean_.pages(); }
 
   HeapLock lock_;
   size_t mapped_pages_ = 0;
   size_t large_pages_ = 0;
-  size_t idle_pages_ = 0;  // The fewest dirty pages since ReleaseIdle.
+  Relaxed<size_t> one_page_blocks_;
+  size_t idle_pages_ = 0;   // The fewest dirty pages since ReleaseIdle.
+  size_t tight_pages_ = 0;  // What counts as large for UnmapFree; 0 until then.
   uintptr_t next_address_ = 0;
-  Page plain_page_ = 0;  // The heap's first huge page is never made one: most programs are small.
+  HugePages huge_pages_;
   FreeSpans dirty_;
   FreeSpans clean_;
 };

@@ -44,8 +44,8 @@ class PageMap {
   }
 
   // Pages inside a large block have no entries, which would take time to write.
-  void MarkLarge(const Span& span) {
-    Set(span.first, PageFlag::kLargeStart, true);
+  void MarkLarge(const Span& span, bool in_use) {
+    Set(span.first, PageFlag::kLargeStart, in_use);
     if (span.pages > longest_large_) longest_large_ = Page{span.pages};
   }
 

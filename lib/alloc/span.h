@@ -72,6 +72,11 @@ class SpanList {
 
   void PushFront(Span* span) { Link(nullptr, span, front_); }
   void PushBack(Span* span) { Link(back_, span, nullptr); }
+  Span* PopFront() {
+    Span* span = front_;
+    Remove(span);
+    return span;
+  }
   void Remove(Span* span) {
     (span->previous != nullptr ? span->previous->next : front_) = span->next;
     (span->next != nullptr ? span->next->previous : back_) = span->previous;

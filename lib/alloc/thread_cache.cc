@@ -129,6 +129,7 @@ void ThreadCache::Retire() {
 void ThreadCache::Reset() {
   for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
     top_[size_class] = end_[size_class] = Bottom(size_class);
+    newest_[size_class] = nullptr;
     reciprocal_[size_class] = kClasses[size_class].reciprocal;
   }
   bulky_capacity_bytes_ = 0;
@@ -189,7 +190,7 @@ bool ThreadCache::Refill(size_t size_class) {
   void** bottom = Bottom(size_class);
   const size_t count =
       central::Fetch(shard_, size_class, {bottom, std::max<size_t>(Capacity(size_class) / 2, 1)});
-  top_[size_class] = bottom + count;
+  SetTop(size_class, bottom + count);
   return count != 0;
 }
 
@@ -210,15 +211,16 @@ void ThreadCache::FreeToFullStack(size_t size_class, void* block) {
     top = std::copy(bottom + oldest, top, bottom);
   }
   *top = block;
-  top_[size_class] = top + 1;
+  SetTop(size_class, top + 1);
 }
 
 void ThreadCache::ReturnAllBlocks() {
   for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
     void** bottom = Bottom(size_class);
     void** top = top_[size_class];
-    top_[size_class] = bottom;
-    if (top != bottom) central::Return(size_class, {bottom, top});
+    if (top == bottom) continue;
+    SetTop(size_class, bottom);
+    central::Return(size_class, {bottom, top});
   }
 }
 

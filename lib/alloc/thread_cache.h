@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/alloc/heap_lock.h"
+#include "lib/alloc/misuse.h"
 #include "lib/alloc/page_map.h"
 
 namespace tally::alloc {
@@ -31,6 +32,8 @@ class alignas(64) ThreadCache {
  public:
   // The calling thread's cache. For a thread without one, a blank whose fast paths always fail.
   static ThreadCache& Current() { return *current_; }
+  size_t shard() const { return shard_; }
+  bool is_unwatched() const { return plain_size_end_ != 0; }
   bool is_blank() const { return this == &blank_; }
 
   // Gives the calling thread a cache if it can have one. Null once the thread is ending.
@@ -43,12 +46,17 @@ class alignas(64) ThreadCache {
   // has to be taken.
   void* TryAllocate(size_t size, size_t requested) {
     if (size < plain_size_end_) [[likely]] {
-      return TryPop(size);
+      return TryPop(kClassByEighths[(size + 7) / 8]);
     }
     if (size >= counted_size_end_ || requested >= bytes_to_sample_) return nullptr;
-    void* block = TryPop(size);
+    void* block = TryPop(kClassByEighths[(size + 7) / 8]);
     if (block != nullptr) bytes_to_sample_ -= requested;
     return block;
+  }
+
+  // As TryAllocate, for the small sizes that are too large for it.
+  void* TryAllocateBulky(size_t size) {
+    return size <= kMaxSmallSize && is_unwatched() ? TryPop(ClassFor(size)) : nullptr;
   }
 
   // False if the slow path has to be taken. Accepts any pointer.
@@ -59,10 +67,10 @@ class alignas(64) ThreadCache {
       return false;
     }
     void** top = top_[size_class];
-    if (top == end_[size_class]) [[unlikely]] {
+    if (top == end_[size_class] || newest_[size_class] == block) [[unlikely]] {
       return false;
     }
-    *top = block;
+    *top = newest_[size_class] = block;
     top_[size_class] = top + 1;
     return true;
   }
@@ -76,13 +84,14 @@ class alignas(64) ThreadCache {
   // The slow paths. Allocate gives null if there is no memory.
   void* Allocate(size_t size_class) {
     if (top_[size_class][-1] == nullptr && !Refill(size_class)) return nullptr;
-    top_[size_class] = top_[size_class] - 1;
+    SetTop(size_class, top_[size_class] - 1);
     return *top_[size_class];
   }
   void Free(size_t size_class, void* block) {
+    if (top_[size_class][-1] == block) DieOfMisuse(kInvalidFree, block, "it was freed twice");
     if (top_[size_class] == end_[size_class]) return FreeToFullStack(size_class, block);
     *top_[size_class] = block;
-    top_[size_class] = top_[size_class] + 1;
+    SetTop(size_class, top_[size_class] + 1);
   }
 
   // Counts a call. True if it is time to look at the clock, and pass its reading to Tick.
@@ -116,14 +125,18 @@ class alignas(64) ThreadCache {
            start_bound_[entry.size_class()];
   }
 
-  void* TryPop(size_t size) {
-    const size_t size_class = kClassByEighths[(size + 7) / 8];
+  void SetTop(size_t size_class, void** top) {
+    newest_[size_class] = top[-1];
+    top_[size_class] = top;
+  }
+
+  void* TryPop(size_t size_class) {
     void** top = top_[size_class];
-    void* block = top[-1];
+    void* block = newest_[size_class];
     if (block == nullptr || CountCall()) [[unlikely]] {
       return nullptr;
     }
-    top_[size_class] = top - 1;
+    SetTop(size_class, top - 1);
     return block;
   }
 
@@ -143,17 +156,19 @@ class alignas(64) ThreadCache {
   static ThreadCache blank_;
   static inline constinit thread_local ThreadCache* current_ = &blank_;
 
+  // Separate arrays, since a class indexes those with no arithmetic. The slot under a stack's
+  // lowest is null.
+  Relaxed<void**> top_[kClassCount];
+  void* newest_[kClassCount] =
+      {};  // A copy of top[-1], which gets malloc its result a load sooner.
+  void** end_[kClassCount] = {};
+  uint64_t reciprocal_[kClassCount] = {};
+  Relaxed<uint64_t> start_bound_[kClassCount];  // 0 closes the fast path.
+
   Relaxed<size_t> plain_size_end_;
   Relaxed<size_t> counted_size_end_;
   size_t bytes_to_sample_ = 0;
   int calls_to_tick_ = 0;
-
-  // Separate arrays, since a class indexes those with no arithmetic. The slot under a stack's
-  // lowest is null.
-  Relaxed<void**> top_[kClassCount];
-  void** end_[kClassCount] = {};
-  uint64_t reciprocal_[kClassCount] = {};
-  Relaxed<uint64_t> start_bound_[kClassCount];  // 0 closes the fast path.
 
   size_t shard_ = 0;
   size_t bulky_capacity_bytes_ = 0;

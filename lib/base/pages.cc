@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "lib/base/memory.h"
 #include "lib/base/system.h"
 
@@ -51,6 +53,16 @@ bool DiscardPages(uintptr_t start, size_t bytes) {
 void AdviseHugePages(uintptr_t start, size_t bytes, bool wanted) {
   const KeepErrno keep_errno;
   syscall(SYS_madvise, start, bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+bool IsMostlyResident(uintptr_t start, size_t bytes) {
+  const KeepErrno keep_errno;
+  unsigned char states[256];
+  const size_t pages = std::min(bytes / PageSize(), sizeof states);
+  if (syscall(SYS_mincore, start, pages * PageSize(), states) != 0) return false;
+  const size_t resident =
+      std::count_if(states, states + pages, [](int state) { return state & 1; });
+  return 2 * resident > pages;
 }
 
 size_t ProcessorCount() {

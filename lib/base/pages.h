@@ -20,6 +20,9 @@ bool DiscardPages(uintptr_t start, size_t bytes);
 
 void AdviseHugePages(uintptr_t start, size_t bytes, bool wanted);
 
+// For up to 1 MiB. False for memory that is not mapped.
+bool IsMostlyResident(uintptr_t start, size_t bytes);
+
 // The number of processors that this thread may run on.
 size_t ProcessorCount();
 

@@ -1,0 +1,5 @@
+/* Installed as libtcmalloc_and_profiler.a: takes the allocator from the archive even if the
+   program never names malloc, and adds the libraries that the C driver leaves out.
+*/
+EXTERN(tc_malloc MallocExtension_GetStats ProfilerStart __cyg_profile_func_enter)
+GROUP(-ltcmalloc_and_profiler_objects AS_NEEDED(-lstdc++ -lm))

@@ -1,0 +1,124 @@
+// The libraries take the place of gperftools' and of glibc's malloc.
+#include <catch2/catch.hpp>
+#include <cstdlib>
+
+#include "tests/support/sandbox.h"
+
+namespace tally::test {
+namespace {
+
+using Catch::Contains;
+
+const std::string kFolder = "$TALLY_SOURCE/tests/lib/alloc/";
+
+// `paths` are flags that make the compiler find other headers and libraries than ours.
+void CheckInterface(const std::string& paths) {
+  const Sandbox sandbox;
+  sandbox.Must("g++ -std=c++17 -O1 -w -c " + paths + " " + kFolder + "programs/interface.cc");
+  for (const std::string library : {"tcmalloc_minimal", "tcmalloc", "tcmalloc_and_profiler"}) {
+    sandbox.Must("g++ interface.o -Wl,--allow-shlib-undefined " + paths + " -l" + library);
+    CHECK(sandbox.Must("./a.out") == "ok\n");
+  }
+}
+
+TEST_CASE("the interface behaves as gperftools documents it", "[alloc]") { CheckInterface(""); }
+
+TEST_CASE("a binary built against gperftools runs unchanged", "[alloc]") {
+  const auto [root, libraries] = GENERATE(table<std::string, std::string>({
+      {"gperftools-2.10/usr", "lib/$(gcc -print-multiarch)"},
+      {"conda", "lib"},
+  }));
+  const char* peers = std::getenv("TALLY_PEERS");
+  if (peers == nullptr || !std::filesystem::exists(std::filesystem::path(peers) / root)) {
+    WARN("skipped: TALLY_PEERS has no " << root);
+    return;
+  }
+  CheckInterface("-I$TALLY_PEERS/" + root + "/include -L$TALLY_PEERS/" + root + "/" + libraries);
+}
+
+TEST_CASE("the libraries export the listed symbols", "[alloc]") {
+  const Sandbox sandbox;
+  const auto compare = [&](const std::string& library, const std::string& columns) {
+    return sandbox.Must("export LC_ALL=C; nm -Dj --defined-only $TALLY_PREFIX/lib/" + library +
+                        ".so.4 | sort | comm " + columns + " - " + kFolder +
+                        "exported-symbols.txt");
+  };
+  CHECK(compare("libtcmalloc_minimal", "-3").empty());
+  CHECK(compare("libtcmalloc", "-13").empty());
+  CHECK(compare("libtcmalloc_and_profiler", "-13").empty());
+}
+
+TEST_CASE("the headers suit old and strict compilers", "[alloc]") {
+  const Sandbox sandbox;
+  sandbox.Write("c.h", R"(
+#include <google/malloc_extension_c.h>
+#include <google/malloc_hook_c.h>
+#include <google/tcmalloc.h>
+#include <gperftools/nallocx.h>
+)");
+  sandbox.Write("cxx.h", R"(
+#include <google/malloc_extension.h>
+#include <google/malloc_hook.h>
+#include "c.h"
+)");
+  const std::string strict = " -Wall -Wextra -pedantic -Werror -fsyntax-only ";
+  sandbox.Must("gcc -std=c89" + strict + "c.h && g++ -std=c++98" + strict + "cxx.h");
+}
+
+TEST_CASE("tutorials' link lines work, shared and static", "[alloc]") {
+  const Sandbox sandbox;
+  sandbox.Write("test.c", R"(
+#include <stdlib.h>
+int main(void) {
+  for (int i = 0; i < 100000; i++) {
+    void* volatile block = malloc(120 << 20);
+    free(block);
+  }
+  return 0;
+})");
+  sandbox.Write("hot.cpp", R"(
+#include <thread>
+#include <vector>
+int main() { std::thread([] { std::vector<int>(1000).clear(); }).join(); }
+)");
+  const std::string only = GENERATE("so*", "a");
+  sandbox.Must("mkdir lib && cp -P $TALLY_PREFIX/lib/*." + only + " lib");
+  for (const std::string line :
+       {"gcc test.c -ltcmalloc -lprofiler", "gcc test.c -lprofiler -ltcmalloc",
+        "gcc test.c -ltcmalloc_minimal -lprofiler", "gcc test.c -ltcmalloc_and_profiler",
+        "g++ hot.cpp -lprofiler -ltcmalloc -lpthread"}) {
+    CAPTURE(only, line);
+    sandbox.Must("LIBRARY_PATH=lib " + line);
+    const Result result = sandbox.Run("LD_LIBRARY_PATH=lib MALLOCSTATS=1 CPUPROFILE=prof ./a.out");
+    CHECK(result.status == 0);
+    CHECK_THAT(result.err,
+               Contains("PROFILE: interrupts") && Contains("1              Thread heaps"));
+  }
+}
+
+TEST_CASE("a program with its own operator new links the archive, even with -static", "[alloc]") {
+  const Sandbox sandbox;
+  sandbox.Write("own.cc", R"(
+#include <malloc.h>
+#include <cstdio>
+void* operator new(size_t size) { return malloc(size + 99); }
+int main() { std::printf("%zu", malloc_usable_size(new char)); }
+)");
+  CHECK(sandbox.Must("g++ -static own.cc -ltcmalloc_minimal && ./a.out") == "112");
+}
+
+TEST_CASE("real programs give the same results as with glibc's malloc", "[alloc]") {
+  const std::string name = GENERATE("gxx", "python", "sqlite", "git", "redis", "stress");
+  const auto run = [&](const std::string& library) {
+    return Sandbox().Must("LD_PRELOAD=" + library + " " + kFolder + "programs/real-programs " +
+                          name);
+  };
+  // Preloading libc puts its malloc ahead of the jemalloc that redis links.
+  const std::string expected = run("libc.so.6");
+  CAPTURE(name);
+  CHECK(!expected.empty());
+  CHECK(run("$TALLY_PREFIX/lib/libtcmalloc.so") == expected);
+}
+
+}  // namespace
+}  // namespace tally::test
