@@ -9,7 +9,7 @@
 //   pointer IsSignalReturn(code)                whether these 16 bytes begin the signal trampoline
 //   JumpSlot(code)                      the GOT slot that the PLT stub at `code` uses, or 0
 //   StripSignature(return_address)      the address without pointer authentication
-//   Increment(counter)                  adds one, in a step that no signal can split
+//   Add(counter, amount)                adds, in a step that no signal can split
 //   StackPointerIn(jump_buffer)         the stack pointer that longjmp will restore
 //   SetSpareSegment(base)               for fast counts: points %gs there; false if it cannot
 //   kMapBelow2Gb                        for fast counts: the mmap flag

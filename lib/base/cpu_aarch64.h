@@ -55,11 +55,12 @@ inline uintptr_t StripSignature(uintptr_t return_address) {
 }
 
 // A signal between the two halves clears the exclusive monitor, and the loop starts again.
-[[gnu::always_inline]] inline void Increment(uint64_t& counter) {
+[[gnu::always_inline]] inline void Add(uint64_t& counter, uint64_t amount) {
   uint64_t value;
   uint32_t failed;
-  asm("0: ldxr %0, %2\n add %0, %0, #1\n stxr %w1, %0, %2\n cbnz %w1, 0b"
-      : "=&r"(value), "=&r"(failed), "+Q"(counter));
+  asm("0: ldxr %0, %2\n add %0, %0, %3\n stxr %w1, %0, %2\n cbnz %w1, 0b"
+      : "=&r"(value), "=&r"(failed), "+Q"(counter)
+      : "r"(amount));
 }
 
 // glibc stores it XORed with a private guard, which a setjmp of our own reveals.

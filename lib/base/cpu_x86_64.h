@@ -58,7 +58,9 @@ inline uintptr_t JumpSlot(const uint8_t* code) {
 
 inline uintptr_t StripSignature(uintptr_t return_address) { return return_address; }
 
-[[gnu::always_inline]] inline void Increment(uint64_t& counter) { asm("incq %0" : "+m"(counter)); }
+[[gnu::always_inline]] inline void Add(uint64_t& counter, uint64_t amount) {
+  asm("addq %1, %0" : "+m"(counter) : "er"(amount));
+}
 
 // glibc stores it XORed with the thread's pointer guard, then rotated.
 inline uintptr_t StackPointerIn(const __jmp_buf_tag& buffer) {

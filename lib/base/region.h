@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
+#include <utility>
 
 namespace tally {
 
@@ -10,6 +12,13 @@ class Region {
  public:
   // Zeroed bytes, aligned to 16, or null if the system has none.
   void* Allocate(size_t bytes);
+
+  template <typename T, typename... Arguments>
+  T* New(Arguments&&... arguments) {
+    void* place = Allocate(sizeof(T));
+    return place != nullptr ? new (place) T{std::forward<Arguments>(arguments)...} : nullptr;
+  }
+
   void Clear();
 
  private:

@@ -21,7 +21,7 @@ class Thread;
 // a new one, so memory grows with the most threads alive at once.
 class ThreadPart {
  public:
-  enum Slot { kCalls, kFastCounts, kTimers, kSignalStack, kSlots };
+  enum Slot { kCalls, kFastCounts, kTimers, kSignalStack, kWallClock, kSlots };
 
   // On the thread itself, which may still run the program's destructors afterwards.
   virtual void OnEnding(const StateGuard&) {}
@@ -63,6 +63,7 @@ class Thread {
 
   pid_t tid() const { return tid_; }
   bool ending() const { return ending_; }
+  bool IsRunning() const { return !ending_ && (attached_ ? tid_ >= 0 : !HasEnded()); }
 
   // Equal names are one pointer, which stays valid. Asks the kernel, unless the thread has ended.
   const char* ReadName(const StateGuard&);

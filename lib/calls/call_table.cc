@@ -28,13 +28,6 @@ struct Stabilizer {
 
 }  // namespace
 
-// What the hooks never read, kept out of their cache lines.
-struct CallTable::Ledger {
-  Edge edge;
-  uint64_t drained;
-  bool unloadable;
-};
-
 struct CallTable::Chunk {
   Counter counters[kCountersInChunk];
   Ledger ledgers[kCountersInChunk];
@@ -66,7 +59,7 @@ CallTable::Counter* CallTable::FindOrAdd(const CallKey& key, bool adjacent, cons
   if (counter == nullptr) {
     if (!MakeRoom()) return nullptr;
     const size_t position = size_++ % kCountersInChunk;
-    Ledger& ledger = newest_chunk_->ledgers[position] = {edge, 0, stable.unloadable};
+    Ledger& ledger = newest_chunk_->ledgers[position] = {edge, nullptr, 0, stable.unloadable};
     counter = &newest_chunk_->counters[position];
     Counter*& slot = index_->SlotFor(key);
     *counter = {key, 0, slot, &ledger};

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lib/base/threads.h"
+#include "lib/calls/frame.h"
 #include "lib/calls/totals.h"
 
 namespace tally {
@@ -33,7 +34,13 @@ struct CallKey {
 //    misses.
 class CallTable {
  public:
-  struct Ledger;
+  // What counting alone never reads, kept out of its cache lines.
+  struct Ledger {
+    Edge edge;
+    Durations* durations;  // Of the callee, if calls are timed.
+    uint64_t drained;
+    bool unloadable;
+  };
   struct alignas(64) Counter {
     CallKey key;
     uint64_t count;

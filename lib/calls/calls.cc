@@ -17,9 +17,15 @@ void ForEachThread(const StateGuard& guard, Visitor visit) {
   });
 }
 
-void DropCallsSoFar(const StateGuard& guard) {
-  ForEachThread(guard, [&](Thread&, ThreadCalls& calls) { calls.table.Drain(nullptr, guard); });
+void ClearTotals(const StateGuard& guard) {
   totals::Clear(guard);
+  PathTable::ClearTotals(guard);
+  ThreadTiming::ClearTotals(guard);
+}
+
+void DropCallsSoFar(const StateGuard& guard) {
+  ForEachThread(guard, [&](Thread&, ThreadCalls& calls) { calls.Drain(nullptr, guard); });
+  ClearTotals(guard);
   fast::Drop(guard);
 }
 
@@ -35,7 +41,7 @@ void Start(const StateGuard& guard) {
 void Stop(const StateGuard& guard) {
   counting = false;
   hooks::SetCounting(false);
-  totals::Clear(guard);
+  ClearTotals(guard);
 }
 
 bool IsCounting() { return counting; }
@@ -46,7 +52,7 @@ void OnThreadStart(const StateGuard& guard) { fast::AttachNewThread(guard); }
 
 uint64_t Collect(const StateGuard& guard) {
   ForEachThread(guard, [&](Thread& thread, ThreadCalls& calls) {
-    calls.table.Drain(thread.ReadName(guard), guard);
+    calls.Drain(thread.ReadName(guard), guard);
     calls.stack.DoubtOpenFrames(guard);
   });
   Segment::DoubtFramesOfAll(guard);
@@ -54,7 +60,22 @@ uint64_t Collect(const StateGuard& guard) {
   return totals::Sum(guard);
 }
 
-void WriteTo(ProtoWriter& writer, const StateGuard& guard) { totals::WriteTo(writer, guard); }
+ExtraValues Extras() {
+  const Details& details = Details::Chosen();
+  return {.timed = details.timing, .paths = details.paths && PathTable::HasTotals()};
+}
+
+void WriteTo(ProtoWriter& writer, bool with_wall_clock, const StateGuard& guard) {
+  totals::WriteTo(writer, guard);
+  const Details& details = Details::Chosen();
+  if (details.paths) PathTable::WriteTotals(writer, guard);
+  if (details.timing) ThreadTiming::WriteTotals(writer, guard);
+  const uint64_t unseen = details.any() || with_wall_clock ? totals::SumOfFastCounts(guard) : 0;
+  if (unseen != 0) {
+    writer.AddLost(unseen,
+                   "calls' wall time, timing and paths, since fast counts keep no shadow stack");
+  }
+}
 
 void ResetAfterFork(const StateGuard& guard) {
   CallTable::ForgetUnloadingAfterFork();
@@ -70,7 +91,7 @@ void BeginUnloading() {
 void EndUnloading() { CallTable::EndUnloading(StateGuard()); }
 
 void NoteJump(uintptr_t sp) {
-  ThreadCalls& calls = ThreadCalls::Current();
+  ThreadCalls& calls = ThreadCalls::Own();
   if (calls.attached()) calls.stack.JumpTo(sp);
 }
 

@@ -18,7 +18,8 @@ void OnThreadStart(const StateGuard&);
 
 // Gathers the calls that all threads have made since Start. Returns how many.
 uint64_t Collect(const StateGuard&);
-void WriteTo(ProtoWriter& writer, const StateGuard&);
+ExtraValues Extras();
+void WriteTo(ProtoWriter& writer, bool with_wall_clock, const StateGuard&);
 
 // In the child of a fork, after Thread::KeepOnlyCaller: forgets the parent's calls.
 void ResetAfterFork(const StateGuard&);

@@ -4,6 +4,8 @@
 
 namespace tally {
 
+struct Durations;
+
 // One call that has begun and not ended, as its enter hook saw it.
 //
 // Inlined calls have frames too. They share the stack pointer and `call_site` of their host, the
@@ -28,6 +30,12 @@ struct Frame {
   uintptr_t callee;
   uintptr_t site;       // Where the hook returns to.
   uintptr_t call_site;  // Where the host returns to.
+
+  // Set only for the details that are chosen.
+  uint64_t path = 0;
+  uint64_t began = 0;
+  uint64_t elapsed_before = 0;
+  Durations* durations = nullptr;
 };
 
 }  // namespace tally

@@ -19,21 +19,95 @@ constexpr uintptr_t kIdleReach = 512;
 // Calls within this distance are pushed without being counted.
 constinit std::atomic<uintptr_t> uncounted_reach = 0;
 
+Frame Describe(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+  return {sp, callee, cpu::StripSignature(site), cpu::StripSignature(call_site)};
+}
+
 TALLY_HOOK void EnterSlow(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
   const KeepErrno keep_errno;
-  const Frame entering = {sp, callee, cpu::StripSignature(site), cpu::StripSignature(call_site)};
   ThreadCalls* calls = ThreadCalls::Attach();
   if (calls == nullptr) return totals::AddLost(totals::kNoMemory);
+  const Frame entering = Describe(callee, call_site, site, sp);
   calls->Enter(MachineFrames(Cursor(cpu::Here()), entering), entering);
 }
 
+// A thread's first hook is an exit if it has resumed a fiber.
 TALLY_HOOK void ExitSlow(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
   const KeepErrno keep_errno;
-  const Frame leaving = {sp, callee, cpu::StripSignature(site), cpu::StripSignature(call_site)};
-  // A thread's first hook is an exit if it has resumed a fiber.
-  if (ThreadCalls* calls = ThreadCalls::Attach()) {
-    calls->stack.Pop(MachineFrames(Cursor(cpu::Here()), leaving), leaving);
+  ThreadCalls* calls = ThreadCalls::Attach();
+  const Frame leaving = Describe(callee, call_site, site, sp);
+  if (calls != nullptr) calls->Exit(MachineFrames(Cursor(cpu::Here()), leaving), leaving);
+}
+
+// The two fast paths run on every instrumented call: no lock, no system call, no allocation. Each
+// reads the top once and stores it once, last, which is what lets a signal come at any instruction.
+// They return false, having changed nothing, if they cannot prove the top frame right.
+
+template <bool kPaths, bool kTiming>
+[[gnu::always_inline]] inline bool TryEnter(ThreadCalls& calls, uintptr_t callee,
+                                            uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+  Frame* top = calls.stack.top();
+  if (ShadowStack::IsFull(top)) [[unlikely]] {
+    return false;
   }
+  const uintptr_t distance = top->tagged_sp - sp;
+  CallTable::Counter* counter = nullptr;
+  if (kPaths || kTiming || distance >= uncounted_reach.load(std::memory_order_relaxed)) [[likely]] {
+    counter = calls.table.Find({site, call_site, callee, top->callee, distance});
+    if (counter == nullptr) [[unlikely]] {
+      return false;
+    }
+    cpu::Add(counter->count, 1);
+  }
+  Frame& frame = top[1];
+  frame.tagged_sp = sp;
+  frame.callee = callee;
+  frame.site = site;
+  frame.call_site = call_site;
+  if constexpr (kPaths) frame.path = calls.paths.Count(top->path, counter->ledger->edge.callee);
+  if constexpr (kTiming) calls.timing.Begin(frame, counter->ledger->durations);
+  calls.stack.set_top(&frame);
+  return true;
+}
+
+template <bool kTiming>
+[[gnu::always_inline]] inline bool TryExit(ThreadCalls& calls, uintptr_t callee, uintptr_t site,
+                                           uintptr_t sp) {
+  Frame* top = calls.stack.top();
+  if (top->callee != callee) [[unlikely]] {
+    return false;
+  }
+  if (top->tagged_sp != sp) {
+    // Then the function must have jumped here after giving up its machine frame.
+    if (site != top->call_site || sp < top->tagged_sp || sp > top[-1].tagged_sp) [[unlikely]] {
+      return false;
+    }
+  }
+  if constexpr (kTiming) calls.timing.End(*top);
+  calls.stack.set_top(top - 1);
+  return true;
+}
+
+template <bool kPaths, bool kTiming>
+[[gnu::always_inline]] inline void EnterInDetail(uintptr_t callee, uintptr_t call_site,
+                                                 uintptr_t site, uintptr_t sp) {
+  if (!TryEnter<kPaths, kTiming>(ThreadCalls::Own(), callee, call_site, site, sp)) {
+    EnterSlow(callee, call_site, site, sp);
+  }
+}
+
+TALLY_HOOK void EnterWithPath(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+  EnterInDetail<true, false>(callee, call_site, site, sp);
+}
+
+TALLY_HOOK void EnterTimed(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+  if (ThreadCalls::Own().details.paths)
+    return EnterInDetail<true, true>(callee, call_site, site, sp);
+  EnterInDetail<false, true>(callee, call_site, site, sp);
+}
+
+TALLY_HOOK void ExitTimed(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+  if (!TryExit<true>(ThreadCalls::Own(), callee, site, sp)) ExitSlow(callee, call_site, site, sp);
 }
 
 bool IsInHooks(uintptr_t address) {
@@ -62,53 +136,33 @@ bool hooks::IsOverhead(std::span<const uintptr_t> stack) {
 
 }  // namespace tally
 
-// These two run on every instrumented call: no lock, no system call, no allocation. Both read the
-// top once and store it once, last, which is what lets a signal come at any instruction.
+using namespace tally;
 
 extern "C" TALLY_API TALLY_HOOK void __cyg_profile_func_enter(void* function, void* host_return) {
-  using namespace tally;
   const auto callee = reinterpret_cast<uintptr_t>(function);
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const auto sp = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
-  ThreadCalls& calls = ThreadCalls::Current();
-  Frame* top = calls.stack.top();
-  if (ShadowStack::IsFull(top)) [[unlikely]] {
-    return EnterSlow(callee, call_site, site, sp);
-  }
-  const uintptr_t distance = top->tagged_sp - sp;
-  if (distance >= uncounted_reach.load(std::memory_order_relaxed)) [[likely]] {
-    auto* counter = calls.table.Find({site, call_site, callee, top->callee, distance});
-    if (counter == nullptr) [[unlikely]] {
-      return EnterSlow(callee, call_site, site, sp);
-    }
-    cpu::Increment(counter->count);
-  }
-  top[1] = {sp, callee, site, call_site};
-  calls.stack.set_top(top + 1);
+  if (TryEnter<false, false>(ThreadCalls::ForPlainEnter(), callee, call_site, site, sp)) return;
+  const Details& details = ThreadCalls::Own().details;
+  if (details.timing) return EnterTimed(callee, call_site, site, sp);
+  if (details.paths) return EnterWithPath(callee, call_site, site, sp);
+  EnterSlow(callee, call_site, site, sp);
 }
 
 extern "C" TALLY_API TALLY_HOOK void __cyg_profile_func_exit(void* function, void* host_return) {
-  using namespace tally;
   const auto callee = reinterpret_cast<uintptr_t>(function);
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const auto sp = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
-  ShadowStack& stack = ThreadCalls::Current().stack;
-  Frame* top = stack.top();
-  if (top->callee == callee) [[likely]] {
-    // In the second case the function jumped here after giving up its machine frame.
-    if (top->tagged_sp == sp ||
-        (site == top->call_site && top->tagged_sp < sp && sp <= top[-1].tagged_sp)) [[likely]] {
-      return stack.set_top(top - 1);
-    }
-  }
+  if (TryExit<false>(ThreadCalls::ForPlainExit(), callee, site, sp)) return;
+  if (ThreadCalls::Own().details.timing) return ExitTimed(callee, call_site, site, sp);
   ExitSlow(callee, call_site, site, sp);
 }
 
 extern "C" TALLY_API size_t tallyprof_shadow_stack(uintptr_t* out, size_t capacity) {
   size_t depth = 0;
-  for (const tally::Frame* frame = tally::ThreadCalls::Current().stack.top();
+  for (const Frame* frame = ThreadCalls::Own().stack.top();
        !frame->is_sentinel() && depth < capacity; --frame) {
     if (frame->sp() != frame[-1].sp()) out[depth++] = frame->call_site;
   }

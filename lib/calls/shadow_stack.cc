@@ -59,27 +59,28 @@ ShadowStack::Link ShadowStack::Settle(const MachineFrames& frames, const Frame& 
   return {};
 }
 
-Frame* ShadowStack::Push(const Frame& entering, const Link& link) {
+void ShadowStack::Push(const Frame& entering, const Link& link) {
   if (IsFull(top())) {
     const StateGuard guard;
     Segment& segment = *current_;
     segment.top = top();
     const bool has_room = segment.MakeRoom(guard);
     set_top(segment.top);
-    if (!has_room) return nullptr;
+    if (!has_room) return;
   }
   Frame* frame = top() + 1;
   *frame = entering;
   if (link.begins_segment) frame->tagged_sp |= Frame::kRootTag;
   set_top(frame);
-  return frame;
 }
 
-void ShadowStack::Pop(const MachineFrames& frames, const Frame& leaving) {
-  if (HasReturned(leaving) && PopReturnedRoot(leaving)) return;
+Frame ShadowStack::Pop(const MachineFrames& frames, const Frame& leaving) {
+  if (HasReturned(leaving)) {
+    if (const Frame root = PopReturnedRoot(leaving); !root.is_sentinel()) return root;
+  }
   Frame* running = FindAnywhere(frames, nullptr).frame;
   if (running == nullptr) {
-    if (!SettleByAddress(WalkToEnd(frames), leaving)) return;
+    if (!SettleByAddress(WalkToEnd(frames), leaving)) return {};
     running = top();
   }
 
@@ -89,10 +90,16 @@ void ShadowStack::Pop(const MachineFrames& frames, const Frame& leaving) {
   } else {
     while (frame->callee != leaving.callee && !frame->is_sentinel() && MayBeInlined(frame)) --frame;
   }
-  if (frame > top() || frame->callee != leaving.callee) return DropAbove(running);
-  DropAbove(frame);
-  if ((frame->tagged_sp & Frame::kRootTag) != 0) return CloseCurrent(StateGuard());
-  set_top(frame - 1);
+  const bool found = frame <= top() && frame->callee == leaving.callee;
+  DropAbove(found ? frame : running);
+  if (!found) return {};
+  const Frame popped = *frame;
+  if ((popped.tagged_sp & Frame::kRootTag) != 0) {
+    CloseCurrent(StateGuard());
+  } else {
+    set_top(frame - 1);
+  }
+  return popped;
 }
 
 // A function that calls setjmp is never inlined, so of the frames at `sp` only the first survives.
@@ -167,16 +174,17 @@ bool ShadowStack::SettleByAddress(const MachineFrames& walked, const Frame& hook
   return true;
 }
 
-bool ShadowStack::PopReturnedRoot(const Frame& leaving) {
-  if (current_ == &home_ && IsOnOwnStack(leaving.sp())) return false;
+Frame ShadowStack::PopReturnedRoot(const Frame& leaving) {
+  if (current_ == &home_ && IsOnOwnStack(leaving.sp())) return {};
   const StateGuard guard;
   Segment* segment = Segment::Find(leaving.sp(), leaving.call_site, guard);
-  if (segment == nullptr) return false;
+  if (segment == nullptr) return {};
   if (segment->owner != this) Release(*segment, guard);
   SwitchTo(*segment, guard);
-  DoubtAbove(segment->sentinel() + 1, guard);
+  const Frame* root = segment->sentinel() + 1;
+  DoubtAbove(root, guard);
   CloseCurrent(guard);
-  return true;
+  return *root;
 }
 
 void ShadowStack::DropAbove(Frame* running) {

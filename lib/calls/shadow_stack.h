@@ -46,11 +46,12 @@ class ShadowStack {
   // Makes the top frame the nearest instrumented caller of `entering`, or a sentinel.
   Link Settle(const MachineFrames& frames, const Frame& entering);
 
-  // Adds the call that Settle was asked about. Null if there is no memory.
-  Frame* Push(const Frame& entering, const Link& link);
+  // Adds the call that Settle was asked about. Does nothing if there is no memory.
+  void Push(const Frame& entering, const Link& link);
 
   // Removes the call that an exit hook describes, and any that were abandoned inside it.
-  void Pop(const MachineFrames& frames, const Frame& leaving);
+  // Returns its frame, or a sentinel if it was not found.
+  Frame Pop(const MachineFrames& frames, const Frame& leaving);
 
   // Removes the calls that a longjmp to this stack pointer abandons.
   void JumpTo(uintptr_t sp);
@@ -64,7 +65,7 @@ class ShadowStack {
   Match FindAnywhere(const MachineFrames& frames, const Frame* entering);
   Match FindInOtherSegment(const MachineFrames& frames, const Frame* entering);
   bool SettleByAddress(const MachineFrames& walked, const Frame& hook);
-  bool PopReturnedRoot(const Frame& leaving);
+  Frame PopReturnedRoot(const Frame& leaving);
   void DropAbove(Frame* running);
   void DoubtAbove(const Frame* running, const StateGuard&) const;
   void SwitchTo(Segment& segment, const StateGuard&);

@@ -30,28 +30,54 @@ uintptr_t FastCallerBeyondFirst(MachineFrames frames, int depth_of_top) {
 
 constinit Frame ThreadCalls::no_frames_[2] = {{}, {Frame::kEndOfSegment, 0, 0, 0}};
 constinit ThreadCalls ThreadCalls::unattached_;
-constinit thread_local ThreadCalls* ThreadCalls::current_ = &unattached_;
+constinit thread_local ThreadCalls::Current ThreadCalls::current_;
 constinit std::atomic<bool> ThreadCalls::any_attached_ = false;
 
 ThreadCalls* ThreadCalls::Attach() {
-  if (current_->attached()) return current_;
+  if (Own().attached()) return &Own();
   const StateGuard guard;
-  if (current_->attached()) return current_;  // A signal handler came first.
+  if (Own().attached()) return &Own();  // A signal handler came first.
   Thread* thread = Thread::Attach(guard);
   auto* calls = thread != nullptr ? thread->GetOrMake<ThreadCalls>(guard) : nullptr;
-  if (calls == nullptr || !calls->stack.Begin(guard)) return nullptr;
+  if (calls == nullptr || !calls->BecomeCurrent(guard)) return nullptr;
   any_attached_ = true;
-  return current_ = calls;
+  return calls;
+}
+
+void ThreadCalls::WithScratch(void (*work)(ThreadCalls&)) {
+  const Current real = current_;
+  auto* scratch = NewForever<ThreadCalls>();
+  if (scratch != nullptr && scratch->BecomeCurrent(StateGuard())) work(*scratch);
+  current_ = real;
+}
+
+bool ThreadCalls::BecomeCurrent(const StateGuard& guard) {
+  if (!stack.Begin(guard)) return false;
+  details = Details::Chosen();
+  current_ = {details.any() ? &unattached_ : this, details.timing ? &unattached_ : this, this};
+  return true;
 }
 
 void ThreadCalls::Enter(const MachineFrames& frames, const Frame& entering) {
   const ShadowStack::Link link = stack.Settle(frames, entering);
-  Count(frames, entering, link);
-  stack.Push(entering, link);
+  Frame frame = entering;
+  if (CallTable::Counter* counter = FindCounter(frames, entering, link)) {
+    cpu::Add(counter->count, 1);
+    if (details.paths) frame.path = paths.Count(stack.top()->path, counter->ledger->edge.callee);
+    if (details.timing) timing.Begin(frame, counter->ledger->durations);
+  } else {
+    totals::AddLost(totals::kNoMemory);
+  }
+  stack.Push(frame, link);
 }
 
-void ThreadCalls::Count(const MachineFrames& frames, const Frame& entering,
-                        const ShadowStack::Link& link) {
+void ThreadCalls::Exit(const MachineFrames& frames, const Frame& leaving) {
+  const Frame frame = stack.Pop(frames, leaving);
+  if (details.timing && !frame.is_sentinel()) timing.End(frame);
+}
+
+CallTable::Counter* ThreadCalls::FindCounter(const MachineFrames& frames, const Frame& entering,
+                                             const ShadowStack::Link& link) {
   const Frame& top = *stack.top();
   CallKey key = {entering.site, entering.call_site, entering.callee, top.callee,
                  link.begins_segment ? CallKey::kUncached : top.tagged_sp - entering.sp()};
@@ -70,14 +96,22 @@ void ThreadCalls::Count(const MachineFrames& frames, const Frame& entering,
     const size_t before = table.size();
     counter = table.FindOrAdd(key, adjacent, guard);
     if (variable) variable_counters_ += table.size() - before;
+    if (counter != nullptr && details.timing) {
+      counter->ledger->durations = timing.For(counter->ledger->edge.callee, guard);
+    }
   }
-  if (counter == nullptr) return totals::AddLost(totals::kNoMemory);
-  cpu::Increment(counter->count);
+  return counter;
+}
+
+void ThreadCalls::Drain(const char* thread, const StateGuard& guard) {
+  table.Drain(thread, guard);
+  paths.Drain(thread, guard);
+  timing.Drain(thread, guard);
 }
 
 void ThreadCalls::OnEnded(Thread& thread, const StateGuard& guard) {
   stack.End(guard);
-  table.Drain(calls::IsCounting() ? thread.name() : nullptr, guard);
+  Drain(calls::IsCounting() ? thread.name() : nullptr, guard);
 }
 
 }  // namespace tally

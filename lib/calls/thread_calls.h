@@ -1,7 +1,10 @@
 #pragma once
 
 #include "lib/calls/call_table.h"
+#include "lib/calls/details.h"
+#include "lib/calls/path_table.h"
 #include "lib/calls/shadow_stack.h"
+#include "lib/calls/timing.h"
 
 namespace tally {
 
@@ -12,8 +15,11 @@ class alignas(64) ThreadCalls final : public ThreadPart {
 
   constexpr ThreadCalls() : stack(no_frames_) {}
 
-  // Never null: before its first hook a thread has one on which every fast path fails.
-  static ThreadCalls& Current() { return *current_; }
+  // Never null: before its first hook a thread has one on which every fast path fails. The plain
+  // fast paths keep getting that one if details are recorded, so they need no test for those.
+  static ThreadCalls& Own() { return *current_.own; }
+  static ThreadCalls& ForPlainEnter() { return *current_.for_plain_enter; }
+  static ThreadCalls& ForPlainExit() { return *current_.for_plain_exit; }
   bool attached() const { return this != &unattached_; }
 
   // The calling thread's own, or null if there is no memory.
@@ -23,17 +29,36 @@ class alignas(64) ThreadCalls final : public ThreadPart {
   // Counts a call and pushes its frame, whatever state the shadow stack is in.
   void Enter(const MachineFrames& frames, const Frame& entering);
 
+  void Exit(const MachineFrames& frames, const Frame& leaving);
+
+  // Moves what was recorded since the last time into the totals, or drops it if `thread` is null.
+  void Drain(const char* thread, const StateGuard&);
+
+  // Runs `work` with hooks that record into no profile. Signals must be blocked.
+  static void WithScratch(void (*work)(ThreadCalls&));
+
   void OnEnded(Thread& thread, const StateGuard&) override;
 
   CallTable table;
+  Details details;
+  PathTable paths;
+  ThreadTiming timing;
   ShadowStack stack;
 
  private:
-  void Count(const MachineFrames& frames, const Frame& entering, const ShadowStack::Link& link);
+  struct Current {
+    ThreadCalls* for_plain_enter = &unattached_;
+    ThreadCalls* for_plain_exit = &unattached_;
+    ThreadCalls* own = &unattached_;
+  };
+
+  bool BecomeCurrent(const StateGuard&);
+  CallTable::Counter* FindCounter(const MachineFrames& frames, const Frame& entering,
+                                  const ShadowStack::Link& link);
 
   static constinit Frame no_frames_[2];
   static constinit ThreadCalls unattached_;
-  static constinit thread_local ThreadCalls* current_;
+  static constinit thread_local Current current_;
   static constinit std::atomic<bool> any_attached_;
 
   size_t variable_counters_ = 0;

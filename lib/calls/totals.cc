@@ -28,6 +28,7 @@ constexpr std::string_view kLossReasons[kKindsOfLoss] = {
     "calls, for lack of memory",
     "places in code built with another version of tallyprof/fast_counts.h",
     "threads' own fast counters, for lack of memory, so counts may be too low",
+    "calls' times, since they began on another thread",
 };
 
 Doubted* FindDoubted(uintptr_t function) {
@@ -42,8 +43,7 @@ void Add(const Edge& edge, const char* thread, uint64_t calls, const StateGuard&
   Total* total = all.Find(
       hash, [&](const Total& known) { return known.edge == edge && known.thread == thread; });
   if (total == nullptr) {
-    void* place = region.Allocate(sizeof(Total));
-    total = place != nullptr ? new (place) Total{edge, thread, 0} : nullptr;
+    total = region.New<Total>(edge, thread, uint64_t{0});
     if (!all.Insert(hash, total)) return AddLost(kNoMemory, calls);
   }
   total->calls += calls;
@@ -74,6 +74,12 @@ void Clear(const StateGuard&) {
 uint64_t Sum(const StateGuard&) {
   uint64_t sum = 0;
   all.ForEach([&](const Total& total) { sum += total.calls; });
+  return sum;
+}
+
+uint64_t SumOfFastCounts(const StateGuard&) {
+  uint64_t sum = 0;
+  all.ForEach([&](const Total& total) { sum += total.edge.call_site == 0 ? total.calls : 0; });
   return sum;
 }
 

@@ -26,12 +26,13 @@ void Add(const Edge& edge, const char* thread, uint64_t calls, const StateGuard&
 void DoubtCallsFrom(uintptr_t function, Doubt doubt, const StateGuard&);
 
 // What could not be counted. Needs no lock.
-enum Loss { kNoMemory, kOtherAbi, kSharedCounters, kKindsOfLoss };
+enum Loss { kNoMemory, kOtherAbi, kSharedCounters, kUntimed, kKindsOfLoss };
 void AddLost(Loss loss, uint64_t count = 1);
 bool AnyLost();
 
 void Clear(const StateGuard&);
 uint64_t Sum(const StateGuard&);
+uint64_t SumOfFastCounts(const StateGuard&);
 void WriteTo(ProtoWriter& writer, const StateGuard&);
 
 }  // namespace totals

@@ -12,8 +12,10 @@ BinaryWriter::BinaryWriter(Buffer& out, const CpuProfileHeader& header)
 }
 
 void BinaryWriter::Add(const TimeSample& sample) {
-  if (sample.periods == 0) return;
-  AppendWords(std::array<uintptr_t, 2>{sample.periods, sample.stack.size()});
+  const uint64_t periods =
+      header_.extra.wall_is_default ? sample.wall_ns / header_.period_ns : sample.periods;
+  if (periods == 0) return;
+  AppendWords(std::array<uintptr_t, 2>{periods, sample.stack.size()});
   AppendWords(sample.stack);
 }
 

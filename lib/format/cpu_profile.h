@@ -11,10 +11,21 @@
 
 namespace tally {
 
+// A deeper stack loses its outer frames.
+inline constexpr size_t kMostFrames = 2048;
+
 // A row for time that belongs to no function. Its stack is the one address.
 struct Row {
   uintptr_t address;
   std::string_view name;
+};
+
+// The values that a profile has beside CPU time and calls.
+struct ExtraValues {
+  bool wall = false;
+  bool wall_is_default = false;
+  bool timed = false;
+  bool paths = false;
 };
 
 struct CpuProfileHeader {
@@ -22,12 +33,14 @@ struct CpuProfileHeader {
   int64_t start_time_ns;
   int64_t duration_ns;
   std::span<const Row> rows;
+  ExtraValues extra;
 };
 
 struct TimeSample {
   std::span<const uintptr_t> stack;  // An instruction, then return addresses.
   std::string_view thread;
   uint64_t periods;
+  uint64_t wall_ns;
 };
 
 enum class Doubt : uint8_t { kNone, kOpen, kAbandoned };
@@ -40,6 +53,22 @@ struct CallSample {
   Doubt doubt;
   std::string_view thread;
   uint64_t calls;
+};
+
+struct PathSample {
+  std::span<const uintptr_t> functions;  // The callee first.
+  std::string_view thread;
+  uint64_t calls;
+};
+
+// The calls of one function that took about equally long.
+struct TimedSample {
+  uintptr_t function;
+  std::string_view thread;
+  uint64_t calls;
+  uint64_t duration_ns;
+  uint64_t elapsed_ns;  // These two are for all of the function's calls, and come in one sample.
+  uint64_t longest_ns;
 };
 
 // Each writer is given everything once, then Finish().
@@ -68,6 +97,8 @@ class ProtoWriter {
 
   void Add(const TimeSample& sample);
   void Add(const CallSample& sample);
+  void Add(const PathSample& sample);
+  void Add(const TimedSample& sample);
   void AddLost(uint64_t count, std::string_view reason);
 
   // Returns the size, or 0 if memory ran out.
@@ -86,6 +117,10 @@ class ProtoWriter {
   struct Values {
     uint64_t periods = 0;
     uint64_t calls = 0;
+    uint64_t wall_ns = 0;
+    uint64_t timed = 0;
+    uint64_t elapsed_ns = 0;
+    uint64_t path_calls = 0;
   };
 
   uint64_t IndexOf(std::string_view text);

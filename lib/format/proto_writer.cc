@@ -67,6 +67,12 @@ ProtoWriter::ProtoWriter(Buffer& out, const CpuProfileHeader& header) : out_(out
   AddValueType(profile::kSampleType, "samples", "count");
   AddValueType(profile::kSampleType, "cpu", "nanoseconds");
   AddValueType(profile::kSampleType, "calls", "count");
+  if (header.extra.wall) AddValueType(profile::kSampleType, "wall", "nanoseconds");
+  if (header.extra.timed) {
+    AddValueType(profile::kSampleType, "timed", "count");
+    AddValueType(profile::kSampleType, "elapsed", "nanoseconds");
+  }
+  if (header.extra.paths) AddValueType(profile::kSampleType, "path_calls", "count");
   AppendNumber(out_, profile::kComment, IndexOf(kVersionNote));
 }
 
@@ -77,11 +83,12 @@ ProtoWriter::~ProtoWriter() {
 }
 
 void ProtoWriter::Add(const TimeSample& sample) {
+  if (sample.periods == 0 && sample.wall_ns == 0) return;
   for (size_t at = 0; at < sample.stack.size(); ++at) {
     AppendVarint(part_, LocationOf(sample.stack[at] - (at > 0 ? 1 : 0)));
   }
   MoveInto(message_, sample::kLocations, part_);
-  EndSample({.periods = sample.periods}, sample.thread);
+  EndSample({.periods = sample.periods, .wall_ns = sample.wall_ns}, sample.thread);
 }
 
 void ProtoWriter::Add(const CallSample& sample) {
@@ -94,6 +101,19 @@ void ProtoWriter::Add(const CallSample& sample) {
     AddLabel("doubt", sample.doubt == Doubt::kOpen ? "open" : "abandoned");
   }
   EndSample({.calls = sample.calls}, sample.thread);
+}
+
+void ProtoWriter::Add(const PathSample& sample) {
+  for (const uintptr_t function : sample.functions) AppendVarint(part_, LocationOf(function));
+  MoveInto(message_, sample::kLocations, part_);
+  EndSample({.path_calls = sample.calls}, sample.thread);
+}
+
+void ProtoWriter::Add(const TimedSample& sample) {
+  AppendNumber(message_, sample::kLocations, LocationOf(sample.function));
+  if (sample.duration_ns != 0) AddLabel("duration", sample.duration_ns);
+  if (sample.longest_ns != 0) AddLabel("longest", sample.longest_ns);
+  EndSample({.timed = sample.calls, .elapsed_ns = sample.elapsed_ns}, sample.thread);
 }
 
 void ProtoWriter::AddLost(uint64_t count, std::string_view reason) {
@@ -110,7 +130,8 @@ size_t ProtoWriter::Finish() {
   AppendNumber(out_, profile::kDuration, header_.duration_ns);
   AddValueType(profile::kPeriodType, "cpu", "nanoseconds");
   AppendNumber(out_, profile::kPeriod, header_.period_ns);
-  AppendNumber(out_, profile::kDefaultType, IndexOf("cpu"));
+  AppendNumber(out_, profile::kDefaultType,
+               IndexOf(header_.extra.wall_is_default ? "wall" : "cpu"));
   return failed_ || message_.failed() || part_.failed() ? 0 : out_.size();
 }
 
@@ -133,8 +154,7 @@ uint64_t ProtoWriter::IndexOf(std::string_view text) {
 uint64_t ProtoWriter::LocationOf(uintptr_t address) {
   const auto matches = [&](const Location& known) { return known.address == address; };
   if (const Location* known = locations_.Find(HashWord(address), matches)) return known->id;
-  void* place = region_.Allocate(sizeof(Location));
-  auto* fresh = place ? new (place) Location{address, locations_.size() + 1, false} : nullptr;
+  auto* fresh = region_.New<Location>(address, locations_.size() + 1, false);
   failed_ |= !locations_.Insert(HashWord(address), fresh);
   return locations_.size();
 }
@@ -161,6 +181,12 @@ void ProtoWriter::EndSample(const Values& values, std::string_view thread) {
   AppendVarint(part_, values.periods);
   AppendVarint(part_, values.periods * header_.period_ns);
   AppendVarint(part_, values.calls);
+  if (header_.extra.wall) AppendVarint(part_, values.wall_ns);
+  if (header_.extra.timed) {
+    AppendVarint(part_, values.timed);
+    AppendVarint(part_, values.elapsed_ns);
+  }
+  if (header_.extra.paths) AppendVarint(part_, values.path_calls);
   MoveInto(message_, sample::kValues, part_);
   if (!thread.empty()) AddLabel("thread", thread);
   MoveInto(out_, profile::kSample, message_);

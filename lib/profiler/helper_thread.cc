@@ -16,6 +16,8 @@ constexpr int64_t kLongestSleep = kNanosecondsPerSecond / 10;
 
 constinit bool searches = false;
 
+bool charges_wall_time() { return Session::settings().wall == WallTime::kFromShadowStacks; }
+
 void KeepOutOfProfile() {
   sigset_t all;
   sigfillset(&all);
@@ -35,6 +37,10 @@ void* Run(void*) {
     const bool running = Session::MayBeRunning();
     int64_t pause = searches && running ? kSearchPeriod : kLongestSleep;
     if (searches && running) sampler::AddAllThreads(StateGuard());
+    if (charges_wall_time()) {
+      if (running) sampler::ChargeWallTime(StateGuard());
+      pause = std::min(pause, running ? Session::settings().period_ns : kSearchPeriod);
+    }
     if (interval != 0) {
       if (Nanoseconds(CLOCK_MONOTONIC) >= next_snapshot) {
         if (running) Session().Flush();
@@ -53,7 +59,7 @@ void* Run(void*) {
 
 void StartIfNeeded(bool finds_threads) {
   searches = finds_threads;
-  if (!searches && Session::settings().interval_ns == 0) return;
+  if (!searches && !charges_wall_time() && Session::settings().interval_ns == 0) return;
   // Born with every signal blocked, so that it never takes one meant for the program.
   pthread_attr_t attributes;
   sigset_t all;

@@ -8,7 +8,9 @@
 #include "lib/base/log.h"
 #include "lib/base/modules.h"
 #include "lib/base/spare_stack.h"
+#include "lib/calls/calibration.h"
 #include "lib/calls/calls.h"
+#include "lib/calls/details.h"
 #include "lib/profiler/helper_thread.h"
 #include "lib/profiler/session.h"
 #include "lib/profiler/signal_actions.h"
@@ -148,6 +150,7 @@ void Initialize() {
   if (!shadowed) {
     Session::Configure(Settings::FromEnvironment());
     ChooseStackMethod();
+    if (Details::Chosen().timing) CalibrateTiming();
     signal_mask::Initialize(Session::settings().timer_signal);
     StartFromEnvironment();
     if (wrappers_in_use) signal_mask::OpenBehindMask(0);

@@ -37,15 +37,19 @@ bool IsFromThisProcess(const char* path) {
 // Returns the size to report, or 0 if memory ran out.
 size_t Serialize(Buffer& out) {
   const StateGuard guard;
-  const CpuProfileHeader header = {current_settings.period_ns, start_time,
-                                   Nanoseconds(CLOCK_MONOTONIC) - start_uptime, sampler::Rows()};
   const uint64_t call_count = calls::Collect(guard);
+  ExtraValues extra = calls::Extras();
+  extra.wall = current_settings.wall != WallTime::kNone;
+  extra.wall_is_default = current_settings.wall == WallTime::kBySignal;
+  const CpuProfileHeader header = {current_settings.period_ns, start_time,
+                                   Nanoseconds(CLOCK_MONOTONIC) - start_uptime, sampler::Rows(),
+                                   extra};
   const Settings::Format format = current_settings.format;
   if (format == Settings::Format::kProto ||
-      (format == Settings::Format::kAuto && calls::IsInUse())) {
+      (format == Settings::Format::kAuto && (calls::IsInUse() || extra.wall))) {
     ProtoWriter writer(out, header);
     sampler::WriteTo(writer, guard);
-    calls::WriteTo(writer, guard);
+    calls::WriteTo(writer, current_settings.wall == WallTime::kFromShadowStacks, guard);
     return writer.Finish();
   }
   BinaryWriter writer(out, header);
@@ -159,7 +163,9 @@ void Session::StartMeasuring() {
   const StateGuard guard;
   SignalStack::Install(guard);
   calls::Start(guard);
-  if (can_sample) sampler::Start({signal, current_settings.period_ns}, current_filter, guard);
+  if (can_sample)
+    sampler::Start({signal, current_settings.period_ns, current_settings.wall}, current_filter,
+                   guard);
 }
 
 // Other threads go on while the bytes are written, so a slow disk holds up only this one.

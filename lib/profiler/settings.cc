@@ -46,6 +46,12 @@ Settings Settings::FromEnvironment() {
     Ignore("CPUPROFILE_FORMAT", "auto, proto or legacy");
   }
 
+  if (GetVariable("CPUPROFILE_REALTIME") != nullptr) {
+    settings.wall = WallTime::kBySignal;
+  } else if (GetBoolean("CPUPROFILE_WALL", false)) {
+    settings.wall = WallTime::kFromShadowStacks;
+  }
+
   if (const int signal = SignalFromEnvironment("CPUPROFILE_TIMER_SIGNAL")) {
     settings.timer_signal = signal;
   }

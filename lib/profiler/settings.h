@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lib/base/system.h"
+#include "lib/sampler/thread_timers.h"
 
 namespace tally {
 
@@ -17,6 +18,7 @@ struct Settings {
   int64_t period_ns = kNanosecondsPerSecond / 100;
   int64_t interval_ns = 0;  // Between snapshots; 0 for none.
   int timer_signal = SIGPROF;
+  WallTime wall = WallTime::kNone;
   Format format = Format::kAuto;
 };
 

@@ -1,13 +1,28 @@
 // Signal actions, masks and stacks: the program sees only what it set itself.
 #include <csignal>
 
+#include "lib/base/next_symbol.h"
+#include "lib/profiler/session.h"
 #include "lib/profiler/signal_actions.h"
 #include "lib/profiler/signal_mask.h"
 #include "lib/profiler/wrapper.h"
 #include "lib/sampler/signal_stack.h"
 
+// Only in the static C library.
+extern "C" [[gnu::weak]] int __sigtimedwait(const sigset_t*, siginfo_t*, const timespec*);
+
 namespace tally {
 namespace {
+
+constinit NextSymbol<decltype(__sigtimedwait)> next_wait("sigtimedwait", __sigtimedwait);
+
+// Only wall-time signals come to a thread that waits, which must not take them for the program's.
+int WaitForSignal(const sigset_t* set, siginfo_t* info, const timespec* timeout) {
+  sigset_t wanted = *set;
+  const Settings& settings = Session::settings();
+  if (settings.wall == WallTime::kBySignal) sigdelset(&wanted, settings.timer_signal);
+  return next_wait.get()(&wanted, info, timeout);
+}
 
 // The signals for which siginterrupt has turned restarting off, which signal() must remember.
 constinit std::atomic<uint64_t> interrupting = 0;
@@ -36,7 +51,7 @@ sighandler_t SetSystemVHandler(int signal, sighandler_t handler) {
 
 }  // namespace
 
-void PrepareSignalWrappers() {}
+void PrepareSignalWrappers() { next_wait.get(); }
 
 }  // namespace tally
 
@@ -100,6 +115,23 @@ TALLY_WRAPPER int sigprocmask(int how, const sigset_t* set, sigset_t* old_set) n
   const int error = signal_mask::Change(how, set, old_set);
   if (error != 0) errno = error;
   return error != 0 ? -1 : 0;
+}
+
+TALLY_WRAPPER int sigtimedwait(const sigset_t* set, siginfo_t* info, const timespec* timeout) {
+  return WaitForSignal(set, info, timeout);
+}
+
+TALLY_WRAPPER int sigwaitinfo(const sigset_t* set, siginfo_t* info) {
+  return WaitForSignal(set, info, nullptr);
+}
+
+TALLY_WRAPPER int sigwait(const sigset_t* set, int* signal) {
+  int result;
+  while ((result = WaitForSignal(set, nullptr, nullptr)) < 0) {
+    if (errno != EINTR) return errno;
+  }
+  *signal = result;
+  return 0;
 }
 
 TALLY_WRAPPER int sigaltstack(const stack_t* stack, stack_t* old_stack) noexcept {

@@ -4,10 +4,16 @@
 #include <new>
 
 #include "lib/base/hash.h"
+#include "lib/base/modules.h"
 
 namespace tally {
 
-bool SampleTable::Add(const TimeSample& sample) {
+void StabilizeStack(std::span<uintptr_t> stack) {
+  stack[0] = StableAddress(stack[0]);
+  for (uintptr_t& address : stack.subspan(1)) address = StableAddress(address - 1) + 1;
+}
+
+const TimeSample* SampleTable::Add(const TimeSample& sample) {
   const uint64_t hash = HashBytes(sample.stack.data(), sample.stack.size_bytes(),
                                   reinterpret_cast<uintptr_t>(sample.thread.data()));
   TimeSample* known = samples_.Find(hash, [&](const TimeSample& other) {
@@ -17,15 +23,16 @@ bool SampleTable::Add(const TimeSample& sample) {
   });
   if (known != nullptr) {
     known->periods += sample.periods;
-    return true;
+    known->wall_ns += sample.wall_ns;
+    return known;
   }
   void* place = region_.Allocate(sizeof(TimeSample) + sample.stack.size_bytes());
-  if (place == nullptr) return false;
+  if (place == nullptr) return nullptr;
   auto* fresh = new (place) TimeSample(sample);
   auto* stack = reinterpret_cast<uintptr_t*>(fresh + 1);
   std::copy(sample.stack.begin(), sample.stack.end(), stack);
   fresh->stack = {stack, sample.stack.size()};
-  return samples_.Insert(hash, fresh);
+  return samples_.Insert(hash, fresh) ? fresh : nullptr;
 }
 
 void SampleTable::Clear() {

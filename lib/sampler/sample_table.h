@@ -9,12 +9,15 @@
 
 namespace tally {
 
+// Turns an instruction and the return addresses above it into stable addresses.
+void StabilizeStack(std::span<uintptr_t> stack);
+
 // Samples, summed by stack and thread name. Async-signal-safe; the caller provides the locking.
 class SampleTable {
  public:
   // Samples of one thread name must share `sample.thread`'s bytes, which must stay valid.
-  // False if there is no memory.
-  bool Add(const TimeSample& sample);
+  // Returns the sum so far, or null if there is no memory.
+  const TimeSample* Add(const TimeSample& sample);
   void Clear();
 
   template <typename Visitor>

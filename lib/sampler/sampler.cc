@@ -5,18 +5,18 @@
 #include "lib/calls/hooks.h"
 #include "lib/sampler/sample_table.h"
 #include "lib/sampler/signal_stack.h"
+#include "lib/sampler/wall_clock.h"
 #include "lib/unwind/stack_trace.h"
 
-// Never called. Other tools name the two special rows of a binary profile after these.
+// Never called. Other tools name the special rows of a binary profile after these.
 extern "C" {
 TALLY_API int tallyprof_instrumentation_overhead() { return 1; }
 TALLY_API int tallyprof_unsampled_cpu_time() { return 2; }
+TALLY_API int tallyprof_wall_time_outside_instrumented_code() { return 3; }
 }
 
 namespace tally::sampler {
 namespace {
-
-constexpr size_t kMostFrames = 2048;
 
 struct Lost {
   uint64_t for_memory = 0;
@@ -31,12 +31,17 @@ constinit Filter filter;
 constinit SampleTable table;
 constinit Lost lost;
 constinit std::atomic<uint64_t> recorded_periods = 0;
+constinit std::atomic<uint64_t> wall_periods = 0;
 constinit int64_t process_time_at_start = 0;
-constinit Row rows[2] = {{0, "[instrumentation overhead]"}, {0, "[unsampled CPU time]"}};
+constinit int64_t wall_time_charged = 0;
+constinit Row rows[3] = {{0, "[instrumentation overhead]"},
+                         {0, "[unsampled CPU time]"},
+                         {0, "[wall time outside instrumented code]"}};
 constinit uintptr_t frames[kMostFrames] = {};
 
 const Row& overhead_row = rows[0];
 const Row& unsampled_row = rows[1];
+const Row& outside_row = rows[2];
 
 void StartTimers(Thread* thread, int64_t first_ns, const StateGuard& guard) {
   if (thread != nullptr && (thread->ending() || thread->unsampled)) return;
@@ -48,7 +53,8 @@ void StartTimers(Thread* thread, int64_t first_ns, const StateGuard& guard) {
   if (errno != EINVAL) ++lost.threads;  // Else it has just ended.
 }
 
-void Record(Thread& thread, const ucontext_t& context, uint64_t periods, const StateGuard& guard) {
+void Record(Thread& thread, const ucontext_t& context, uint64_t periods, uint64_t wall_ns,
+            const StateGuard& guard) {
   std::span<uintptr_t> stack(frames, CaptureInterruptedStack(context, frames));
   if (stack.size() == kMostFrames) lost.outer_frames += periods;
   if (stack.empty()) return;
@@ -56,32 +62,34 @@ void Record(Thread& thread, const ucontext_t& context, uint64_t periods, const S
     stack = stack.first(1);
     stack[0] = overhead_row.address;
   } else {
-    stack[0] = StableAddress(stack[0]);
-    for (uintptr_t& address : stack.subspan(1)) address = StableAddress(address - 1) + 1;
+    StabilizeStack(stack);
   }
-  if (table.Add({stack, thread.ReadName(guard), periods})) {
+  if (table.Add({stack, thread.ReadName(guard), periods, wall_ns}) != nullptr) {
     recorded_periods += periods;
+    wall_periods += wall_ns / settings.period_ns;
   } else {
     lost.for_memory += periods;
   }
 }
 
-void Clear() {
+void Clear(const StateGuard& guard) {
+  wall_clock::Flush(nullptr, guard);
   running = false;
   table.Clear();
   lost = {};
-  recorded_periods = 0;
+  recorded_periods = wall_periods = 0;
 }
 
 template <typename Writer>
-void Write(Writer& writer) {
+void Write(Writer& writer, const StateGuard& guard) {
   if (!running) return;
+  wall_clock::Flush(&table, guard);
   table.ForEach([&](const TimeSample& sample) { writer.Add(sample); });
   const int64_t process_time = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - process_time_at_start;
   const uint64_t periods = process_time / settings.period_ns;
   // With a filter, the time without samples is what the user asked to leave out.
   if (periods > recorded_periods && filter.accepts == nullptr) {
-    writer.Add(TimeSample{{&unsampled_row.address, 1}, "", periods - recorded_periods});
+    writer.Add(TimeSample{{&unsampled_row.address, 1}, "", periods - recorded_periods, 0});
   }
   if (lost.for_memory != 0) writer.AddLost(lost.for_memory, "samples, for lack of memory");
   if (lost.outer_frames != 0) writer.AddLost(lost.outer_frames, "stacks' frames beyond 2048");
@@ -96,6 +104,9 @@ void Start(const TimerSettings& new_settings, const Filter& new_filter, const St
   running = true;
   rows[0].address = StableAddress(reinterpret_cast<uintptr_t>(tallyprof_instrumentation_overhead));
   rows[1].address = StableAddress(reinterpret_cast<uintptr_t>(tallyprof_unsampled_cpu_time));
+  rows[2].address =
+      StableAddress(reinterpret_cast<uintptr_t>(tallyprof_wall_time_outside_instrumented_code));
+  wall_time_charged = Nanoseconds(CLOCK_MONOTONIC);
   process_time_at_start = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
   StartTimers(Thread::Attach(guard), settings.period_ns, guard);
   AddAllThreads(guard);
@@ -105,7 +116,7 @@ void Stop(const StateGuard& guard) {
   Thread::ForEach(guard, [](Thread& thread) {
     if (auto* timers = thread.Get<ThreadTimers>()) timers->Stop();
   });
-  Clear();
+  Clear(guard);
 }
 
 // A scattered first period gives threads that live less than a period their share of samples.
@@ -129,7 +140,7 @@ void ResetAfterFork(const StateGuard& guard) {
   Thread::ForEach(guard, [](Thread& thread) {
     if (auto* timers = thread.Get<ThreadTimers>()) timers->Forget();
   });
-  Clear();
+  Clear(guard);
 }
 
 bool HandleSignal(const siginfo_t& info, ucontext_t& context) {
@@ -148,16 +159,25 @@ bool HandleSignal(const siginfo_t& info, ucontext_t& context) {
   Thread* thread = Thread::Attach(guard);
   auto* timers = thread != nullptr ? thread->Get<ThreadTimers>() : nullptr;
   const uint64_t periods = timers != nullptr ? timers->TakePeriods(info) : 0;
-  if (periods == 0) return true;
+  const uint64_t wall_ns = timers != nullptr ? timers->WallNanoseconds(info) : 0;
+  if (periods == 0 && wall_ns == 0) return true;
   SignalStack::Install(guard, &context);
-  if (accepted) Record(*thread, context, periods, guard);
+  if (accepted) Record(*thread, context, periods, wall_ns, guard);
   return true;
 }
 
-uint64_t Periods() { return recorded_periods; }
+void ChargeWallTime(const StateGuard& guard) {
+  if (!running || settings.wall != WallTime::kFromShadowStacks) return;
+  const int64_t before = std::exchange(wall_time_charged, Nanoseconds(CLOCK_MONOTONIC));
+  wall_clock::ChargeAllThreads(table, wall_time_charged - before, outside_row.address, guard);
+}
+
+uint64_t Periods() {
+  return settings.wall == WallTime::kBySignal ? wall_periods : recorded_periods;
+}
 
 std::span<const Row> Rows() { return rows; }
-void WriteTo(BinaryWriter& writer, const StateGuard&) { Write(writer); }
-void WriteTo(ProtoWriter& writer, const StateGuard&) { Write(writer); }
+void WriteTo(BinaryWriter& writer, const StateGuard& guard) { Write(writer, guard); }
+void WriteTo(ProtoWriter& writer, const StateGuard& guard) { Write(writer, guard); }
 
 }  // namespace tally::sampler

@@ -33,6 +33,9 @@ void ResetAfterFork(const StateGuard&);
 // False if the signal is not from our timers.
 bool HandleSignal(const siginfo_t& info, ucontext_t& context);
 
+// Charges the wall time since the last call to the shadow stacks, if that is the setting.
+void ChargeWallTime(const StateGuard&);
+
 // The sampling periods recorded so far.
 uint64_t Periods();
 

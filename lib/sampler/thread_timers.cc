@@ -10,8 +10,13 @@
 namespace tally {
 namespace {
 
-// Its address marks our timers' signals.
-constinit char signal_mark = 0;
+// Their addresses mark our timers' signals.
+constinit char cpu_mark = 0;
+constinit char wall_mark = 0;
+
+bool HasMark(const siginfo_t& info, const char& mark) {
+  return info.si_code == SI_TIMER && info.si_value.sival_ptr == &mark;
+}
 
 // The kernel's encoding of a thread's CPU clocks, as pthread_getcpuclockid makes it.
 enum CpuClock { kUserAndSystemTicks = 0, kUserTicks = 1, kExact = 2 };
@@ -29,42 +34,49 @@ int64_t TickNanoseconds() {
 }  // namespace
 
 bool ThreadTimers::IsOurs(const siginfo_t& info) {
-  return info.si_code == POLL_IN ||
-         (info.si_code == SI_TIMER && info.si_value.sival_ptr == &signal_mark);
+  return info.si_code == POLL_IN || HasMark(info, cpu_mark) || HasMark(info, wall_mark);
 }
 
 bool ThreadTimers::Start(pid_t tid, const TimerSettings& settings, int64_t first_ns) {
-  sigevent event = {};
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = settings.signal;
-  event.sigev_value.sival_ptr = &signal_mark;
-  event._sigev_un._tid = tid;
-  if (syscall(SYS_timer_create, ClockOf(tid, kExact), &event, &timer_) != 0) {
-    timer_ = kNoTimer;
-    return false;
-  }
   tid_ = tid;
   period_ns_ = settings.period_ns;
   accounted_ns_ = Nanoseconds(ClockOf(tid, kExact)) + first_ns - period_ns_;
+  timer_ = StartTimer(ClockOf(tid, kExact), &cpu_mark, settings.signal, first_ns);
+  if (!running()) return false;
   if (period_ns_ < TickNanoseconds()) StartTaskClock(settings.signal);
+  if (settings.wall != WallTime::kBySignal) return true;
+  wall_timer_ = StartTimer(CLOCK_MONOTONIC, &wall_mark, settings.signal, first_ns);
+  return wall_timer_ != kNoTimer;
+}
+
+int ThreadTimers::StartTimer(clockid_t clock, char* mark, int signal, int64_t first_ns) const {
+  sigevent event = {};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event.sigev_value.sival_ptr = mark;
+  event._sigev_un._tid = tid_;
+  int timer;
+  if (syscall(SYS_timer_create, clock, &event, &timer) != 0) return kNoTimer;
   const itimerspec times = {ToTimespec(period_ns_), ToTimespec(first_ns)};
-  syscall(SYS_timer_settime, timer_, 0, &times, nullptr);
-  return true;
+  syscall(SYS_timer_settime, timer, 0, &times, nullptr);
+  return timer;
 }
 
 void ThreadTimers::Stop() {
-  if (running()) syscall(SYS_timer_delete, timer_);
+  for (const int timer : {timer_, wall_timer_}) {
+    if (timer != kNoTimer) syscall(SYS_timer_delete, timer);
+  }
   if (task_clock_ != nullptr) UnmapPages(task_clock_, PageSize());
   Forget();
 }
 
 void ThreadTimers::Forget() {
-  timer_ = kNoTimer;
+  timer_ = wall_timer_ = kNoTimer;
   task_clock_ = nullptr;
 }
 
 uint64_t ThreadTimers::TakePeriods(const siginfo_t& info) {
-  if (!running()) return 0;
+  if (!running() || HasMark(info, wall_mark)) return 0;
   const int64_t due = (Nanoseconds(ClockOf(tid_, kExact)) - accounted_ns_) / period_ns_;
   int64_t periods = due;
   if (task_clock_ != nullptr && info.si_code == POLL_IN) {
@@ -77,6 +89,10 @@ uint64_t ThreadTimers::TakePeriods(const siginfo_t& info) {
   if (periods <= 0) return 0;
   accounted_ns_ += periods * period_ns_;
   return periods;
+}
+
+uint64_t ThreadTimers::WallNanoseconds(const siginfo_t& info) const {
+  return running() && HasMark(info, wall_mark) ? (1 + info.si_overrun) * period_ns_ : 0;
 }
 
 void ThreadTimers::StartTaskClock(int signal) {

@@ -7,9 +7,12 @@
 
 namespace tally {
 
+enum class WallTime { kNone, kFromShadowStacks, kBySignal };
+
 struct TimerSettings {
   int signal;
   int64_t period_ns;
+  WallTime wall;
 };
 
 // What interrupts one thread, after each period of its own CPU time. Async-signal-safe.
@@ -34,17 +37,22 @@ class ThreadTimers final : public ThreadPart {
   // In the handler: the whole periods of CPU time that this signal stands for.
   uint64_t TakePeriods(const siginfo_t& info);
 
+  // Likewise, the wall time.
+  uint64_t WallNanoseconds(const siginfo_t& info) const;
+
   void OnEnding(const StateGuard&) override { Stop(); }
   void OnEnded(Thread&, const StateGuard&) override { Stop(); }
 
  private:
   static constexpr int kNoTimer = -1;
 
+  int StartTimer(clockid_t clock, char* mark, int signal, int64_t first_ns) const;
   void StartTaskClock(int signal);
   int64_t SystemTime() const;
 
   pid_t tid_ = 0;
   int timer_ = kNoTimer;
+  int wall_timer_ = kNoTimer;
   void* task_clock_ = nullptr;  // A mapping, which keeps the event open without a descriptor.
   int64_t period_ns_ = 0;
   int64_t accounted_ns_ = 0;  // The thread's CPU time that samples stand for so far.

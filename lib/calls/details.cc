@@ -1,0 +1,19 @@
+#include "lib/calls/details.h"
+
+#include <atomic>
+
+#include "lib/base/environment.h"
+
+namespace tally {
+
+const Details& Details::Chosen() {
+  static constinit Details chosen;
+  static constinit std::atomic<bool> known = false;
+  if (!known) {
+    chosen = {GetBoolean("CPUPROFILE_CONTEXTS", false), GetBoolean("CPUPROFILE_TIMING", false)};
+    known = true;
+  }
+  return chosen;
+}
+
+}  // namespace tally

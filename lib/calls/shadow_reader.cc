@@ -1,0 +1,65 @@
+#include "lib/calls/shadow_reader.h"
+
+#include <algorithm>
+
+#include "lib/calls/thread_calls.h"
+
+namespace tally {
+namespace {
+
+// The part of a frame that every call sets.
+struct Copy {
+  explicit constexpr Copy() = default;
+  explicit Copy(const volatile Frame& frame)
+      : tagged_sp(frame.tagged_sp),
+        callee(frame.callee),
+        site(frame.site),
+        call_site(frame.call_site) {}
+  bool operator==(const Copy&) const = default;
+
+  uintptr_t tagged_sp = 0;
+  uintptr_t callee = 0;
+  uintptr_t site = 0;
+  uintptr_t call_site = 0;
+};
+
+constinit Copy copies[kMostFrames];
+
+bool HasCalled(const CallTable& table, const Copy& caller, const Copy& frame) {
+  const uintptr_t distance = caller.tagged_sp - frame.tagged_sp;
+  return table.Find({frame.site, frame.call_site, frame.callee, caller.callee, distance}) !=
+         nullptr;
+}
+
+}  // namespace
+
+// The thread may be running, so its frames are copied and then compared. From the first that has
+// changed, a frame is kept only if the thread has really made that call from the one below.
+size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> out,
+                       const StateGuard&) {
+  const auto* calls = thread.Get<ThreadCalls>();
+  if (calls == nullptr) return 0;
+  const Frame* top = calls->stack.top();
+  size_t count = 0;
+  for (; count < kMostFrames && !(top - count)->is_sentinel(); ++count)
+    copies[count] = Copy(*(top - count));
+
+  size_t depth = 0;
+  bool changed = false;
+  for (size_t at = count; at-- > 0;) {
+    const Copy& frame = copies[at];
+    changed |= frame != Copy(*(top - at)) || calls->stack.top() != top;
+    if (depth > 0) {
+      const Copy& caller = copies[at + 1];
+      if (changed && !HasCalled(calls->table, caller, frame)) break;
+      // The address of an inlined frame names its host too.
+      if ((caller.tagged_sp & ~Frame::kRootTag) == frame.tagged_sp) --depth;
+    }
+    out[depth++] = frame.site;
+  }
+  std::reverse(out.data(), out.data() + depth);
+  if (depth > 0) --out[0];
+  return depth;
+}
+
+}  // namespace tally

@@ -1,0 +1,103 @@
+// How long calls take, by the CPU's counter. The rules on threads and signals are CallTable's.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "lib/base/cpu.h"
+#include "lib/base/threads.h"
+#include "lib/calls/frame.h"
+#include "lib/format/cpu_profile.h"
+
+namespace tally {
+
+class ThreadTiming;
+
+// The durations of one function's calls, in ticks.
+struct Durations {
+  static constexpr int kBucketBits = 3;
+
+  struct Bucket {
+    uint64_t calls;
+    uint64_t ticks;
+    uint64_t drained_calls;
+    uint64_t drained_ticks;
+  };
+  // The buckets of one doubling.
+  struct Row {
+    Bucket buckets[1 << kBucketBits];
+  };
+
+  uintptr_t function;  // A stable address.
+  const void* owner;   // A ThreadTiming or, in the totals, a thread's name.
+  uint64_t elapsed;    // During which at least one of its calls was running.
+  uint64_t drained_elapsed;
+  uint64_t longest;
+  Durations* older;
+  Row* rows[64 - kBucketBits + 1];
+};
+
+class ThreadTiming {
+ public:
+  // What the hooks add to a call: between its own two readings, and in all. In 1/256 of a tick.
+  struct Cost {
+    uint64_t inside = 0;
+    uint64_t whole = 0;
+  };
+  static constexpr int kCostBits = 8;
+  static void SetCost(const Cost& cost);
+
+  // Null if there is no memory.
+  Durations* For(uintptr_t function, const StateGuard&);
+
+  [[gnu::always_inline]] void Begin(Frame& frame, Durations* durations) {
+    frame.durations = durations;
+    frame.elapsed_before = durations != nullptr ? durations->elapsed : 0;
+    cpu::Add(overhead_, cost_.whole - cost_.inside);
+    frame.began = Now();
+  }
+
+  [[gnu::always_inline]] void End(const Frame& frame) {
+    cpu::Add(overhead_, cost_.inside);
+    const auto signed_ticks = static_cast<int64_t>(Now() - frame.began);
+    const uint64_t ticks = signed_ticks > 0 ? signed_ticks : 0;
+    Durations* durations = frame.durations;
+    const int shift =
+        std::max(static_cast<int>(std::bit_width(ticks)) - Durations::kBucketBits - 1, -1);
+    if (durations == nullptr || durations->owner != this ||
+        (durations->rows[shift + 1] == nullptr && !AddRow(*durations, shift + 1))) [[unlikely]] {
+      return NoteUntimed();
+    }
+    auto& buckets = durations->rows[shift + 1]->buckets;
+    Durations::Bucket& bucket = buckets[(ticks >> std::max(shift, 0)) % std::size(buckets)];
+    cpu::Add(bucket.calls, 1);
+    cpu::Add(bucket.ticks, ticks);
+    // This replaces what the calls nested in this one have added, so recursion counts once.
+    durations->elapsed = std::max(durations->elapsed, frame.elapsed_before + ticks);
+    if (ticks > durations->longest) [[unlikely]] {
+      durations->longest = ticks;
+    }
+  }
+
+  // Moves the calls that have ended since the last time into the totals, or drops them if `thread`
+  // is null.
+  void Drain(const char* thread, const StateGuard&);
+
+  static void ClearTotals(const StateGuard&);
+  static void WriteTotals(ProtoWriter& writer, const StateGuard&);
+
+ private:
+  // A clock that stands still while the hooks run.
+  [[gnu::always_inline]] uint64_t Now() const { return cpu::Ticks() - (overhead_ >> kCostBits); }
+
+  static bool AddRow(Durations& durations, int row);
+  static void NoteUntimed();
+
+  static constinit Cost cost_;
+
+  uint64_t overhead_ = 0;
+  Durations* newest_ = nullptr;
+};
+
+}  // namespace tally
