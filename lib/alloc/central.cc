@@ -217,9 +217,8 @@ size_t ReturnToSpan(Span& span, std::span<void* const> blocks) {
   return count;
 }
 
-// Returns the blocks that belong to `shard`, and moves the others to the front. Gives their number.
-size_t ReturnToShard(size_t shard, size_t size_class, std::span<void*> blocks) {
-  const std::lock_guard guard(shards[shard].lock);
+// Takes the blocks that belong to `shard`, which is locked, and leaves the others in `blocks`.
+void ReturnToShard(size_t shard, size_t size_class, std::span<void*>& blocks) {
   size_t others = 0;
   for (size_t next = 0; next < blocks.size();) {
     Span& span = SpanOf(blocks[next]);
@@ -233,7 +232,7 @@ size_t ReturnToShard(size_t shard, size_t size_class, std::span<void*> blocks) {
       blocks[others++] = blocks[next++];
     }
   }
-  return others;
+  blocks = blocks.first(others);
 }
 
 void DrainStock(Shard& shard, size_t size_class) {
@@ -291,7 +290,8 @@ size_t Fetch(size_t shard, size_t size_class, std::span<void*> blocks) {
 
 // The batch goes where its first block came from: a consumer's goes back to the producer.
 void Pass(size_t size_class, std::span<void*> blocks) {
-  Shard& shard = shards[SpanOf(blocks.front()).shard];
+  const size_t home = SpanOf(blocks.front()).shard;
+  Shard& shard = shards[home];
   Stock& stock = shard.stocks[size_class];
   const size_t capacity = kLooseCapacity[size_class];
   {
@@ -306,13 +306,16 @@ void Pass(size_t size_class, std::span<void*> blocks) {
       shard.loose_bytes += blocks.size() * kClasses[size_class].size;
       return;
     }
+    ReturnToShard(home, size_class, blocks);
   }
   Return(size_class, blocks);
 }
 
 void Return(size_t size_class, std::span<void*> blocks) {
   while (!blocks.empty()) {
-    blocks = blocks.first(ReturnToShard(SpanOf(blocks.front()).shard, size_class, blocks));
+    const size_t shard = SpanOf(blocks.front()).shard;
+    const std::lock_guard guard(shards[shard].lock);
+    ReturnToShard(shard, size_class, blocks);
   }
 }
 

@@ -25,6 +25,10 @@ constexpr int kFreesBeforeCache = 32;
 
 constinit thread_local int frees_without_cache = 0;
 
+// A program may replace clock_gettime with a function that allocates. Volatile, since libc
+// declares that function to call nothing.
+constinit thread_local volatile bool is_reading_clock = false;
+
 // True for one caller in each period.
 class Metronome {
  public:
@@ -42,7 +46,10 @@ constinit Metronome release_metronome;
 
 // There is no thread of our own, so whoever allocates moves idle memory on towards the system.
 [[gnu::noinline]] void Tick(ThreadCache* cache) {
+  if (is_reading_clock) return;
+  is_reading_clock = true;
   const int64_t now = Nanoseconds(CLOCK_MONOTONIC_COARSE);
+  is_reading_clock = false;
   if (cache != nullptr) cache->Tick(now);
   if (drain_metronome.IsDue(now, kDrainPeriod)) central::Drain();
   const double rate = settings.release_rate;

@@ -2,6 +2,8 @@
 // store, the page heap, metadata.
 #pragma once
 
+#include <sys/single_threaded.h>
+
 #include "lib/base/lock.h"
 
 namespace tally::alloc {
@@ -10,18 +12,25 @@ namespace tally::alloc {
 inline constinit thread_local int whole_lock_depth = 0;
 
 // A mutex that lets the holder of the whole allocator through, because other libraries' fork
-// handlers may allocate between ours.
+// handlers may allocate between ours. It is skipped while the process has one thread.
 class HeapLock {
  public:
   void lock() {
-    if (whole_lock_depth == 0) mutex_.lock();
+    if (whole_lock_depth != 0) return;
+    // An atomic instruction would wait for all of the program's pending stores.
+    if (__libc_single_threaded) return;
+    mutex_.lock();
+    taken_ = true;
   }
   void unlock() {
-    if (whole_lock_depth == 0) mutex_.unlock();
+    if (whole_lock_depth != 0 || !taken_) return;
+    taken_ = false;
+    mutex_.unlock();
   }
 
  private:
   Mutex mutex_;
+  bool taken_ = false;
 };
 
 }  // namespace tally::alloc

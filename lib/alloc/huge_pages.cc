@@ -1,5 +1,7 @@
 #include "lib/alloc/huge_pages.h"
 
+#include <utility>
+
 #include "lib/alloc/page_map.h"
 #include "lib/alloc/settings.h"
 #include "lib/base/memory.h"
@@ -13,6 +15,7 @@ constexpr size_t kMostChanges = 8192;
 // There are few blocks of this size, and they are the tables that gain most.
 constexpr size_t kAlwaysHugePages = PagesFor(32 << 20);
 
+constexpr size_t kSmallProgramPages = PagesFor(6 << 20);
 constexpr size_t kProbedPages = 4;
 
 bool IsOff(Page page) { return page_map.Has(page, PageFlag::kHugeOff); }
@@ -20,7 +23,7 @@ bool IsOff(Page page) { return page_map.Has(page, PageFlag::kHugeOff); }
 }  // namespace
 
 void HugePages::OnMapped(Page first, Page end) {
-  if (plain_page_ == 0 && end - first == kPagesInHugePage) {
+  if (!std::exchange(has_mapped_, true) && end - first == kPagesInHugePage) {
     plain_page_ = first;
   } else if (settings.huge_pages) {
     AdviseHugePages(first << kPageShift, (end - first) << kPageShift, true);
@@ -28,6 +31,7 @@ void HugePages::OnMapped(Page first, Page end) {
 }
 
 void HugePages::OnUnmapping(Page first, Page end) {
+  if (first == plain_page_) plain_page_ = 0;
   for (Page page = first; page < end; page += kPagesInHugePage) {
     if (IsOff(page)) Mark(page, true);
   }
@@ -37,6 +41,14 @@ void HugePages::OnUnmapping(Page first, Page end) {
 void HugePages::OnDiscarding(Page first, Page end) {
   if (first % kPagesInHugePage != 0) Set(first, first + 1, false);
   if (end % kPagesInHugePage != 0) Set(end - 1, end, false);
+}
+
+void HugePages::OnPackedUse(Page first, Page end, size_t heap_pages) {
+  Set(first, end, true);
+  if (plain_page_ == 0 || heap_pages < kSmallProgramPages || !settings.huge_pages) return;
+  const uintptr_t start = std::exchange(plain_page_, 0) << kPageShift;
+  AdviseHugePages(start, kHugePageSize, true);
+  CollapsePages(start, kHugePageSize);
 }
 
 void HugePages::OnLargeBlock(Page first, Page end, size_t heap_pages) {

@@ -18,7 +18,7 @@ class HugePages {
   void OnDiscarding(Page first, Page end);
 
   // Clean pages are about to be used.
-  void OnPackedUse(Page first, Page end) { Set(first, end, true); }
+  void OnPackedUse(Page first, Page end, size_t heap_pages);
   void OnLargeBlock(Page first, Page end, size_t heap_pages);
 
  private:
@@ -27,7 +27,10 @@ class HugePages {
   bool Mark(Page page, bool wanted);
   bool IsProbeFilled() const;
 
-  Page plain_page_ = 0;  // The heap's first huge page is never made one: most programs are small.
+  // The heap's first huge page is not made one until the program proves not to be small.
+  bool has_mapped_ = false;
+  Page plain_page_ = 0;
+
   size_t changes_ =
       0;  // Places where the advice changes. Each takes one of the process's mappings.
 

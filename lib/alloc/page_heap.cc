@@ -169,7 +169,7 @@ PageHeap::Grant PageHeap::Take(Place place, size_t pages, bool packed) {
       if (grant.dirty_end == 0) grant.dirty_first = from;
       grant.dirty_end = to;
     } else if (packed) {
-      huge_pages_.OnPackedUse(from, to);
+      huge_pages_.OnPackedUse(from, to, used_pages());
     } else {
       huge_pages_.OnLargeBlock(from, to, used_pages());
     }

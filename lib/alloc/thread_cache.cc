@@ -83,12 +83,11 @@ ThreadCache* ThreadCache::Create() {
       if (memory == nullptr) return nullptr;
       cache = new (memory) ThreadCache;
       cache->next_ = std::exchange(all_caches, cache);
-      cache->random_ = reinterpret_cast<uintptr_t>(cache) ^ Nanoseconds(CLOCK_MONOTONIC);
+      cache->random_ = reinterpret_cast<uintptr_t>(cache) * 0x9e3779b97f4a7c15;
       cache->Reset();
     }
     cache->owned_ = true;
     cache->shard_ = central::JoinShard();
-    cache->last_trim_ = Nanoseconds(CLOCK_MONOTONIC_COARSE);
     cache->Open(current_watch);
     owned_count += 1;
     current_ = cache;
@@ -133,6 +132,8 @@ void ThreadCache::Reset() {
     reciprocal_[size_class] = kClasses[size_class].reciprocal;
   }
   bulky_capacity_bytes_ = 0;
+  calls_to_tick_ = 0;
+  last_trim_ = 0;
 }
 
 void ThreadCache::Open(Watch watch) {

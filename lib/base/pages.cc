@@ -55,6 +55,12 @@ void AdviseHugePages(uintptr_t start, size_t bytes, bool wanted) {
   syscall(SYS_madvise, start, bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
+void CollapsePages(uintptr_t start, size_t bytes) {
+  constexpr int kCollapse = 25;  // MADV_COLLAPSE, which glibc 2.36 does not name.
+  const KeepErrno keep_errno;
+  syscall(SYS_madvise, start, bytes, kCollapse);
+}
+
 bool IsMostlyResident(uintptr_t start, size_t bytes) {
   const KeepErrno keep_errno;
   unsigned char states[256];

@@ -20,6 +20,9 @@ bool DiscardPages(uintptr_t start, size_t bytes);
 
 void AdviseHugePages(uintptr_t start, size_t bytes, bool wanted);
 
+// Makes huge pages of memory that is already in use, if the kernel can (Linux 6.1 and later).
+void CollapsePages(uintptr_t start, size_t bytes);
+
 // For up to 1 MiB. False for memory that is not mapped.
 bool IsMostlyResident(uintptr_t start, size_t bytes);
 

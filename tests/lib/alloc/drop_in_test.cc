@@ -96,6 +96,38 @@ int main() { std::thread([] { std::vector<int>(1000).clear(); }).join(); }
   }
 }
 
+TEST_CASE("samples inside the allocator have readable names", "[alloc]") {
+  const Sandbox sandbox;
+  sandbox.Write("test.c", R"(
+#include <stdlib.h>
+#include <time.h>
+int main(void) {
+  while (clock() < CLOCKS_PER_SEC / 2)
+    for (int i = 0; i < 10000; i++) free(malloc(120 << 20));
+})");
+  sandbox.Must("gcc -fno-builtin test.c -ltcmalloc -lprofiler && CPUPROFILE=prof ./a.out");
+  CHECK_THAT(sandbox.Must("pprof --text a.out prof"),
+             Contains(" tally::alloc::PageHeap::") && !Contains("0x"));
+}
+
+TEST_CASE("a program's own clock may allocate", "[alloc]") {
+  const Sandbox sandbox;
+  sandbox.Write("clock.c", R"(
+#include <stdlib.h>
+#include <time.h>
+int calls;
+int clock_gettime(clockid_t clock, struct timespec* now) {
+  free(malloc(1 << 20));
+  *now = (struct timespec){++calls};
+  return 0;
+}
+int main(void) {
+  for (int i = 0; i < 1000; i++) free(malloc(i));
+  return calls == 0;
+})");
+  CHECK(sandbox.Run("gcc -fno-builtin clock.c -ltcmalloc_minimal && ./a.out", 20).status == 0);
+}
+
 TEST_CASE("a program with its own operator new links the archive, even with -static", "[alloc]") {
   const Sandbox sandbox;
   sandbox.Write("own.cc", R"(
