@@ -13,6 +13,7 @@ endif
 bin_PROGRAMS =
 check_PROGRAMS =
 check_LIBRARIES =
+dist_man_MANS =
 lib_LTLIBRARIES =
 noinst_LIBRARIES =
 noinst_LTLIBRARIES =
@@ -25,8 +26,9 @@ EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/install-packages t
 .PHONY: print-lint-flags
 print-lint-flags:
 	@echo -std=gnu++20 -fsized-deallocation -I. -Ilib/include -I'$(abs_builddir)' \
-	  $(STACK_METHOD_DEFINES) -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'
+	  $(STACK_METHOD_DEFINES) $(INSTALL_DEFINES) -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'
 
 include lib/build.am
 include tools/pprof/build.am
+include tools/tallyprof/build.am
 include tests/build.am

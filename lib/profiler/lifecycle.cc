@@ -11,6 +11,7 @@
 #include "lib/calls/calibration.h"
 #include "lib/calls/calls.h"
 #include "lib/calls/details.h"
+#include "lib/profiler/channel.h"
 #include "lib/profiler/helper_thread.h"
 #include "lib/profiler/session.h"
 #include "lib/profiler/signal_actions.h"
@@ -155,6 +156,7 @@ void Initialize() {
     StartFromEnvironment();
     if (wrappers_in_use) signal_mask::OpenBehindMask(0);
     helper_thread::StartIfNeeded(!wrappers_in_use);
+    channel::StartIfAsked();
   }
   if (!Session::MayBeRunning()) calls::Stop(StateGuard());
 }

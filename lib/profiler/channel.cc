@@ -1,0 +1,196 @@
+#include "lib/profiler/channel.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "lib/base/log.h"
+#include "lib/format/mappings.h"
+#include "lib/profiler/session.h"
+#include "lib/profiler/signal_mask.h"
+
+namespace tally::channel {
+namespace {
+
+constexpr int kPauseMilliseconds = 100;
+constexpr int kLowestDescriptor = 900;  // Above the numbers that programs count on getting.
+constexpr const char* kThreadName = "tallyprof";
+
+// A copy, since servers write their title over the environment.
+constinit FixedText<2 * kWordSize + 1> name_and_secret;
+constinit pid_t launcher = 0;
+
+// Only our thread uses these.
+constinit int connection = -1;
+constinit ino_t connection_inode = 0;
+constinit Path profile_pipe;  // Empty unless the launcher has started a profile.
+constinit Settings::Format own_format = Settings::Format::kAuto;
+
+// The program may have closed the socket, and opened one of its own under the same number.
+bool IsConnected() {
+  struct stat status;
+  return connection >= 0 && fstat(connection, &status) == 0 && S_ISSOCK(status.st_mode) &&
+         status.st_ino == connection_inode;
+}
+
+void Disconnect() {
+  if (IsConnected()) CloseFile(connection);
+  connection = -1;
+}
+
+// False if the launcher is gone for good.
+bool Connect() {
+  const int fresh = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (fresh < 0) return true;
+  connection = fcntl(fresh, F_DUPFD_CLOEXEC, kLowestDescriptor);
+  if (connection < 0) connection = fcntl(fresh, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  CloseFile(fresh);
+  struct stat status;
+  if (fstat(connection, &status) != 0) return true;
+  connection_inode = status.st_ino;
+
+  const sockaddr_un address = AddressOf({name_and_secret.c_str(), kWordSize});
+  ucred peer = {};
+  socklen_t size = sizeof peer;
+  errno = 0;
+  if (connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+      getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == launcher) {
+    send(connection, name_and_secret.c_str() + kWordSize, kWordSize, MSG_NOSIGNAL);
+    return true;
+  }
+  const bool is_busy = errno == EAGAIN;
+  Disconnect();
+  return is_busy;
+}
+
+void ChooseFormat(Settings::Format format, const Session&) {
+  Settings settings = Session::settings();
+  settings.format = format;
+  Session::Configure(settings);
+}
+
+void StopProfile() {
+  if (profile_pipe.size() == 0) return;
+  Session session;
+  if (session.name() == profile_pipe.view()) session.Stop();
+  ChooseFormat(own_format, session);
+  profile_pipe.Shorten(0);
+}
+
+// A profile that goes to a pipe is not carried on by the child of a fork.
+int StartProfile(const char* pipe, Settings::Format format) {
+  Session session;
+  if (session.running()) return EBUSY;
+  // With a reader of our own, opening the pipe cannot block even if the launcher dies now.
+  const int reader = OpenFile(pipe, O_RDONLY | O_NONBLOCK);
+  if (reader < 0) return errno;
+  const int error = session.Start(pipe, false, {}) ? 0 : errno;
+  CloseFile(reader);
+  if (error != 0) return error;
+  ChooseFormat(format, session);
+  profile_pipe.Shorten(0);
+  profile_pipe << pipe;
+  return 0;
+}
+
+int WriteMappings(int descriptor) {
+  Buffer text;
+  AppendMappingLines(text);
+  if (text.failed()) return ENOMEM;
+  return WriteAll(descriptor, text.view()) ? 0 : errno;
+}
+
+int Answer(Request request, const char* pipe) {
+  if (request == Request::kStartLegacy) return StartProfile(pipe, Settings::Format::kLegacy);
+  if (request == Request::kStartProto) return StartProfile(pipe, Settings::Format::kProto);
+  if (request == Request::kStop) {
+    StopProfile();
+    return 0;
+  }
+  if (request != Request::kMappings && WriteHeap == nullptr) return ENOTSUP;
+  const int out = OpenFile(pipe, O_WRONLY | O_NONBLOCK);
+  if (out < 0) return errno;
+  fcntl(out, F_SETFL, 0);
+  const int error = request == Request::kMappings ? WriteMappings(out) : WriteHeap(request, out);
+  CloseFile(out);
+  return error;
+}
+
+void AnswerNextRequest() {
+  char message[1 + PATH_MAX] = {};
+  const ssize_t size = recv(connection, message, sizeof message - 1, 0);
+  if (size < 0 && errno == EAGAIN) return;
+  if (size <= 0) return Disconnect();
+  const int error = Answer(static_cast<Request>(message[0]), message + 1);
+  if (IsConnected()) send(connection, &error, sizeof error, MSG_NOSIGNAL);
+}
+
+// The profiler may have another thread, which waits to be the last. The link goes with the main
+// thread, and reading it takes no descriptor that the program might be about to ask for.
+bool HaveProgramThreadsEnded() {
+  char unused;
+  if (readlink("/proc/self/exe", &unused, 1) >= 0) return false;
+  bool any_left = false;
+  return ForEachTask([&](pid_t tid) {
+           any_left = any_left || (tid != getpid() && ReadThreadName(tid).view() != kThreadName);
+         }) &&
+         !any_left;
+}
+
+void* Run(void*) {
+  sigset_t all;
+  sigfillset(&all);
+  signal_mask::SetInKernel(all);
+  pthread_setname_np(pthread_self(), kThreadName);
+  {
+    const StateGuard guard;
+    if (Thread* self = Thread::Attach(guard)) self->unsampled = true;
+    sampler::PauseThisThread(guard);
+  }
+  // The first pause lets a child that was forked only to exec arrange its descriptors undisturbed.
+  while (!HaveProgramThreadsEnded()) {
+    pollfd wait = {IsConnected() ? connection : -1, POLLIN, 0};
+    if (poll(&wait, 1, kPauseMilliseconds) > 0 && IsConnected()) {
+      AnswerNextRequest();
+    } else if (!IsConnected()) {
+      StopProfile();
+      if (!Connect()) break;
+    }
+  }
+  return nullptr;
+}
+
+void StartThread() {
+  pthread_attr_t attributes;
+  sigset_t all;
+  sigfillset(&all);
+  pthread_attr_init(&attributes);
+  pthread_attr_setsigmask_np(&attributes, &all);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_t thread;
+  if (const int error = pthread_create(&thread, &attributes, Run, nullptr)) {
+    LogLine() << "tallyprof: cannot start the thread for --listen: " << ErrorText(error);
+  }
+  pthread_attr_destroy(&attributes);
+}
+
+void AfterForkInChild() {
+  const KeepErrno keep_errno;
+  Disconnect();
+  StopProfile();
+  StartThread();
+}
+
+}  // namespace
+
+void StartIfAsked() {
+  const std::string_view value = GetTrimmedVariable(kVariable);
+  if (value.size() <= 2 * kWordSize || IsPrivileged()) return;
+  name_and_secret << value;
+  launcher = static_cast<pid_t>(ParseInteger(value.data() + 2 * kWordSize).value_or(-1));
+  own_format = Session::settings().format;
+  pthread_atfork(nullptr, nullptr, AfterForkInChild);
+  StartThread();
+}
+
+}  // namespace tally::channel

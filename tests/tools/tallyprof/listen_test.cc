@@ -1,0 +1,126 @@
+#include <catch2/catch.hpp>
+#include <cstdlib>
+
+#include "tests/support/report.h"
+
+namespace tally::test {
+namespace {
+
+using Catch::Contains;
+
+std::string Script(const Sandbox& sandbox, const std::string& lines) {
+  return sandbox.Must(". \"$TALLY_SOURCE/tests/tools/tallyprof/serve.bash\"\n" + lines);
+}
+
+TEST_CASE("gperftools' remote protocol is served", "[listen]") {
+  const Sandbox sandbox;
+  Script(sandbox, R"sh(
+    build -finstrument-functions
+    serve ./subject address serve
+    get '/pprof/profile?seconds=0.5' >cpu
+    get /pprof/cmdline | tr '\0' ' ' >cmdline
+    get /pprof/symbol >count
+    { for _ in {1..1000}; do printf 0x00000001+; done; cat out; } >addresses
+    get /pprof/symbol --data-binary @addresses >names)sh");
+  CHECK(Report(sandbox, "cpu").Cum("parent_work") > 0);
+  CHECK(sandbox.Read("cpu").substr(0, 9) == std::string(8, '\0') + '\3');
+  CHECK(sandbox.Read("cmdline") == "./subject address serve ");
+  CHECK(sandbox.Read("count") == "num_symbols: 1\n");
+  CHECK(sandbox.Read("names") == sandbox.Must("tr '\\n' '\\t' <out") + "step\n");
+}
+
+TEST_CASE("bad requests are refused, and the next one is answered", "[listen]") {
+  const Sandbox sandbox;
+  CHECK(Script(sandbox, R"sh(
+    build
+    serve --cpu ./subject serve
+    for seconds in 0 -1 301 nan 1x ''; do status "/pprof/profile?seconds=$seconds"; done
+    status /pprof/symbol -d main
+    head -c 5000000 /dev/zero >large
+    status /pprof/symbol --data-binary @large
+    status /pprof/symbol --data-binary @large -H 'Transfer-Encoding: chunked'
+    gzip large; status /pprof/symbol --data-binary @large.gz -H 'Content-Encoding: gzip'
+    for i in {1..1000}; do printf 'X-%d: %050d\n' $i 0; done >headers; status / -H @headers
+    status /pprof/none; status /1/pprof/cmdline; status / -X DELETE
+    status / -H 'Host: example.test'
+    status /pprof/heap
+    status /pprof/cmdline)sh") ==
+        "400 400 400 400 400 400 400 413 413 413 400 404 404 405 403 501 200 ");
+}
+
+TEST_CASE("a token is needed once there is one, and the program never sees it", "[listen]") {
+  const Sandbox sandbox;
+  sandbox.Write("token", "\xEF\xBB\xBFs3cret \r\n");
+  const std::string start =
+      GENERATE("serve --token_file=token", "export TALLYPROF_TOKEN=s3cret; serve");
+  CHECK(Script(sandbox, "build\n" + start + R"sh( sh -c 'env >environment; exec ./subject serve'
+    status /; status /pprof/symbol -d 0x1
+    for value in Bearer 'Bearer s3cre' 'Bearer s3crets3cret' 'Basic s3cret' 'bearer s3cret'; do
+      status /pprof/symbol -H "Authorization: $value"
+    done)sh") == "401 401 401 401 401 401 200 ");
+  CHECK_THAT(sandbox.Read("environment"), Contains("LD_PRELOAD") && !Contains("s3cret"));
+}
+
+TEST_CASE("a port that is taken is an error", "[listen]") {
+  const Sandbox sandbox;
+  CHECK_THAT(Script(sandbox, "serve sleep 60; tallyprof --listen=$port touch ran 2>&1 || echo $?"),
+             Contains("Address already in use\n125"));
+  CHECK_FALSE(sandbox.Has("ran"));
+}
+
+TEST_CASE("one CPU profile is taken at a time", "[listen]") {
+  const Sandbox sandbox;
+  const std::string start = R"sh(
+    build
+    serve sh -c 'echo $$ >pid; exec ./subject ready serve'
+    await grep ready out
+    curl --noproxy '*' -s "$url/pprof/profile?seconds=300" >long &
+    await is_profiling "$(<pid)"
+  )sh";
+  SECTION("a second is told so, and can be taken when the first client has gone") {
+    CHECK(Script(sandbox, start + R"sh(
+      status '/pprof/profile?seconds=1'; cat body; status /pprof/symbol -d 0x1
+      kill $!
+      await get '/pprof/profile?seconds=0.1')sh") ==
+          "409 a CPU profile is being taken already: ask again when it is done\n200 ");
+  }
+  SECTION("if the program ends, the client gets what there is") {
+    Script(sandbox, start + "sleep 0.5; touch stop; wait $!; wait $launcher");
+    CHECK(Report(sandbox, "long").Cum("parent_work") > 0);
+  }
+  SECTION("if the launcher is killed, the program goes on without our thread") {
+    Script(sandbox, start + R"sh(
+      kill -KILL $launcher
+      await grep -P '^Threads:\t1$' "/proc/$(<pid)/status")sh");
+  }
+}
+
+TEST_CASE("clients that say nothing keep nobody out", "[listen]") {
+  const Sandbox sandbox;
+  CHECK(Script(sandbox, R"sh(
+    serve sleep 60
+    for _ in {1..100}; do exec {idle}<>"/dev/tcp/127.0.0.1/$port"; printf 'GET /' >&$idle; done
+    status /pprof/cmdline --max-time 8)sh") == "200 ");
+}
+
+TEST_CASE("what servers do to themselves does not cut the channel", "[listen]") {
+  const Sandbox sandbox;
+  const std::string command =
+      GENERATE("./subject nap close ready serve", "./subject nobody ready serve",
+               "./subject ready forks", "sh -c './subject spin ready serve; :'");
+  Script(sandbox, "chmod 755 .; build; serve " + command + R"sh(
+    await grep ready out
+    await get '/pprof/profile?seconds=1' -o cpu)sh");
+  CHECK(Report(sandbox, "cpu").Cum("serve") > 0);
+  CHECK_THAT(sandbox.Read("err"), !Contains("cannot"));
+}
+
+TEST_CASE("the channel's thread does not keep a process alive", "[listen]") {
+  const Sandbox sandbox;
+  Script(sandbox, "build");
+  CHECK(sandbox.Run("tallyprof --listen=0 ./subject leave", 20).status == 0);
+  CHECK(sandbox.Run("CPUPROFILE_INTERVAL=1 tallyprof --listen=0 ./subject leave", 20).status == 0);
+}
+
+}  // namespace
+}  // namespace tally::test

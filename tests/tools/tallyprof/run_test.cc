@@ -1,0 +1,118 @@
+#include <catch2/catch.hpp>
+
+#include "tests/support/report.h"
+
+namespace tally::test {
+namespace {
+
+using Catch::Contains;
+
+const std::string kSetUp = ". \"$TALLY_SOURCE/tests/tools/tallyprof/serve.bash\"\n";
+
+TEST_CASE("the launcher profiles a program and says how to see more", "[launcher]") {
+  const Sandbox sandbox;
+  sandbox.Must(kSetUp + "build -finstrument-functions");
+
+  SECTION("time and calls, with the program's own output left alone") {
+    const Result result = sandbox.Run("tallyprof -- ./subject spin thrice ready");
+    CHECK(result.status == 0);
+    CHECK(result.out == "ready\n");
+    CHECK_THAT(result.err, Contains("  step\n") && Contains("pprof --text subject.prof\n"));
+    CHECK(Report(sandbox, "subject.prof").Calls("thrice") == 3);
+  }
+  SECTION("the suggested command works, whatever the file is called") {
+    const Result result = sandbox.Run(R"sh(
+      tallyprof -o "-it's \$(touch run) é:80" ./subject thrice 2>err
+      eval "$(sed -n 's/^  every function *//p' err)")sh");
+    CHECK_THAT(result.out, Contains("thrice"));
+    CHECK_FALSE(sandbox.Has("run"));
+  }
+  SECTION("the processes of a script are summed, and those of an earlier run are not") {
+    const std::string script =
+        "tallyprof -o p sh -c 'cd /; \"$0\" thrice; \"$0\" thrice; :' $PWD/subject";
+    sandbox.Must(script);
+    CHECK_THAT(sandbox.Must(script + " 2>&1 | awk '/ thrice$/ { print $6 }'"),
+               Catch::Equals("6\n"));
+  }
+  SECTION("an installation can be moved, even to a path with a space") {
+    const Result result = sandbox.Run(R"(
+      cp -a "$TALLY_PREFIX" 'new place' && ln -s 'new place/bin/tallyprof' link
+      env -i ./link ./subject thrice)");
+    CHECK_THAT(result.err, Contains("  thrice\n") && Contains("new place/bin/pprof' --text"));
+  }
+  SECTION("a static program runs, and the lack of a profile is explained") {
+    const Result result = sandbox.Run(kSetUp + R"(
+      tallyprof ./subject thrice 2>/dev/null
+      build -static && tallyprof ./subject ready)");
+    CHECK(result.status == 0);
+    CHECK_THAT(result.err, Contains("no profile was written: a static"));
+  }
+}
+
+TEST_CASE("the launcher stands in for the program", "[launcher]") {
+  const Sandbox sandbox;
+
+  SECTION("input and exit status") {
+    const Result result = sandbox.Run("echo in | tallyprof sh -c 'cat; exit 42'");
+    CHECK(result.status == 42);
+    CHECK(result.out == "in\n");
+  }
+  SECTION("death by a signal") {
+    CHECK(sandbox.Must(R"(python3 -c 'import subprocess
+print(subprocess.run(["tallyprof", "sh", "-c", "kill -SEGV $$"]).returncode)')") == "-11\n");
+  }
+  SECTION("signals are passed on") {
+    CHECK(sandbox.Must(kSetUp + R"(
+      build
+      tallyprof ./subject signals >out &
+      await grep ready out
+      for signal in HUP USR1 WINCH; do kill -$signal $!; await grep $signal out; done
+      kill $!; wait $!; cat out)") == "ready\nHUP\nUSR1\nWINCH\n");
+  }
+  SECTION("a terminal's interrupt arrives once") {
+    sandbox.Must(kSetUp + "build");
+    CHECK(sandbox.Must(R"(python3 -c 'import os, pty, time
+pid, terminal = pty.fork()
+if pid == 0: os.execlp("tallyprof", "tallyprof", "./subject", "signals")
+lines = os.fdopen(terminal)
+lines.readline()
+os.write(terminal, b"\x03")
+time.sleep(0.3)
+os.kill(pid, 15)
+print("".join(iter(lines.readline, "tallyprof: CPU time\n")).count("INT"))')") == "1\n");
+  }
+  SECTION("ignored and blocked signals, and open files, are inherited as they are") {
+    const std::string start = "env --ignore-signal=CHLD,HUP --block-signal=USR2 ";
+    for (const std::string probe : {"grep -E 'SigIgn|SigBlk' /proc/self/status",
+                                    "ls /proc/self/fd 7</dev/null | grep -v ..."}) {
+      CHECK(sandbox.Must(start + "tallyprof " + probe) == sandbox.Must(start + probe));
+    }
+  }
+}
+
+TEST_CASE("a mistake is named, and nothing is run", "[launcher]") {
+  const Sandbox sandbox;
+  const auto [arguments, status, message] = GENERATE(table<std::string, int, std::string>({
+      {"", 125, "no command"},
+      {"--hep touch ran", 125, "--hep is not an option"},
+      {"-o", 125, "-o needs a value"},
+      {"--heap --wall touch ran", 125, "only one of"},
+      {"-o missing/p touch ran", 125, "cannot write missing/p: No such file"},
+      {"-o . touch ran", 125, "not a regular file"},
+      {"-o .command ./.command", 125, "would overwrite the program"},
+      {"--listen=65536 touch ran", 125, "is not PORT"},
+      {"--listen=::1 touch ran", 125, "is not PORT"},
+      {"--listen=0.0.0.0:0 touch ran", 125, "must send a token"},
+      {"--listen=0 --token_file=/dev/null touch ran", 125, "holds no token"},
+      {"--listen=0 --leaks touch ran", 125, "cannot be used"},
+      {"./missing", 127, "cannot run ./missing: No such file"},
+      {"./.command", 126, "Permission denied"},
+  }));
+  const Result result = sandbox.Run("tallyprof " + arguments);
+  CHECK(result.status == status);
+  CHECK_THAT(result.err, Contains(message));
+  CHECK(sandbox.Must("ls").empty());
+}
+
+}  // namespace
+}  // namespace tally::test

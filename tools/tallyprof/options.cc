@@ -1,0 +1,154 @@
+#include "tools/tallyprof/options.h"
+
+#include <arpa/inet.h>
+#include <getopt.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "tools/pprof/profile/error.h"
+#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/read/read.h"
+
+namespace tally::launcher {
+namespace {
+
+using pprof::Fail;
+
+constexpr std::string_view kUsage = R"(Usage: tallyprof [OPTIONS] [--] COMMAND...
+
+Runs a program under a profiler, and prints the top of the report on standard error.
+
+  --cpu                 CPU time, and calls in instrumented code (the default)
+  --wall                waiting time as well
+  --heap                memory, by where it was allocated
+  --leaks               memory that is unreachable at exit
+  -o, --output=FILE     where the profile goes (NAME.prof, NAME.heap or NAME.leaks)
+  --listen=[HOST:]PORT  serve profiles over HTTP while the program runs; port 0 is any free one
+  --token_file=FILE     the bearer token that clients must send (or set TALLYPROF_TOKEN);
+                        needed for any host but loopback
+  -h, --help            this text
+  --version             the version
+
+The exit status is the program's; 125 if tallyprof fails, 126 or 127 if the program cannot be run.
+)";
+
+constexpr size_t kLongestToken = 4096;
+
+constexpr option kOptions[] = {
+    {"cpu", no_argument, nullptr, static_cast<int>(Mode::kCpu)},
+    {"wall", no_argument, nullptr, static_cast<int>(Mode::kWall)},
+    {"heap", no_argument, nullptr, static_cast<int>(Mode::kHeap)},
+    {"leaks", no_argument, nullptr, static_cast<int>(Mode::kLeaks)},
+    {"output", required_argument, nullptr, 'o'},
+    {"listen", required_argument, nullptr, 'l'},
+    {"token_file", required_argument, nullptr, 't'},
+    {"token-file", required_argument, nullptr, 't'},
+    {"help", no_argument, nullptr, 'h'},
+    {"version", no_argument, nullptr, 'v'},
+    {},
+};
+
+Listen ParseAddress(std::string_view given) {
+  const std::string_view text = pprof::Trim(given);
+  const size_t colon = text.rfind(':');
+  const auto port = pprof::Parse<uint16_t>(text.substr(colon + 1));
+  std::string_view host = colon == std::string_view::npos ? "" : text.substr(0, colon);
+  const bool has_brackets = host.starts_with('[') && host.ends_with(']');
+  if (has_brackets) host = host.substr(1, host.size() - 2);
+  if (!port || (!has_brackets && pprof::Contains(host, ":"))) {
+    Fail("--listen={} is not PORT, HOST:PORT or [IPV6]:PORT, with a port up to 65535", given);
+  }
+  const std::string name = pprof::Lower(host);
+  return {name.empty() || name == "localhost" ? "127.0.0.1" : name, *port, ""};
+}
+
+std::string ReadToken(const char* file) {
+  const char* variable = std::getenv(kTokenVariable);
+  const std::string text = file != nullptr ? pprof::ReadFile(file) : variable ? variable : "";
+  std::string_view token = text;
+  pprof::Consume(token, "\xEF\xBB\xBF");
+  token = pprof::Trim(token);
+  if (file != nullptr && token.empty()) Fail("{} holds no token", file);
+  if (token.size() > kLongestToken ||
+      !std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~' && c != '%'; })) {
+    Fail("the token in {} must be one word of up to {} ASCII characters, without %",
+         file != nullptr ? file : kTokenVariable, kLongestToken);
+  }
+  return std::string(token);
+}
+
+void CheckListen(Options& options, const char* token_file) {
+  Listen& listen = *options.listen;
+  listen.token = ReadToken(token_file);
+  if (listen.token.empty() && !IsLoopback(listen.host)) {
+    Fail("{} is not loopback, so clients must send a token: give --token_file=FILE or set {}",
+         listen.host, kTokenVariable);
+  }
+  if (options.mode == Mode::kLeaks) Fail("--leaks cannot be used with --listen");
+  if (options.mode != Mode::kHeap && !options.output.empty()) {
+    Fail("-o cannot be used with --listen, whose clients get the profiles");
+  }
+}
+
+std::string DefaultOutput(const Options& options) {
+  return fmt::format("{}.{}", pprof::BaseName(options.command.front()),
+                     options.mode == Mode::kHeap    ? "heap"
+                     : options.mode == Mode::kLeaks ? "leaks"
+                                                    : "prof");
+}
+
+}  // namespace
+
+Options ParseCommandLine(int count, char** arguments) {
+  Options options;
+  const char* token_file = nullptr;
+  while (true) {
+    const char* word = arguments[optind];
+    const int code = getopt_long_only(count, arguments, "+:o:h", kOptions, nullptr);
+    if (code == -1) break;
+    switch (code) {
+      case 'o':
+        options.output = optarg;
+        if (options.output.empty()) Fail("-o needs a file name");
+        break;
+      case 'l':
+        options.listen = ParseAddress(optarg);
+        break;
+      case 't':
+        token_file = optarg;
+        break;
+      case 'h':
+      case 'v':
+        fmt::print("{}", code == 'h' ? kUsage : "tallyprof " PACKAGE_VERSION "\n");
+        std::exit(0);
+      case ':':
+        Fail("{} needs a value", word);
+      case '?':
+        Fail("{} is not an option: `tallyprof --help` lists them", word);
+      default:
+        if (options.mode != Mode::kDefault && options.mode != static_cast<Mode>(code)) {
+          Fail("choose only one of --cpu, --wall, --heap and --leaks");
+        }
+        options.mode = static_cast<Mode>(code);
+    }
+  }
+  options.command.assign(arguments + optind, arguments + count);
+  if (options.command.empty()) Fail("no command was given: `tallyprof --help` shows the usage");
+  if (options.listen) CheckListen(options, token_file);
+  if (!options.listen && token_file != nullptr) Fail("--token_file needs --listen");
+  if (options.output.empty() && (!options.listen || options.mode == Mode::kHeap)) {
+    options.output = DefaultOutput(options);
+  }
+  return options;
+}
+
+bool IsLoopback(const std::string& host) {
+  in_addr v4;
+  in6_addr v6;
+  if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+  if (inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
+  return pprof::Lower(host) == "localhost";
+}
+
+}  // namespace tally::launcher
