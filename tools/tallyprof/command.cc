@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/symbols/elf_file.h"
 #include "tools/tallyprof/descriptor.h"
 
 namespace tally::launcher {
@@ -44,6 +46,24 @@ std::vector<char*> ArgumentVector(const std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
   return pointers;
+}
+
+std::string FindProgram(const std::string& name) {
+  if (pprof::Contains(name, "/")) return name;
+  const char* folders = std::getenv("PATH");
+  for (std::string path : pprof::Split(folders != nullptr ? folders : "", ':')) {
+    if (access(path.append("/").append(name).c_str(), X_OK) == 0) return path;
+  }
+  return "";
+}
+
+bool IsInstrumented(const std::string& name) {
+  const auto file = pprof::ElfFile::Open(FindProgram(name));
+  const auto* section = file != nullptr ? file->FindSection(".dynstr") : nullptr;
+  const Elf_Data* names = section != nullptr ? elf_getdata(section->handle, nullptr) : nullptr;
+  return names != nullptr &&
+         pprof::Contains({static_cast<const char*>(names->d_buf), names->d_size},
+                         "__cyg_profile_func_enter");
 }
 
 pid_t StartCommand(const std::vector<std::string>& words, const Variables& variables) {

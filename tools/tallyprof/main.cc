@@ -39,6 +39,19 @@ void Preload(Variables& variables, const std::filesystem::path& library) {
   Prepend(variables, "LD_PRELOAD", has_space ? library.filename() : library);
 }
 
+// Shadow stacks disturb nothing, but only instrumented code has them.
+void ChooseWallTime(Variables& variables, const std::string& program) {
+  if (std::getenv("CPUPROFILE_WALL") != nullptr || IsInstrumented(program)) {
+    variables["CPUPROFILE_WALL"] = "1";
+    return;
+  }
+  variables["CPUPROFILE_REALTIME"] = "1";
+  fmt::print(stderr,
+             "tallyprof: {} is not built with -finstrument-functions, so wall time is sampled by "
+             "signal, which can cut sleeps short\n",
+             pprof::Printable(program));
+}
+
 Variables VariablesFor(const Options& options) {
   Variables variables;
   for (const char* name : {"CPUPROFILE", "CPUPROFILE_USE_PID", "HEAPPROFILE", "HEAPPROFILE_USE_PID",
@@ -47,7 +60,7 @@ Variables VariablesFor(const Options& options) {
   }
   const std::string_view library = LibraryFor(options);
   Preload(variables, FindLibrary(library));
-  if (options.mode == Mode::kWall) variables["CPUPROFILE_WALL"] = "1";
+  if (options.mode == Mode::kWall) ChooseWallTime(variables, options.command.front());
   if (library == kBoth && std::getenv("TCMALLOC_SAMPLE_PARAMETER") == nullptr) {
     variables["TCMALLOC_SAMPLE_PARAMETER"] = "524288";
   }

@@ -38,13 +38,8 @@ std::string AsArgument(const fs::path& file) {
 
 // Our pprof by its plain name, unless the shell would find another or none.
 std::string PprofCommand() {
-  const char* folders = std::getenv("PATH");
-  for (const fs::path folder : pprof::Split(folders != nullptr ? folders : "", ':')) {
-    if (access((folder / "pprof").c_str(), X_OK) != 0) continue;
-    if (std::error_code none; fs::equivalent(folder / "pprof", PprofPath(), none)) return "pprof";
-    break;
-  }
-  return ShellWord(PprofPath());
+  std::error_code none;
+  return fs::equivalent(FindProgram("pprof"), PprofPath(), none) ? "pprof" : ShellWord(PprofPath());
 }
 
 void Suggest(std::string_view purpose, std::string_view flags, const fs::path& file) {

@@ -49,6 +49,16 @@ TEST_CASE("the launcher profiles a program and says how to see more", "[launcher
   }
 }
 
+TEST_CASE("--wall finds the wait, and sends signals only where it must", "[launcher]") {
+  const Sandbox sandbox;
+  const bool instrumented = GENERATE(true, false);
+  sandbox.Must(kSetUp + (instrumented ? "build -finstrument-functions" : "build"));
+  const std::string report = sandbox.Must("tallyprof --wall ./subject nap 2>&1");
+  CHECK_THAT(report, Contains(" nap\n") && Contains("--sample_index=wall subject.prof"));
+  CHECK(Contains("sampled by signal").match(report) != instrumented);
+  CHECK(Report(sandbox, "--sample_index=wall subject.prof").Seconds("nap") > 0.4);
+}
+
 TEST_CASE("the launcher stands in for the program", "[launcher]") {
   const Sandbox sandbox;
 
