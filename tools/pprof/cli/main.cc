@@ -1,4 +1,4 @@
-#include <unistd.h>
+
 
 #include <new>
 
@@ -9,11 +9,9 @@
 int main(int argc, char** argv) {
   using namespace tally::pprof;
   try {
-    Options options = ParseCommandLine({argv + 1, argv + argc});
-    if (options.output == nullptr) options.output = FindOutput("text");
     // Never destroyed: freeing the debug data piece by piece would only delay the exit.
-    static Session& session = *new Session(std::move(options));
-    return session.options.output->run(session);
+    static Session& session = *new Session(ParseCommandLine({argv + 1, argv + argc}));
+    return Run(session);
   } catch (const std::bad_alloc&) {
     std::fputs("pprof: out of memory\n", stderr);
   } catch (const std::exception& error) {

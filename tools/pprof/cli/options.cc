@@ -104,6 +104,12 @@ void SetNodeCount(Options& options, const Given& given) {
   if (given.text != "-1") options.report.node_count = given.NotNegative<int64_t>();
 }
 
+void SetMaxGrowth(Options& options, const Given& given) {
+  Given number = given;
+  if (number.text.ends_with('%')) number.text.pop_back();
+  options.max_call_growth = number.NotNegative<double>();
+}
+
 void Accept(Options&, const Given&) {}
 
 std::vector<Option> MakeTable() {
@@ -151,6 +157,8 @@ std::vector<Option> MakeTable() {
     {"normalize", "", kNew, "first scale the profile to the base's total",
      [](Options& o, const Given& g) { o.normalize = g.is_on; }},
     {"drop_negative", "", kOld, "leave out the stacks that shrank", SetReport<&R::drop_negative>},
+    {"max_call_growth", "PERCENT", kNew, "list the functions whose calls grew by more, and exit with 3",
+     SetMaxGrowth},
     {"min_calls", "N", kNew, "--max_call_growth passes functions with fewer calls",
      SetReport<&R::min_calls>},
 
@@ -307,6 +315,14 @@ Options ParseCommandLine(const std::vector<std::string>& words) {
 
 void SetOption(Options& options, std::string_view name, const std::optional<std::string>& value) {
   Apply(options, FindOption(name), value);
+}
+
+std::vector<std::string> OptionNames() {
+  std::vector<std::string> names;
+  for (const Option& option : Table()) {
+    if (!option.help.empty()) names.emplace_back(option.name);
+  }
+  return names;
 }
 
 std::string Usage() {

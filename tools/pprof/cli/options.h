@@ -23,6 +23,7 @@ struct Options {
   std::vector<std::string> bases;
   bool is_comparison = false;  // The bases are from --diff_base.
   bool normalize = false;
+  std::optional<double> max_call_growth;
   SearchPaths search;
   std::string symbolize;
   int64_t seconds = 30;
@@ -37,6 +38,7 @@ Options ParseCommandLine(const std::vector<std::string>& words);
 // Applies one option, given without its dashes. It replaces an earlier choice of the same kind.
 void SetOption(Options& options, std::string_view name, const std::optional<std::string>& value);
 
+std::vector<std::string> OptionNames();
 std::string Usage();
 
 }  // namespace tally::pprof

@@ -1,22 +1,98 @@
 #include "tools/pprof/cli/outputs.h"
 
+#include <unistd.h>
+
+#include "tools/pprof/cli/prompt.h"
 #include "tools/pprof/cli/session.h"
+#include "tools/pprof/cli/viewers.h"
 #include "tools/pprof/profile/error.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/profile/strings.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/read/read.h"
+#include "tools/pprof/report/process.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/symbols/symbolizer.h"
 
 namespace tally::pprof {
 namespace {
 
-template <std::string (*kReport)(const View&), CpuAs kCpuAs>
+constexpr int kCallsGrew = 3;  // The exit status.
+
+template <std::string (*kReport)(const View&), ValueUse kUse>
 int Print(Session& session) {
-  session.Write(kReport(session.MakeView(kCpuAs)));
+  session.Write(kReport(session.MakeView(kUse)));
   return 0;
 }
+
+int PrintMatches(Session& session, const std::string& report) {
+  if (report.empty())
+    Warn("no function with samples or calls matches '{}'", session.options.output_argument);
+  session.Write(report);
+  return 0;
+}
+
+template <std::string (*kReport)(const View&, const std::string&), ValueUse kUse>
+int PrintMatching(Session& session) {
+  return PrintMatches(session, kReport(session.MakeView(kUse), session.options.output_argument));
+}
+
+int PrintDisassembly(Session& session) {
+  return PrintMatches(session,
+                      DisassemblyReport(session.MakeView(ValueUse::kSamples),
+                                        session.options.output_argument, session.binaries));
+}
+
+int ShowListing(Session& session) {
+  const std::string page = WebListReport(session.MakeView(ValueUse::kSamples),
+                                         session.options.output_argument, session.binaries);
+  if (page.empty()) return PrintMatches(session, page);
+  Show(session, page, "html", "");
+  return 0;
+}
+
+// The call graph in one of Graphviz's formats.
+std::string Picture(Session& session, const std::string& format) {
+  const Dot dot = DotReport(session.MakeView(ValueUse::kSamples));
+  fmt::print(stderr, "{}", dot.notice);
+  return format == "dot" ? dot.text : Capture({"dot", "-T" + format}, "graphviz", dot.text);
+}
+
+int PrintDot(Session& session) {
+  session.Write(Picture(session, "dot"));
+  return 0;
+}
+
+// Each of these outputs has the name of its format.
+int PrintPicture(Session& session) {
+  const std::string format(session.options.output->name);
+  session.WriteBinary(Picture(session, format), format);
+  return 0;
+}
+
+// Each of these has the name of its viewer.
+int ShowPostScript(Session& session) {
+  Show(session, Picture(session, "ps2"), "ps", std::string(session.options.output->name));
+  return 0;
+}
+
+int ShowInBrowser(Session& session) {
+  Show(session, Picture(session, "svg"), "svg", "");
+  return 0;
+}
+
+int PrintRaw(Session& session) {
+  if (session.profile().CallsType()) Warn("--raw cannot hold calls; --proto can");
+  session.WriteBinary(RawReport(session.MakeView(ValueUse::kAll)), "raw");
+  return 0;
+}
+
+int PrintProto(Session& session) {
+  session.WriteBinary(ProtoReport(session.MakeView(ValueUse::kAll)), "pb.gz");
+  return 0;
+}
+
+std::string WholeThreads(const View& view) { return TotalLine(view) + ThreadsReport(view); }
 
 std::string WholeText(const View& view) { return TotalLine(view) + TextReport(view); }
 
@@ -65,11 +141,42 @@ constexpr bool kLines = true, kNoLines = false;
 
 // clang-format off
 constexpr Output kOutputs[] = {
-  {"text", "", kOld, kNoLines, "table of functions", Print<WholeText, CpuAs::kSamples>},
+  {"text", "", kOld, kNoLines, "table of functions", Print<WholeText, ValueUse::kSamples>},
+  {"top", "", kNew, kNoLines, "the same in the layout of Go's pprof, with units",
+   Print<TopReport, ValueUse::kTime>},
+  {"peek", "RE", kNew, kNoLines, "callers and callees of the matching functions",
+   PrintMatching<PeekReport, ValueUse::kTime>},
+  {"tree", "", kNew, kNoLines, "callers and callees of all functions",
+   Print<TreeReport, ValueUse::kTime>},
+  {"traces", "", kNew, kNoLines, "every stack", Print<TracesReport, ValueUse::kTime>},
+  {"threads", "", kNew, kNoLines, "time and calls by thread name",
+   Print<WholeThreads, ValueUse::kTime>},
+  {"tags", "", kNew, kNoLines, "sums by label", Print<TagsReport, ValueUse::kTime>},
+  {"comments", "", kNew, kNoLines, "the profile's comments",
+   Print<CommentsReport, ValueUse::kTime>},
+  {"list", "RE", kOld, kLines, "annotated source of the matching functions",
+   PrintMatching<ListReport, ValueUse::kSamples>},
+  {"disasm", "RE", kOld, kNoLines, "their annotated assembly", PrintDisassembly},
+  {"weblist", "RE", kNew, kLines, "both, in a browser", ShowListing},
+  {"dot", "", kOld, kNoLines, "call graph for Graphviz", PrintDot},
+  {"svg", "", kOld, kNoLines, "call graph as SVG", PrintPicture},
+  {"pdf", "", kOld, kNoLines, "call graph as PDF", PrintPicture},
+  {"ps", "", kOld, kNoLines, "call graph as PostScript", PrintPicture},
+  {"png", "", kNew, kNoLines, "call graph as PNG", PrintPicture},
+  {"gif", "", kOld, kNoLines, "call graph as GIF", PrintPicture},
+  {"web", "", kOld, kNoLines, "call graph in a browser", ShowInBrowser},
+  {"gv", "", kOld, kNoLines, "call graph in gv", ShowPostScript},
+  {"evince", "", kOld, kNoLines, "call graph in evince", ShowPostScript},
+  {"callgrind", "", kOld, kLines, "for KCachegrind", Print<CallgrindReport, ValueUse::kSamples>},
+  {"collapsed", "", kOld, kNoLines, "a line for each stack, for flame graph tools",
+   Print<CollapsedReport, ValueUse::kSamples>},
+  {"proto", "", kNew, kLines, "symbolized profile.proto, which needs no binary", PrintProto},
+  {"raw", "", kOld, kNoLines, "symbolized profile in gperftools' format", PrintRaw},
+  {"interactive", "", kOld, kLines, "the prompt", RunPrompt},
   {"json", "", kNew, kNoLines, "all functions and edges, for scripts",
-   Print<JsonReport, CpuAs::kTime>},
+   Print<JsonReport, ValueUse::kTime>},
   {"suggest_excludes", "", kNew, kNoLines, "compiler flags that would remove most counted calls",
-   Print<SuggestExcludes, CpuAs::kSamples>},
+   Print<SuggestExcludes, ValueUse::kSamples>},
   {"symbols", "", kOld, kLines, "name the addresses on standard input", PrintSymbols},
   {"help", "", kOld, kNoLines, "this text", PrintUsage},
   {"version", "", kOld, kNoLines, "the version", PrintVersion},
@@ -77,6 +184,27 @@ constexpr Output kOutputs[] = {
 // clang-format on
 
 }  // namespace
+
+int Run(Session& session) {
+  Options& options = session.options;
+  if (!options.max_call_growth) {
+    if (options.output == nullptr) {
+      const bool is_terminal = isatty(STDOUT_FILENO) != 0 && options.output_file.empty();
+      options.output = FindOutput(is_terminal ? "interactive" : "text");
+    }
+    return options.output->run(session);
+  }
+  if (!options.is_comparison) Fail("--max_call_growth needs the earlier profile: --diff_base=OLD");
+  const Growth growth =
+      CallGrowthReport(session.MakeView(ValueUse::kSamples), *options.max_call_growth);
+  if (options.output == nullptr) {
+    session.Write(growth.text);
+  } else {  // The verdict must not spoil the report.
+    fmt::print(stderr, "{}", growth.text);
+    options.output->run(session);
+  }
+  return growth.is_too_much ? kCallsGrew : 0;
+}
 
 std::span<const Output> Outputs() { return kOutputs; }
 

@@ -20,6 +20,9 @@ struct Output {
   int (*run)(Session&);  // Returns the exit status.
 };
 
+// Produces what the options ask for, and returns the exit status.
+int Run(Session& session);
+
 std::span<const Output> Outputs();
 const Output* FindOutput(std::string_view name);
 

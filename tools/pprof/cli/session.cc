@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "tools/pprof/cli/outputs.h"
+#include "tools/pprof/cli/remote.h"
 #include "tools/pprof/profile/error.h"
 #include "tools/pprof/profile/merge.h"
 #include "tools/pprof/profile/strings.h"
@@ -30,8 +31,9 @@ bool NeedsLines(const Options& options) {
   const ReportOptions& report = options.report;
   const std::string filters = report.focus + report.ignore + report.hide + report.show +
                               report.show_from + report.prune_from;
-  return options.output->needs_lines || report.granularity != Granularity::kFunctions ||
-         report.stacks || report.drop_negative || !filters.empty();
+  return (options.output != nullptr && options.output->needs_lines) ||
+         report.granularity != Granularity::kFunctions || report.stacks || report.drop_negative ||
+         !filters.empty();
 }
 
 void WriteAll(std::string_view content, FILE* file, std::string_view name) {
@@ -47,7 +49,11 @@ Session::Session(Options given)
     : options(std::move(given)), binaries(WithEnvironment(options.search)) {}
 
 Profile Session::Load(const std::string& source, const std::string& program, bool is_base) {
-  Profile profile = ReadProfile(ReadFile(source == "-" ? "/dev/stdin" : source), source);
+  const bool asks_for_names =
+      options.symbolize == "remote" || (options.symbolize.empty() && program.empty());
+  const std::optional<Address> address = ParseAddress(source);
+  Profile profile = address ? FetchProfile(*address, options, asks_for_names)
+                            : ReadProfile(ReadFile(source == "-" ? "/dev/stdin" : source), source);
   Symbolize(profile, binaries,
             {.program = program,
              .program_may_differ = is_base,
@@ -67,7 +73,11 @@ const Profile& Session::profile() {
     sources.erase(sources.begin());
     if (sources.empty()) Fail("{} is a program: give a profile after it", program);
   }
+  // Nothing is fetched for a command line that cannot work.
   for (const std::string& source : sources) {
+    if (source != "-" && !ParseAddress(source) && access(source.c_str(), R_OK) != 0) {
+      Fail("{}: {}", source, std::strerror(errno));
+    }
     if (binaries.Open(source) == nullptr) continue;
     Fail("{} is a program, not a profile: the order is `pprof [options] PROGRAM PROFILE`", source);
   }

@@ -20,7 +20,7 @@ class Session {
 
   // The sum of the profiles less the bases, symbolized. The first call reads them.
   const Profile& profile();
-  View MakeView(CpuAs cpu_as) { return {profile(), options.report, cpu_as}; }
+  View MakeView(ValueUse use) { return {profile(), options.report, use}; }
 
   // To the file of --output, else to standard output.
   void Write(std::string_view report) const;

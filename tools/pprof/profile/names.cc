@@ -159,6 +159,7 @@ std::string ShortName(std::string_view full_name, bool keep_templates) {
 std::string CollapseTemplates(std::string_view full_name, int depth) {
   std::string name;
   int level = 0;
+  int parentheses = 0;
   for (size_t at = 0; at < full_name.size();) {
     if (const size_t length = OperatorLength(full_name, at)) {
       name += full_name.substr(at, length);
@@ -166,8 +167,15 @@ std::string CollapseTemplates(std::string_view full_name, int depth) {
     } else if (full_name[at] == '<' && level >= depth) {
       name += "<>";
       at = SkipGroup(full_name, at);
+    } else if (level + parentheses > 0 && full_name.substr(at).starts_with("::") &&
+               !name.ends_with('>') && !name.ends_with(')')) {
+      name.resize(name.find_last_of("<(, :") + 1);
+      at += 2;
+    } else if (full_name.substr(at).starts_with(" >")) {
+      ++at;
     } else {
       level += (full_name[at] == '<') - (full_name[at] == '>');
+      parentheses += (full_name[at] == '(') - (full_name[at] == ')');
       name += full_name[at++];
     }
   }

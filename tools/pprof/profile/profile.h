@@ -54,8 +54,8 @@ struct Line {
 
 struct Location {
   Index mapping = kNone;
-  uint64_t address = 0;       // Inside the instruction: return addresses are less one.
-  uint64_t link_address = 0;  // The same in the mapping's file; 0 if that was not found.
+  uint64_t address = 0;  // Inside the instruction: return addresses are less one.
+
   bool is_function = false;   // Stands for the function at `address`, as frames of calls do.
   std::vector<Line> lines{};  // Innermost first; all but the last are inlined.
 };

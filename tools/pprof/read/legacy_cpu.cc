@@ -84,6 +84,18 @@ void ReadRecords(Words& words, bool is_raw, Profile& profile, AddressTable& addr
   }
 }
 
+// gperftools' pprof ends most names in <ADDRESS>, with 16 digits.
+Function RawFunction(std::string_view name) {
+  constexpr size_t kSuffixBytes = 18;
+  const size_t at = name.size() - kSuffixBytes;
+  const auto address = name.size() > kSuffixBytes && name[at] == '<' && name.ends_with('>')
+                           ? ParseHex(name.substr(at + 1, kSuffixBytes - 2))
+                           : std::nullopt;
+  Function function = FunctionNamed(address ? name.substr(0, at) : name);
+  function.address = address.value_or(0);
+  return function;
+}
+
 // Reads `a--b--c`, outermost first.
 std::vector<Line> ReadInlineChain(std::string_view names, Profile& profile,
                                   std::unordered_map<std::string, Index>& functions) {
@@ -94,7 +106,7 @@ std::vector<Line> ReadInlineChain(std::string_view names, Profile& profile,
     const std::string name(names.substr(0, end));
     names.remove_prefix(end == std::string_view::npos ? names.size() : end + 2);
     const auto [entry, is_new] = functions.try_emplace(name, profile.functions.size());
-    if (is_new) profile.AddFunction(FunctionNamed(name));
+    if (is_new) profile.AddFunction(RawFunction(name));
     lines.push_back({entry->second});
   }
   return {lines.rbegin(), lines.rend()};
@@ -135,7 +147,7 @@ Profile ReadRaw(std::string_view bytes) {
       names[*address] = Trim(rest);
     }
   }
-  if (!TakeLine(bytes).starts_with("--- ")) Fail("the file is cut off after its symbols");
+  if (bytes.starts_with("--- ")) TakeLine(bytes);
 
   Profile profile;
   if (IsHeapText(bytes)) {
@@ -153,7 +165,7 @@ Profile ReadRaw(std::string_view bytes) {
       profile.values.resize(profile.samples.size());
     }
   } else {
-    Fail("no profile follows the symbols");
+    Fail("the file is cut off or damaged: no profile follows its symbols");
   }
 
   profile.mappings = {{.file = program, .build_id = ""}};

@@ -60,9 +60,9 @@ Graph::Graph(const View& view, GraphShape shape) : view(view), shape(shape) {
 
 void Graph::MakeNodes() {
   const Profile& profile = view.profile;
-  // Inlined copies of all instances of one template share a node, as they have no address by
+  // Inlined copies of one file's overloads and instances share a node, as they have no address by
   // which gperftools' naming could tell them apart.
-  std::map<std::tuple<std::string_view, Index, int>, Index> templates;
+  std::map<std::pair<std::string_view, Index>, Index> templates;
   std::vector<Index> template_of(profile.functions.size(), kNone);
   std::map<std::tuple<Index, bool, Index, int, uint64_t>, Index> index;
   node_of.reserve(view.frames.size());
@@ -76,14 +76,16 @@ void Graph::MakeNodes() {
       if (template_of[function] == kNone) {
         const Function& names = profile.functions[function];
         template_of[function] =
-            templates.try_emplace({names.name, names.file, names.line}, function).first->second;
+            templates.try_emplace({names.name, names.file}, function).first->second;
       }
       function = template_of[function];
     }
     const auto [entry, is_new] = index.try_emplace(
         {function, is_inlined, granularity == Granularity::kFunctions ? 0 : frame.file,
          granularity >= Granularity::kLines ? frame.line : 0,
-         granularity == Granularity::kAddresses ? profile.locations[frame.location].address : 0},
+         granularity == Granularity::kAddresses || view.options.show_addresses
+             ? profile.locations[frame.location].address
+             : 0},
         nodes.size());
     if (is_new) nodes.push_back({static_cast<Index>(node_of.size()), is_inlined});
     node_of.push_back(entry->second);

@@ -68,6 +68,11 @@ class Graph {
   void ShowCalledNodes();
 };
 
+// The three columns that calls add to a table, each after a space; nothing if there are no calls.
+// In a comparison, the times per call give way to the two counts.
+std::string CallTitles(const View& view);
+std::string CallColumns(const Graph& graph, const Node& node);
+
 // Lines on what the counts of a report do not say; usually none.
 std::string Caveats(const Graph& graph);
 

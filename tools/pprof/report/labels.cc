@@ -1,10 +1,11 @@
-// The words that go with a graph: the names of its nodes, and its caveats.
+// The words that go with a graph: the names of its nodes, their calls, and its caveats.
 #include <array>
 
 #include "tools/pprof/profile/error.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/profile/strings.h"
 #include "tools/pprof/report/graph.h"
+#include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
 namespace {
@@ -121,6 +122,26 @@ std::vector<std::string> Graph::Labels() const {
   }
   for (std::string& label : labels) label = Printable(label);
   return labels;
+}
+
+std::string CallTitles(const View& view) {
+  if (!view.has_calls) return "";
+  return fmt::format(" {:>12} {:>10} {:>10}", "calls", view.is_comparison ? "before" : "self/call",
+                     view.is_comparison ? "after" : "total/call");
+}
+
+std::string CallColumns(const Graph& graph, const Node& node) {
+  const View& view = graph.view;
+  if (!view.has_calls) return "";
+  std::string second = "-", third = "-";
+  if (view.is_comparison && node.calls) {
+    second = std::to_string(node.base_calls);
+    third = std::to_string(node.base_calls + *node.calls);
+  } else if (graph.shape.granularity < Granularity::kLines) {
+    second = TimePerCall(view, node.whole_flat, node.calls);
+    third = TimePerCall(view, node.whole_cum, node.calls);
+  }
+  return fmt::format(" {:>12} {:>10} {:>10}", CallCount(view, node.calls), second, third);
 }
 
 std::string Caveats(const Graph& graph) {

@@ -25,20 +25,6 @@ std::string StacksSection(const View& view, const PlainUnits& units) {
   return out;
 }
 
-// The three columns that calls add. In a comparison, times per call give way to the two counts.
-std::string CallColumns(const Graph& graph, const Node& node) {
-  const View& view = graph.view;
-  std::string second = "-", third = "-";
-  if (view.is_comparison && node.calls) {
-    second = std::to_string(node.base_calls);
-    third = std::to_string(node.base_calls + *node.calls);
-  } else if (graph.shape.granularity < Granularity::kLines) {
-    second = TimePerCall(view, node.whole_flat, node.calls);
-    third = TimePerCall(view, node.whole_cum, node.calls);
-  }
-  return fmt::format("{:>12} {:>10} {:>10}  ", CallCount(view, node.calls), second, third);
-}
-
 }  // namespace
 
 std::string TotalLine(const View& view) {
@@ -47,6 +33,17 @@ std::string TotalLine(const View& view) {
     return view.total == 0 ? "" : fmt::format("Total: {}\n", total);
   }
   return fmt::format("Total: {}, {} calls\n", total, CallCount(view, view.total_calls));
+}
+
+std::string FilterLines(const View& view) {
+  const PlainUnits units(view);
+  const auto line = [&](std::string_view verb, const std::string& pattern, int64_t left) {
+    if (pattern.empty()) return std::string();
+    return fmt::format("After {} '{}': {} of {} ({})\n", verb, Printable(pattern),
+                       units.WithUnit(left), units.Format(view.total), Percent(left, view.total));
+  };
+  return line("focusing on", view.options.focus, view.focused) +
+         line("ignoring", view.options.ignore, view.selected);
 }
 
 std::string TextReport(const View& view, size_t max_rows) {
@@ -66,10 +63,10 @@ std::string TextReport(const View& view, size_t max_rows) {
   for (const Index row : rows) {
     const Node& node = graph.nodes[row];
     sum += node.flat;
-    out += fmt::format("{:>8} {:>6} {:>6} {:>8} {:>6} {}{}\n", units.Format(node.flat),
+    out += fmt::format("{:>8} {:>6} {:>6} {:>8} {:>6}{} {}\n", units.Format(node.flat),
                        Percent(node.flat, view.Whole()), Percent(sum, view.Whole()),
                        units.Format(node.cum), Percent(node.cum, view.Whole()),
-                       view.has_calls ? CallColumns(graph, node) : "", labels[row]);
+                       view.has_calls ? CallColumns(graph, node) + " " : "", labels[row]);
   }
   return out + Caveats(graph);
 }

@@ -88,8 +88,9 @@ std::optional<double> ParseQuantity(std::string_view text) {
 
 PlainUnits::PlainUnits(const View& view) : view_(view) {
   const ValueType& type = view.value_type();
-  if (IsTimeUnit(type.unit) || !view.options.unit.empty()) {
+  if (IsTimeUnit(type.unit) || (!view.options.unit.empty() && UnitSize(type.unit))) {
     is_scaled_ = true;
+    name_ = Printable(type.name);
   } else if (type.unit == "bytes") {
     name_ = view.options.show_bytes ? "B" : "MB";
   } else {
@@ -124,6 +125,12 @@ std::string Scaled(double value, std::string_view unit, std::string_view wanted_
   return Decimal(amount / to->size, 2) + std::string(to->symbol);
 }
 
+std::string LabelValue(const Label& label) {
+  if (!label.text.empty()) return Printable(label.text);
+  const std::string& unit = label.unit.empty() ? label.key : label.unit;
+  return UnitSize(unit) ? Scaled(label.number, unit) : std::to_string(label.number);
+}
+
 std::string Percent(int64_t part, int64_t whole, int decimals) {
   return fmt::format("{:.{}f}%", whole == 0 || part == 0 ? 0 : 100.0 * part / whole, decimals);
 }
@@ -133,6 +140,7 @@ std::string TimePerCall(const View& view, int64_t value, std::optional<int64_t> 
     return "-";
   }
   const double nanoseconds = value * view.nanoseconds_per_unit;
+  if (value == 0) return "~0";
   const double each = nanoseconds / *calls;
   const Unit& unit = FittingUnit(each * 1.0005, true);  // 999.7 ns is 1 us, not 1000 ns.
   const double amount = each / unit.size;

@@ -9,6 +9,7 @@
 namespace tally::pprof {
 
 class View;
+struct Label;
 
 // In nanoseconds or bytes.
 std::optional<double> UnitSize(std::string_view unit);
@@ -21,6 +22,8 @@ class PlainUnits {
  public:
   explicit PlainUnits(const View& view);
   std::string Format(int64_t value) const;
+  // With a dot for zero.
+  std::string OrDot(int64_t value) const { return value == 0 ? "." : Format(value); }
   // Such as "22 samples".
   std::string WithUnit(int64_t value) const;
   const std::string& name() const { return name_; }
@@ -34,6 +37,9 @@ class PlainUnits {
 // As in Go's pprof: 220ms, 1.50MB.
 std::string Scaled(const View& view, int64_t value);
 std::string Scaled(double value, std::string_view unit, std::string_view wanted_unit = {});
+
+// Its text on one line, or its number with the unit.
+std::string LabelValue(const Label& label);
 
 // 65.8%
 std::string Percent(int64_t part, int64_t whole, int decimals = 1);

@@ -11,10 +11,10 @@
 namespace tally::pprof {
 namespace {
 
-Index ChooseType(const Profile& profile, const ReportOptions& options, CpuAs cpu_as) {
+Index ChooseType(const Profile& profile, const ReportOptions& options, ValueUse use) {
   const std::string wanted = Lower(options.sample_index);
   if (wanted.empty()) {
-    const bool counts_samples = cpu_as == CpuAs::kSamples && options.unit.empty() &&
+    const bool counts_samples = use == ValueUse::kSamples && options.unit.empty() &&
                                 profile.types[profile.default_type].name == "cpu";
     return counts_samples ? profile.FindType("samples").value_or(profile.default_type)
                           : profile.default_type;
@@ -116,10 +116,10 @@ class Expander {
 
 }  // namespace
 
-View::View(const Profile& profile, ReportOptions report_options, CpuAs cpu_as)
+View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
     : profile(profile),
       options(std::move(report_options)),
-      type(ChooseType(profile, options, cpu_as)),
+      type(ChooseType(profile, options, use)),
       has_calls(profile.CallsType()) {
   const Expander expander(profile, options, frames);
   const std::vector<bool> has_wanted_labels = SelectLabels(profile, options);
@@ -143,7 +143,7 @@ View::View(const Profile& profile, ReportOptions report_options, CpuAs cpu_as)
       expander.ExpandCall(sample, pool_);
       if (pool_.size() > begin) calls.push_back({appended_since(begin), index, count});
     }
-    if (value == 0) continue;
+    if (use == ValueUse::kAll ? sample.kind != SampleKind::kStack : value == 0) continue;
     const size_t begin = pool_.size();
     const Expander::Matches matches = expander.Expand(sample, pool_);
     if (!matches.show_from) continue;
@@ -152,7 +152,7 @@ View::View(const Profile& profile, ReportOptions report_options, CpuAs cpu_as)
     focused += matches.focus ? value : 0;
     selected += is_selected ? value : 0;
   }
-  if (options.drop_negative) DropNegative();
+  if (options.drop_negative && use != ValueUse::kAll) DropNegative();
   MeasureTime();
 }
 

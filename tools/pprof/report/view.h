@@ -27,13 +27,16 @@ struct Stack {
   int64_t value;
 };
 
-// What CPU time is shown as, unless --sample_index or --unit says.
-enum class CpuAs { kSamples, kTime };
+enum class ValueUse {
+  kSamples,  // CPU time is shown in samples, unless --sample_index or --unit says otherwise.
+  kTime,
+  kAll,  // The report has every type: no stack is left out, or merged, for the value of one.
+};
 
 // Refers to the profile, which must outlive it.
 class View {
  public:
-  View(const Profile& profile, ReportOptions options, CpuAs cpu_as);
+  View(const Profile& profile, ReportOptions options, ValueUse use);
   View(const View&) = delete;
   View& operator=(const View&) = delete;
 
@@ -77,5 +80,19 @@ class View {
 
   std::vector<Index> pool_;
 };
+
+// Hands `take` each run of frames that one location gave, leaf first.
+template <typename Take>
+void ForEachLocation(const View& view, const Stack& stack, Take take) {
+  const std::span<const Index> frames = stack.frames;
+  for (size_t begin = 0, end = 1; end <= frames.size(); ++end) {
+    if (end < frames.size() && frames[end] > frames[end - 1] &&
+        view.frames[frames[end]].location == view.frames[frames[begin]].location) {
+      continue;
+    }
+    take(frames.subspan(begin, end - begin));
+    begin = end;
+  }
+}
 
 }  // namespace tally::pprof

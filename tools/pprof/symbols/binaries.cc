@@ -75,6 +75,14 @@ Binaries::Search Binaries::Find(const Mapping& mapping) {
   return {nullptr, problem};
 }
 
+std::optional<uint64_t> LinkAddress(const Module& module, const Mapping* mapping,
+                                    uint64_t address) {
+  if (mapping != nullptr && mapping->start != 0) {
+    return module.file().AddressOfOffset(address - mapping->start + mapping->offset);
+  }
+  return module.file().IsCode(address) ? std::optional(address) : std::nullopt;
+}
+
 std::string Mismatch(const Module& module, const Mapping& mapping) {
   const ElfFile& file = module.file();
   if (file.is_cut_off()) return fmt::format("{} is cut off", file.path());

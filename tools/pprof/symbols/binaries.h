@@ -43,6 +43,9 @@ class Binaries {
   std::map<std::string, std::unique_ptr<Module>> modules_;
 };
 
+// Where the module's file has a run-time address. Without a mapping, the two are the same.
+std::optional<uint64_t> LinkAddress(const Module& module, const Mapping* mapping, uint64_t address);
+
 // Why `module` is not what `mapping` was made from; empty if it may be.
 std::string Mismatch(const Module& module, const Mapping& mapping);
 

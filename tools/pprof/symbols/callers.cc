@@ -64,7 +64,7 @@ class CallerNamer {
         const Line& line = code.lines[i];
         if (code.has_debug_data && line.line == 0) return Outcome::kMergedCode;
         if (line.function < is_instrumented_.size() && is_instrumented_[line.function]) {
-          SetCaller(sample, address, code, line);
+          SetCaller(sample, address, line);
           return Outcome::kNamed;
         }
       }
@@ -72,11 +72,10 @@ class CallerNamer {
     return Outcome::kNoneFound;
   }
 
-  void SetCaller(Sample& sample, uint64_t address, const Symbolizer::Result& code,
-                 const Line& line) {
+  void SetCaller(Sample& sample, uint64_t address, const Line& line) {
     const auto [entry, is_new] = callers_.try_emplace(&line, profile_.locations.size());
     if (is_new) {
-      profile_.AddLocation({mappings_.Find(address), address, code.link_address, true, {line}});
+      profile_.AddLocation({mappings_.Find(address), address, true, {line}});
     }
     if (sample.depth == 1) {  // There is no room for a second frame.
       const Index callee = profile_.stacks[sample.first];

@@ -77,7 +77,10 @@ const SourceFunction* Module::FunctionOf(const Symbol& symbol) {
 
 const SourceFunction* Module::DeletingVariant(const SourceFunction* destructor) {
   const auto [entry, is_new] = functions_.try_emplace(destructor, *destructor);
-  if (is_new) entry->second.names.full_name += kDeletingSuffix;
+  if (is_new) {
+    entry->second.names.full_name += kDeletingSuffix;
+    entry->second.names.system_name.clear();
+  }
   return &entry->second;
 }
 

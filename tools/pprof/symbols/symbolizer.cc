@@ -85,12 +85,7 @@ Symbolizer::Result Symbolizer::Find(Index mapping, uint64_t address, Detail deta
   Module* module = ModuleOf(mapping);
   const Mapping* home = mapping != kNone ? &profile_.mappings[mapping] : nullptr;
   const uint64_t offset = home != nullptr ? address - home->start + home->offset : 0;
-  std::optional<uint64_t> link_address;
-  if (module != nullptr && home != nullptr && home->start != 0) {
-    link_address = module->file().AddressOfOffset(offset);
-  } else if (module != nullptr && module->file().IsCode(address)) {
-    link_address = address;
-  }
+  const auto link_address = module != nullptr ? LinkAddress(*module, home, address) : std::nullopt;
 
   Result result;
   uint64_t before = 0;  // How far the function starts before the address.
@@ -98,7 +93,7 @@ Symbolizer::Result Symbolizer::Find(Index mapping, uint64_t address, Detail deta
     const char* import =
         detail == Detail::kFunction ? module->symbols().ImportAt(*link_address) : nullptr;
     result = import != nullptr ? FindImport(import) : Find(*module, *link_address, detail);
-    result.link_address = *link_address;
+
     if (result.is_named) return result;
     if (const auto range = module->CodeRange(*link_address)) before = *link_address - range->begin;
   }
@@ -115,7 +110,7 @@ Symbolizer::Result Symbolizer::Find(Index mapping, uint64_t address, Detail deta
 
 Symbolizer::Result Symbolizer::Find(Module& module, uint64_t link_address, Detail detail) {
   const SourceFrames found = module.Find(link_address, detail);
-  Result result{{}, link_address, !found.frames.empty(), found.has_debug_data, found.is_from_clang};
+  Result result{{}, !found.frames.empty(), found.has_debug_data, found.is_from_clang};
   result.lines.reserve(found.frames.size());
   for (const SourceFrame& frame : found.frames) {
     const auto [file, is_new] = files_.try_emplace(frame.file);
@@ -193,7 +188,7 @@ void Symbolize(Profile& profile, Binaries& binaries, const SymbolizeOptions& opt
                                                : Detail::kInlined;
     Symbolizer::Result found = symbolizer.Find(location.mapping, address, detail);
     location.lines = std::move(found.lines);
-    location.link_address = found.link_address;
+
     progress.Step();
   }
   NameCallers(profile, has_unnamed_calls ? &symbolizer : nullptr);

@@ -32,7 +32,7 @@ class Symbolizer {
 
   struct Result {
     std::vector<Line> lines;  // At least one.
-    uint64_t link_address = 0;
+
     bool is_named = false;
     bool has_debug_data = false;
     bool is_from_clang = false;
