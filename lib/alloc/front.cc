@@ -69,7 +69,7 @@ void* Allocate(const Request& request) {
   EnsureStarted();
   const bool sampled = TakeSample(request.size);
   void* block = AllocateBlock(request.size, {request.alignment, request.zeroed, sampled});
-  ReportAllocation({block, request.size, request.caller}, sampled);
+  ReportAllocation({block, request.size, request.caller, request.family}, sampled);
   return block;
 }
 

@@ -100,7 +100,12 @@ void ReportAllocation(const Allocation& allocation, bool sampled) {
 }
 
 void ReportFree(const void* pointer, const void* caller) {
-  ReportFree(FindBlock(pointer), pointer, caller);
+  const Block block = FindBlock(pointer);
+  ReportFree(block, pointer, caller);
+  const Observer* of_calls = call_observer;
+  if (of_calls != nullptr && of_calls->discarding != nullptr && block.start != nullptr) {
+    of_calls->discarding(block, pointer);
+  }
 }
 
 void ReportFree(const Block& block, const void* pointer, const void* caller) {

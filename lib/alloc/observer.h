@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "lib/alloc/request.h"
+
 namespace tally::alloc {
 
 // Each library defines this; no_tools.cc is the empty one. It runs once, before the first
@@ -37,12 +39,16 @@ struct Allocation {
   const void* pointer;  // What the program gets: the block's start, but for a debug layer.
   size_t size;          // What the program asked for.
   const void* caller;   // The return address of malloc or new: a stack begins with this frame.
+  Family family = Family::kMalloc;
 };
 
 // realloc is a free and then an allocation, even in place. Failed calls are not reported.
 struct Observer {
   void (*allocated)(const Block& block, const Allocation& allocation);
   void (*freeing)(const Block& block, const void* pointer);  // Before the block can be reused.
+
+  // For the call observer: follows `freeing`, unless realloc is keeping the contents in place.
+  void (*discarding)(const Block& block, const void* pointer) = nullptr;
 };
 
 // Null turns an observer off; calls under way may still reach it.

@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <charconv>
+#include <csignal>
+#include <cstdlib>
 
 #include "lib/base/arena.h"
+#include "lib/base/log.h"
 
 namespace tally {
 
@@ -82,6 +85,28 @@ bool GetBoolean(std::string_view name, bool if_unset) {
   if (GetVariable(name) == nullptr) return if_unset;
   const std::string_view text = GetTrimmedVariable(name);
   return text.empty() || text.find_first_of("tTyY1") == 0;
+}
+
+int64_t GetAtLeast(std::string_view name, int64_t least, int64_t if_unset) {
+  const std::string_view text = GetTrimmedVariable(name);
+  if (const auto value = ParseInteger(text); value && *value >= least) return *value;
+  if (!text.empty()) {
+    LogLine() << "tallyprof: ignoring " << name << '=' << text
+              << ", which is not a plain decimal number of " << least << " or more";
+  }
+  return if_unset;
+}
+
+int SignalFromEnvironment(const char* variable) {
+  const std::string_view value = GetTrimmedVariable(variable);
+  if (value.empty()) return 0;
+  const int64_t number = ParseInteger(value).value_or(0);
+  const bool reserved_by_glibc = number >= __SIGRTMIN && number < SIGRTMIN;
+  if (number < 1 || number >= NSIG || number == SIGKILL || number == SIGSTOP || reserved_by_glibc) {
+    LogLine() << "Signal number " << value << " is invalid";
+    std::abort();
+  }
+  return static_cast<int>(number);
 }
 
 bool IsPrivileged() { return getuid() != geteuid() || getauxval(AT_SECURE) != 0; }

@@ -31,6 +31,12 @@ std::optional<double> GetDecimal(std::string_view name);
 // True if the value is empty or begins with one of "tTyY1", as in gperftools.
 bool GetBoolean(std::string_view name, bool if_unset);
 
+// The variable's number, or `if_unset`. Warns of anything but a number of `least` or more.
+int64_t GetAtLeast(std::string_view name, int64_t least, int64_t if_unset);
+
+// The signal that `variable` names, or 0 if it is unset. Aborts if it holds anything else.
+int SignalFromEnvironment(const char* variable);
+
 // True in a setuid or setgid program, which must not write where its environment says.
 bool IsPrivileged();
 

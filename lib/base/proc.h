@@ -15,20 +15,27 @@ namespace tally {
 
 using ThreadName = FixedText<16>;
 
-// Calls `visit(tid)` for each thread. False if /proc cannot be read.
+// Calls `visit(name)`, with a NUL behind the name, for each entry. False if it cannot be read.
 template <typename Visitor>
-bool ForEachTask(Visitor visit) {
-  const InputFile folder("/proc/self/task");
+bool ForEachEntry(const InputFile& folder, Visitor visit) {
   alignas(dirent64) char entries[512];
   ssize_t size;
   while ((size = getdents64(folder.descriptor(), entries, sizeof entries)) > 0) {
     for (ssize_t at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
-      if (const auto tid = ParseInteger(entry->d_name)) visit(static_cast<pid_t>(*tid));
+      visit(std::string_view(entry->d_name));
       at += entry->d_reclen;
     }
   }
   return size == 0;
+}
+
+// Calls `visit(tid)` for each thread. False if /proc cannot be read.
+template <typename Visitor>
+bool ForEachTask(Visitor visit, const char* folder = "/proc/self/task") {
+  return ForEachEntry(InputFile(folder), [&](std::string_view name) {
+    if (const auto tid = ParseInteger(name)) visit(static_cast<pid_t>(*tid));
+  });
 }
 
 // Empty if the thread has ended.

@@ -8,7 +8,7 @@ namespace tally {
 
 void RunOnSpareStack(void (*function)()) {
   struct Spare {
-    char stack[128 << 10];
+    char stack[kSpareStackBytes];
     ucontext_t caller;
     ucontext_t callee;
   };

@@ -10,19 +10,28 @@ void* MapSparsePages(size_t bytes, int extra_flags, uintptr_t wish) {
   return start;
 }
 
-// mincore would call a page that is swapped out unused.
-bool PageUse::IsTouched(uintptr_t address) {
+std::optional<uint64_t> PageUse::EntryOf(uintptr_t address) {
   const uintptr_t page = address / PageSize();
   if (page - first_page_ >= count_) {
-    if (!map_) map_.emplace("/proc/self/pagemap");
+    if (!map_) map_.emplace("/proc/thread-self/pagemap");
     const long size = syscall(SYS_pread64, map_->descriptor(), entries_, sizeof entries_,
                               page * sizeof(uint64_t));
-    if (size <= 0) return true;
+    if (size <= 0) return std::nullopt;
     first_page_ = page;
     count_ = size / sizeof(uint64_t);
   }
+  return entries_[page - first_page_];
+}
+
+// mincore would call a page that is swapped out unused.
+bool PageUse::IsTouched(uintptr_t address) {
   constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
-  return (entries_[page - first_page_] & kPresentOrSwapped) != 0;
+  return (EntryOf(address).value_or(kPresentOrSwapped) & kPresentOrSwapped) != 0;
+}
+
+bool PageUse::IsPrivateCopy(uintptr_t address) {
+  constexpr uint64_t kOfFile = uint64_t{1} << 61;
+  return IsTouched(address) && (EntryOf(address).value_or(kOfFile) & kOfFile) == 0;
 }
 
 }  // namespace tally

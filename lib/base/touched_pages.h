@@ -17,7 +17,12 @@ class PageUse {
   // True also if the kernel does not say.
   bool IsTouched(uintptr_t address);
 
+  // True if it is touched and known to be this process's own copy, not the page of a file.
+  bool IsPrivateCopy(uintptr_t address);
+
  private:
+  std::optional<uint64_t> EntryOf(uintptr_t address);
+
   std::optional<InputFile> map_;
   uint64_t entries_[64] = {};
   uintptr_t first_page_ = 0;

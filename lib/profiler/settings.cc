@@ -1,7 +1,6 @@
 #include "lib/profiler/settings.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "lib/base/environment.h"
 #include "lib/base/log.h"
@@ -56,18 +55,6 @@ Settings Settings::FromEnvironment() {
     settings.timer_signal = signal;
   }
   return settings;
-}
-
-int SignalFromEnvironment(const char* variable) {
-  const std::string_view value = GetTrimmedVariable(variable);
-  if (value.empty()) return 0;
-  const int64_t number = ParseInteger(value).value_or(0);
-  const bool reserved_by_glibc = number >= __SIGRTMIN && number < SIGRTMIN;
-  if (number < 1 || number >= NSIG || number == SIGKILL || number == SIGSTOP || reserved_by_glibc) {
-    LogLine() << "Signal number " << value << " is invalid";
-    std::abort();
-  }
-  return static_cast<int>(number);
 }
 
 }  // namespace tally

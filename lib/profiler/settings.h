@@ -22,7 +22,4 @@ struct Settings {
   Format format = Format::kAuto;
 };
 
-// The signal that `variable` names, or 0 if it is unset. Aborts if it holds anything else.
-int SignalFromEnvironment(const char* variable);
-
 }  // namespace tally

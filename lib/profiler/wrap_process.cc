@@ -55,6 +55,7 @@ Launch* NewLaunch(void* function, void* argument, bool inherits_mask) {
 
 [[gnu::noinline]] void Free(Launch* launch) {
   const StateGuard guard;
+  launch->argument = nullptr;  // A stale pointer would hide a leak.
   launch->next_free = std::exchange(free_launches, launch);
 }
 

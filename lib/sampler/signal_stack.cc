@@ -1,5 +1,6 @@
 #include "lib/sampler/signal_stack.h"
 
+#include "lib/base/scratch_mark.h"
 #include "lib/base/touched_pages.h"
 
 namespace tally {
@@ -23,7 +24,7 @@ void SignalStack::Install(const StateGuard& guard, ucontext_t* context) {
   if (own == nullptr) return;
   if (own->start_ == nullptr) own->start_ = MapSparsePages(kStackBytes);
   if (own->start_ == nullptr) return;
-  stack = {own->start_, 0, kStackBytes};
+  stack = {own->start_, 0, ScratchMark::Place(own->start_, kStackBytes)};
   if (context != nullptr) {
     context->uc_stack = stack;
   } else {

@@ -83,6 +83,8 @@ void ChooseStackMethod() {
   }
 }
 
+bool UsesCallFrameInformation() { return method == Method::kCallFrameInformation; }
+
 [[gnu::noinline]] size_t CaptureStack(std::span<uintptr_t> out, size_t skip, int* sizes) {
   size_t depth = Capture(Cursor(cpu::Here()), nullptr, out, skip + 1, sizes);
   asm("" : "+r"(depth));  // No tail call: the walk starts in this frame.

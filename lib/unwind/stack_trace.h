@@ -13,6 +13,7 @@ namespace tally {
 
 // Reads the environment. Until it is called, stacks come from call-frame information.
 void ChooseStackMethod();
+bool UsesCallFrameInformation();
 
 // Fills `out` with return addresses, innermost first, and returns how many. With `skip` 0 the
 // first lies in the calling function. `sizes`, if given, gets each frame's size, or 0.

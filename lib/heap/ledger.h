@@ -1,0 +1,57 @@
+// The heap profiler's counts for each stack, now and at the heap's peak. Async-signal-safe.
+//
+// Threads are spread over stripes, each with its own lock and its own counts. A stripe settles
+// with the process's totals only after so many bytes that the totals are off by well under 1%.
+// The peak is not copied when it is reached: a count keeps its old value when it next changes.
+#pragma once
+
+#include <cstdint>
+
+#include "lib/base/mapped_vector.h"
+#include "lib/heap/profile_text.h"
+#include "lib/heap/stack_table.h"
+
+namespace tally::heap::ledger {
+
+inline constexpr int64_t kNever = INT64_MAX;
+
+// In bytes.
+struct Totals {
+  int64_t allocated = 0;
+  int64_t freed = 0;
+
+  int64_t in_use() const { return allocated - freed; }
+};
+
+// The values at which `ring` is to be called. A lone thread meets them exactly.
+struct Alarms {
+  int64_t allocated = kNever;
+  int64_t freed = kNever;
+  int64_t in_use = kNever;
+  int64_t time = kNever;  // On CLOCK_MONOTONIC_COARSE, in nanoseconds.
+};
+
+// Starts from zero. `ring` runs inside malloc or free, with no lock held.
+void Open(void (*ring)());
+void Close();
+bool IsOpen();
+void SetAlarms(const Alarms& alarms);
+
+// Each counts one block. False if there is no memory.
+bool Add(StackId stack, size_t bytes);
+bool Remove(StackId stack, size_t bytes);
+
+// Brings the totals and the peak up to date.
+Totals Settle();
+
+// Changes whenever a new peak is reached.
+uint64_t PeakNumber();
+
+enum class Moment { kNow, kPeak };
+void Read(Moment moment, MappedVector<Row>& rows);
+
+// The fork handlers. No lock is held across fork: the child frees them all, and starts a new peak.
+void BeforeFork();
+void AfterForkInChild();
+
+}  // namespace tally::heap::ledger

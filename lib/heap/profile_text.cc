@@ -1,0 +1,75 @@
+#include "lib/heap/profile_text.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <tuple>
+
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/format/mappings.h"
+
+namespace tally::heap {
+namespace {
+
+// Readers cannot take a negative count, which a thread that fork left behind could cause.
+Digits Column(int64_t count, int width) {
+  return {static_cast<uint64_t>(std::max<int64_t>(count, 0)), 10, width, ' '};
+}
+
+void AppendCounts(Buffer& out, const Counts& counts) {
+  out << Column(counts.objects, 6) << ": " << Column(counts.bytes, 8) << " ["
+      << Column(counts.allocated_objects, 6) << ": " << Column(counts.allocated_bytes, 8) << "] @";
+}
+
+}  // namespace
+
+bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
+                   uint64_t unrecorded) {
+  std::ranges::sort(rows, {}, [](const Row& row) {
+    return std::tuple(-row.counts.bytes, -row.counts.allocated_bytes, row.stack);
+  });
+  Counts total;
+  for (const Row& row : rows) total += row.counts;
+  out << "heap profile: ";
+  AppendCounts(out, total);
+  out << ' ' << tag << '\n';
+
+  int64_t cut_short = 0;
+  for (const Row& row : rows) {
+    const auto frames = FindStack(row.stack)->frames();
+    if (frames.size() == kMaxDepth) cut_short += row.counts.allocated_objects;
+    AppendCounts(out, row.counts);
+    for (const uintptr_t frame : frames) out << " 0x" << Hex{frame, 8};
+    out << '\n';
+  }
+
+  out << "\nMAPPED_LIBRARIES:\n";
+  AppendMappingLines(out);
+  if (cut_short != 0) {
+    out << "# lost " << cut_short << " stacks' frames beyond " << kMaxDepth << '\n';
+  }
+  if (unrecorded != 0) out << "# lost " << unrecorded << " allocations for lack of memory\n";
+  return !out.failed() && !rows.failed();
+}
+
+bool WriteProfile(std::string_view path, MappedVector<Row>& rows, uint64_t unrecorded) {
+  Buffer text;
+  Buffer names;  // Not on the stack, which may be a signal handler's.
+  names << path << '\0' << path << ".part" << '\0';
+  if (!AppendProfile(text, "heapprofile", rows, unrecorded) || names.failed()) {
+    errno = ENOMEM;
+    return false;
+  }
+  const char* const name = names.view().data();
+  const char* const draft = name + path.size() + 1;
+  unlink(draft);
+  const int descriptor = OpenFile(draft, O_WRONLY | O_CREAT | O_EXCL);
+  if (descriptor < 0) return false;
+  const bool done = WriteAll(descriptor, text.view()) && std::rename(draft, name) == 0;
+  const KeepErrno keep_errno;
+  CloseFile(descriptor);
+  if (!done) unlink(draft);
+  return done;
+}
+
+}  // namespace tally::heap

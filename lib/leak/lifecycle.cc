@@ -1,0 +1,135 @@
+#include "lib/leak/lifecycle.h"
+
+#include <gperftools/heap-checker.h>
+#include <sys/single_threaded.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "lib/alloc/core.h"
+#include "lib/base/log.h"
+#include "lib/heap/recorder.h"
+#include "lib/leak/report.h"
+#include "lib/leak/thread_descriptor.h"
+
+extern "C" {
+int __cxa_thread_atexit_impl(void (*function)(void*), void* argument, void* library);
+int __cxa_atexit(void (*function)(void*), void* argument, void* library);
+extern void* __dso_handle;
+}
+
+// Frees libstdc++'s reserve for exceptions.
+namespace __gnu_cxx {
+[[gnu::visibility("default")]] void __freeres() noexcept;
+}
+
+namespace tally::leak {
+namespace {
+
+using heap::Note;
+
+constinit bool active = false;
+constinit pid_t checked_pid = 0;
+constinit std::atomic<bool> cancelled = false;
+constinit std::atomic<bool> expects_exit_on_any_thread = false;
+constinit std::atomic<bool> exit_has_begun = false;
+constinit Problem problem_before_destructors;
+
+bool WillCheckAtExit() { return HasGlobalCheck() && !cancelled; }
+
+// A block is a leak if it is unreachable both now and after the destructors, which may drop
+// pointers as well as free blocks.
+void BeforeDestructors(void*) {
+  if (!WillCheckAtExit() || exit_has_begun.exchange(true)) return;
+  HeapCleaner::RunHeapCleanups();
+  if (!settings.forgives_destructors) return;
+  const Caller caller = Caller::OfExit();
+  problem_before_destructors = Findings({.caller = caller, .forgives_reachable = true}).problem;
+}
+
+// exit first runs the destructors of the calling thread's TLS, and we have one on the main thread
+// only. For the others, the best is a handler that is added late: when the first thread is made.
+// The allocation that shows this is pthread_create's, so no lock of atexit's is held.
+[[gnu::noinline]] void ExpectExitOnAnyThread() {
+  if (expects_exit_on_any_thread.exchange(true)) return;
+  const KeepErrno keep_errno;
+  const HeapLeakChecker::Disabler disabler;
+  __cxa_atexit(BeforeDestructors, nullptr, nullptr);
+}
+
+Note Annotate(Note note, const alloc::Allocation& allocation) {
+  if (!__libc_single_threaded && !expects_exit_on_any_thread.load(std::memory_order_relaxed)) {
+    ExpectExitOnAnyThread();
+  }
+  if (disabled_depth > 0 ||
+      (settings.forgives_initialization && ThreadDescriptor::IsBeforeMain())) {
+    note = note.With(Note::kForgiven);
+  }
+  if (allocation.family == alloc::Family::kNewArray) note = note.With(Note::kArray);
+  return note.WithEpoch(Epoch::Latest());
+}
+
+bool IsProcessAllocator() {
+  void* block = std::malloc(1);
+  const bool is_ours = alloc::IsInHeap(block);
+  std::free(block);
+  return is_ours;
+}
+
+}  // namespace
+
+void Initialize() {
+  if (!settings.ReadEnvironment()) return;
+  if (!IsProcessAllocator()) {
+    return ReportUnchecked(kGlobalName, "malloc is not libtcmalloc's; link or preload it first");
+  }
+  if (!ThreadDescriptor::LearnLayout()) {
+    return ReportUnchecked(kGlobalName, "this C library's threads are of an unknown layout");
+  }
+  LogLine() << "WARNING: Perftools heap leak checker is active -- Performance may suffer";
+  active = true;
+  checked_pid = getpid();
+  heap::RecordForLeakChecks(Annotate);
+}
+
+void FinishInitialization() {
+  if (!HasGlobalCheck()) return;
+  const HeapLeakChecker::Disabler disabler;
+  __cxa_thread_atexit_impl(BeforeDestructors, nullptr, &__dso_handle);
+}
+
+bool IsActive() { return active; }
+bool HasGlobalCheck() { return active && settings.checks_at_exit && checked_pid == getpid(); }
+void CancelGlobalCheck() { cancelled = true; }
+
+void CheckAtExit() {
+  if (!WillCheckAtExit()) return;
+  HeapCleaner::RunHeapCleanups();
+  if (cancelled.exchange(true)) return;
+  if (!settings.rules.globals_are_roots) __gnu_cxx::__freeres();
+
+  Outcome outcome = Outcome::kUnchecked;
+  if (problem_before_destructors.empty()) {
+    const HeapLeakChecker::Disabler disabler;
+    const Caller caller = Caller::OfExit();
+    heap::Counts leaked;
+    outcome = CheckAndReport(kGlobalName, {caller}, true, leaked);
+  } else {
+    ReportUnchecked(kGlobalName, problem_before_destructors);
+  }
+  if (outcome == Outcome::kClean) return;
+  if (outcome == Outcome::kUnchecked) {
+    LogLine() << "Exiting with error code because the program could not be checked for leaks";
+  } else if (settings.identifies_leaks) {
+    std::fflush(stdout);
+    LogLine() << "Aborting because of whole-program memory leaks";
+    std::abort();
+  } else {
+    LogLine() << "Exiting with error code (instead of crashing) because of whole-program memory "
+                 "leaks";
+  }
+  // From a handler, glibc's exit goes on with the remaining ones and flushes the streams.
+  std::exit(1);
+}
+
+}  // namespace tally::leak

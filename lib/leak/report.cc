@@ -1,0 +1,188 @@
+#include "lib/leak/report.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "lib/base/log.h"
+#include "lib/leak/frame_names.h"
+
+namespace tally::leak {
+namespace {
+
+// With more leaked blocks than this, the file has a row for each stack and not for each block.
+constexpr size_t kMostRows = 100'000;
+
+struct Group {
+  heap::Row row;
+  bool indirect;
+
+  std::span<const uintptr_t> frames() const { return heap::FindStack(row.stack)->frames(); }
+};
+
+struct Amount {
+  const heap::Counts& counts;
+};
+LogLine& operator<<(LogLine& line, Amount amount) {
+  return line << amount.counts.bytes << " bytes in " << amount.counts.objects << " objects";
+}
+
+heap::Row RowOf(const Leak& leak) {
+  return {leak.stack, heap::Counts::Live(1, static_cast<int64_t>(leak.size))};
+}
+
+// Most bytes first.
+void GroupByStack(const MappedVector<Leak>& leaks, MappedVector<Group>& groups) {
+  for (heap::StackId stack = 0, end = heap::EndOfStackIds(); stack < end; ++stack) {
+    for (const bool indirect : {false, true}) groups.Push({{stack, {}}, indirect});
+  }
+  if (groups.failed()) return groups.Clear();
+  for (const Leak& leak : leaks) {
+    groups[2 * leak.stack + (leak.indirect ? 1 : 0)].row.counts += RowOf(leak).counts;
+  }
+  std::ranges::sort(groups, {}, [](const Group& group) {
+    const heap::Counts& counts = group.row.counts;
+    return std::tuple(-counts.bytes, -counts.objects, group.indirect, group.row.stack);
+  });
+  while (!groups.empty() && groups.back().row.counts.objects == 0) groups.Pop();
+}
+
+void PrintLargest(std::span<const Group> groups, bool names_frames) {
+  const std::span shown = groups.first(std::min(groups.size(), settings.most_stacks));
+  std::vector<std::string> names;
+  if (names_frames) {
+    std::vector<uintptr_t> frames;
+    for (const Group& group : shown) std::ranges::copy(group.frames(), std::back_inserter(frames));
+    names = NameFrames(frames);
+  }
+  LogLine() << "The " << shown.size() << " largest leaks:";
+  auto name = names.begin();
+  for (const Group& group : shown) {
+    LogLine() << "Leak of " << Amount{group.row.counts} << " allocated from:";
+    for (const uintptr_t frame : group.frames()) {
+      LogLine() << "\t@ " << Hex{frame} << ' ' << (name != names.end() ? *name++ : "");
+    }
+    if (group.indirect) LogLine() << "  (indirect: other leaked blocks point to these)";
+  }
+  if (shown.size() < groups.size()) {
+    LogLine() << "Skipping leaks numbered " << shown.size() << ".." << groups.size() - 1;
+  }
+}
+
+void PrintKinds(std::span<const Group> groups) {
+  heap::Counts direct;
+  heap::Counts indirect;
+  for (const Group& group : groups) (group.indirect ? indirect : direct) += group.row.counts;
+  LogLine() << "Direct leaks: " << Amount{direct} << "; indirect leaks: " << Amount{indirect};
+}
+
+// As one word for the shell, in double quotes.
+void AppendQuoted(LogLine& line, std::string_view text) {
+  line << '"';
+  for (const char letter : text) {
+    if (letter == '!') {
+      line << "\"'!'\"";
+    } else {
+      if (std::string_view("\"\\$`").find(letter) != std::string_view::npos) line << '\\';
+      line << letter;
+    }
+  }
+  line << '"';
+}
+
+bool IsPlainWord(std::string_view text) {
+  return std::ranges::all_of(text, [](char letter) {
+    const char lower = static_cast<char>(letter | ' ');
+    return (lower >= 'a' && lower <= 'z') || (letter >= '+' && letter <= '9') || letter == '_';
+  });
+}
+
+void WriteFile(std::string_view name, const Findings& findings, std::span<const Group> groups) {
+  MappedVector<heap::Row> rows;
+  if (findings.leaks.size() <= kMostRows) {
+    for (const Leak& leak : findings.leaks) rows.Push(RowOf(leak));
+  } else {
+    for (const Group& group : groups) rows.Push(group.row);
+  }
+  Buffer path;
+  path << settings.dump_folder << '/' << program_invocation_short_name << '.' << getpid() << '.';
+  for (const char letter : name) path << (letter == '/' ? '_' : letter);
+  path << "-end.heap";
+  if (!heap::WriteProfile(path.view(), rows)) {
+    LogLine() << "Failed dumping heap profile to " << path.view() << " (" << ErrorText(errno)
+              << ')';
+    return;
+  }
+
+  LogLine line;
+  line << "\n\nIf the preceding stack traces are not enough to find the leaks, "
+          "try running THIS shell command:\n\npprof ";
+  const std::string_view program = FirstModule()->path;
+  if (IsPlainWord(program)) {
+    line << program;
+  } else {
+    AppendQuoted(line, program);
+  }
+  AppendQuoted(line << ' ', path.view());
+  line << " --inuse_objects --lines --heapcheck  --edgefraction=1e-10 --nodefraction=1e-10 --gv\n";
+}
+
+void RetryUnaligned(const Query& query, const heap::Counts& leaked) {
+  Query unaligned = query;
+  unaligned.rules.stride = 1;
+  const Findings findings(unaligned);
+  if (!findings.problem.empty()) {
+    LogLine() << "Cannot look for unaligned pointers: " << findings.problem;
+  } else if (findings.leaked.objects >= leaked.objects) {
+    LogLine() << "Unaligned pointers explain none of these leaks.";
+  } else {
+    LogLine() << "Unaligned pointers explain " << leaked.objects - findings.leaked.objects << " of "
+              << leaked.objects << " leaked objects: set HEAP_CHECK_POINTER_SOURCE_ALIGNMENT=1.";
+  }
+}
+
+void ReportLeaks(std::string_view name, const Findings& findings, bool names_frames) {
+  LogLine() << "Leak check " << name << " detected leaks of " << Amount{findings.leaked};
+  MappedVector<Group> groups;
+  GroupByStack(findings.leaks, groups);
+  PrintLargest(groups, names_frames);
+  PrintKinds(groups);
+  if (settings.identifies_leaks) {
+    for (const Leak& leak : findings.leaks) {
+      LogLine() << "leaked " << leak.size << " byte object 0x" << Hex{~leak.address_complement};
+    }
+  }
+  WriteFile(name, findings, groups);
+  LogLine() << "If you think that a block is still reachable, try "
+               "HEAP_CHECK_TEST_POINTER_ALIGNMENT=1 and HEAP_CHECK_MAX_POINTER_OFFSET=-1.\n"
+               "If a leak comes and goes, try libtcmalloc_debug with "
+               "TCMALLOC_MAX_FREE_QUEUE_SIZE=1000000000 or TCMALLOC_RECLAIM_MEMORY=false.";
+}
+
+}  // namespace
+
+Outcome CheckAndReport(std::string_view name, const Query& query, bool names_frames,
+                       heap::Counts& leaked) {
+  const KeepErrno keep_errno;
+  const Findings findings(query);
+  leaked = findings.problem.empty() ? findings.leaked : heap::Counts();
+  if (!findings.problem.empty()) {
+    ReportUnchecked(name, findings.problem);
+    return Outcome::kUnchecked;
+  }
+  if (findings.leaks.empty()) {
+    LogLine() << "No leaks found for check \"" << name
+              << "\" (but no 100% guarantee that there aren't any): found "
+              << findings.reachable.objects << " reachable heap objects of "
+              << findings.reachable.bytes << " bytes";
+    return Outcome::kClean;
+  }
+  ReportLeaks(name, findings, names_frames);
+  if (settings.retries_unaligned && query.rules.stride != 1) RetryUnaligned(query, leaked);
+  return Outcome::kLeaks;
+}
+
+void ReportUnchecked(std::string_view name, Problem problem) {
+  LogLine() << "Leak check " << name << " could not be made: " << problem;
+}
+
+}  // namespace tally::leak
