@@ -29,6 +29,68 @@ TEST_CASE("gperftools' remote protocol is served", "[listen]") {
   CHECK(sandbox.Read("names") == sandbox.Must("tr '\\n' '\\t' <out") + "step\n");
 }
 
+TEST_CASE("profile.proto needs no binary, holds counts, and sums the processes", "[listen]") {
+  const Sandbox sandbox;
+  const bool exact = GENERATE(false, true);
+  Script(sandbox, std::string("build -finstrument-functions; serve ") + (exact ? "--heap" : "") +
+                      R"sh( sh -c './subject hold workers; :'
+    await has_processes 3
+    get '/debug/pprof/profile?seconds=0.5' >all
+    get /debug/pprof/heap >heap
+    child=/$(<out)
+    get "$child/debug/pprof/profile?seconds=0.2" >one
+    touch stop; wait $launcher; rm subject)sh");
+  const Report all(sandbox, "all");
+  CHECK(all.Calls("parent_work") > 0);
+  CHECK(all.Calls("child_work", "step") > 0);
+  const Report one(sandbox, "one");
+  CHECK(one.Calls("parent_work") == 0);
+  CHECK(one.Calls("child_work") > 0);
+  CHECK(Report(sandbox, "heap").Flat("hold") == 2 * (64 << 20));
+}
+
+TEST_CASE("three pprofs profile redis under load, and it loses no request", "[listen][redis]") {
+  const Sandbox sandbox;
+  std::vector<std::string> clients = {"pprof --text --seconds=1 $url/pprof",
+                                      "pprof --text --seconds=1 $url/debug/pprof"};
+  if (std::getenv("TALLY_PEERS") != nullptr) {
+    clients.emplace_back("$TALLY_PEERS/bin/perl-pprof --text --seconds=1 $url/pprof");
+    clients.emplace_back("$TALLY_PEERS/bin/go-pprof -top -seconds=1 $url/debug/pprof");
+  } else {
+    WARN("TALLY_PEERS is unset, so only our own pprof is tried");
+  }
+  std::string script = R"sh(
+    export HOME=$PWD PPROF_TMPDIR=$PWD no_proxy=127.0.0.1
+    redis=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+    serve redis-server --bind 127.0.0.1 --port $redis --save ''
+    await grep 'Ready to accept' out
+    redis-benchmark -p $redis -q -n 3000 -r 100000 -d 10000 -t set >&2
+    rounds=0
+    until [[ -e stop ]]; do
+      redis-benchmark -p $redis -q -n 10000 incr served >/dev/null
+      redis-cli -p $redis bgsave >/dev/null
+      echo $((++rounds * 10000)) >sent
+    done &
+    load=$!
+  )sh";
+  for (size_t i = 0; i < clients.size(); ++i) {
+    for (const char* kind : {"profile", "heap"}) {
+      script += clients[i] + '/' + kind + " >" + kind + std::to_string(i) + '\n';
+    }
+  }
+  script += R"sh(
+    touch stop; wait $load
+    redis-cli -p $redis get served
+    kill $launcher; wait $launcher)sh";
+  const std::string served = Script(sandbox, script);
+  CHECK(served == sandbox.Read("sent"));
+  for (size_t i = 0; i < clients.size(); ++i) {
+    INFO(clients[i]);
+    CHECK_THAT(sandbox.Read("profile" + std::to_string(i)), Contains("aeMain"));
+    CHECK_THAT(sandbox.Read("heap" + std::to_string(i)), Contains("readQueryFromClient"));
+  }
+}
+
 TEST_CASE("bad requests are refused, and the next one is answered", "[listen]") {
   const Sandbox sandbox;
   CHECK(Script(sandbox, R"sh(

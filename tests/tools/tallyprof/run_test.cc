@@ -59,6 +59,22 @@ TEST_CASE("--wall finds the wait, and sends signals only where it must", "[launc
   CHECK(Report(sandbox, "--sample_index=wall subject.prof").Seconds("nap") > 0.4);
 }
 
+TEST_CASE("--heap shows the peak, and --leaks what was lost", "[launcher]") {
+  const Sandbox sandbox;
+  sandbox.Must(kSetUp + "build");
+
+  CHECK_THAT(sandbox.Must("tallyprof --heap ./subject hold free 2>&1"),
+             Contains("% hold\n") && Contains("--alloc_space subject.heap.0001.heap"));
+  CHECK(Report(sandbox, "subject.heap").Flat("hold") == 64 << 20);
+
+  CHECK_THAT(sandbox.Must("tallyprof --leaks ./subject hold 2>&1"), Contains("No leaks found"));
+  CHECK_FALSE(sandbox.Has("subject.leaks.d"));
+  const Result result = sandbox.Run("tallyprof --leaks -o lost ./subject lose hold");
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, Contains("100.0% lose\n"));
+  CHECK(Report(sandbox, "lost").total == 10000);
+}
+
 TEST_CASE("the launcher stands in for the program", "[launcher]") {
   const Sandbox sandbox;
 
@@ -93,9 +109,10 @@ print("".join(iter(lines.readline, "tallyprof: CPU time\n")).count("INT"))')") =
   }
   SECTION("ignored and blocked signals, and open files, are inherited as they are") {
     const std::string start = "env --ignore-signal=CHLD,HUP --block-signal=USR2 ";
+    const std::string launch = start + "tallyprof ";
     for (const std::string probe : {"grep -E 'SigIgn|SigBlk' /proc/self/status",
                                     "ls /proc/self/fd 7</dev/null | grep -v ..."}) {
-      CHECK(sandbox.Must(start + "tallyprof " + probe) == sandbox.Must(start + probe));
+      CHECK(sandbox.Must(launch + probe) == sandbox.Must(start + probe));
     }
   }
 }

@@ -37,6 +37,12 @@ void serve(void (*work)(void)) {
   while (access("stop", F_OK) != 0) work();
 }
 
+void serve_in_two_processes(void) {
+  const pid_t child = fork();
+  if (child != 0) printf("%d\n", child);
+  serve(child == 0 ? child_work : parent_work);
+}
+
 void fork_briefly(void) {
   signal(SIGCHLD, SIG_IGN);
   if (fork() == 0) _exit(0);
@@ -76,7 +82,7 @@ int main(int count, char** steps) {
     if (!strcmp(name, "signals")) report_signals();
     if (!strcmp(name, "ready")) puts("ready");
     if (!strcmp(name, "serve")) serve(parent_work);
-    if (!strcmp(name, "workers")) serve(fork() == 0 ? child_work : parent_work);
+    if (!strcmp(name, "workers")) serve_in_two_processes();
     if (!strcmp(name, "forks")) serve(fork_briefly);
     if (!strcmp(name, "leave")) {
       pthread_create(&thread, NULL, outlive_main, NULL);
