@@ -20,15 +20,29 @@ noinst_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
 TESTS =
-EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/install-packages tools/lint
+EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/build-deb tools/check-layers \
+  tools/install-packages tools/lint
 
 # What clang-tidy needs to parse any source, from the top of the source tree.
-.PHONY: print-lint-flags
+.PHONY: print-lint-flags stage
 print-lint-flags:
 	@echo -std=gnu++20 -fsized-deallocation -I. -Ilib/include -I'$(abs_builddir)' \
 	  $(STACK_METHOD_DEFINES) $(INSTALL_DEFINES) -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'
 
 include lib/build.am
+if PPROF
 include tools/pprof/build.am
+endif
+if LAUNCHER
 include tools/tallyprof/build.am
+endif
+include tools/package/build.am
+
+if ALL_PARTS
 include tests/build.am
+dist-hook:
+	find '$(distdir)' -name __pycache__ -prune -exec rm -rf {} +
+else
+check-local dist-hook:
+	@echo 'Tests and releases need every part: configure again, with none left out.' >&2; exit 1
+endif

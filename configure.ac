@@ -20,6 +20,8 @@ TALLY_SWITCH([frame-pointers], [no],
   [build the libraries with frame pointers and offer the frame-pointer stack walk])
 TALLY_SWITCH([libunwind], [no], [offer libunwind's stack walk])
 TALLY_SWITCH([werror], [no], [treat compiler warnings as errors])
+TALLY_CHOOSE_PARTS
+TALLY_ACCEPT_OLD_SWITCHES
 
 # Inside the user's process.
 AC_CHECK_FUNC([_dl_find_object], [],
@@ -33,15 +35,18 @@ AC_SUBST([STACK_METHOD_DEFINES],
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 
 # The tools.
-TALLY_REQUIRE_MODULE([LIBDW], [libdw libelf], [libdw-dev])
-TALLY_REQUIRE_MODULE([ZLIB], [zlib], [zlib1g-dev])
-TALLY_REQUIRE_MODULE([RE2], [re2], [libre2-dev])
-TALLY_REQUIRE_MODULE([FMT], [fmt], [libfmt-dev])
-TALLY_REQUIRE_MODULE([LIBEDIT], [libedit], [libedit-dev])
-TALLY_REQUIRE_MODULE([HTTPLIB], [cpp-httplib], [libcpp-httplib-dev])
-TALLY_REQUIRE_HEADER([protozero/pbf_reader.hpp], [libprotozero-dev])
-TALLY_REQUIRE_HEADER([libiberty/demangle.h], [libiberty-dev])
-TALLY_REQUIRE_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
+AS_IF([test "$enable_pprof" = yes], [
+  TALLY_REQUIRE_MODULE([LIBDW], [libdw libelf], [libdw-dev])
+  TALLY_REQUIRE_MODULE([ZLIB], [zlib], [zlib1g-dev])
+  TALLY_REQUIRE_MODULE([RE2], [re2], [libre2-dev])
+  TALLY_REQUIRE_MODULE([FMT], [fmt], [libfmt-dev])
+  TALLY_REQUIRE_MODULE([LIBEDIT], [libedit], [libedit-dev])
+  TALLY_REQUIRE_MODULE([HTTPLIB], [cpp-httplib], [libcpp-httplib-dev])
+  TALLY_REQUIRE_HEADER([protozero/pbf_reader.hpp], [libprotozero-dev])
+  TALLY_REQUIRE_HEADER([libiberty/demangle.h], [libiberty-dev])
+  TALLY_REQUIRE_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
+])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+TALLY_SUMMARY

@@ -26,7 +26,11 @@ AC_DEFUN([TALLY_REQUIRE_CXX20],
 AC_DEFUN([TALLY_SWITCH],
   [AC_ARG_ENABLE([$1],
      [AS_HELP_STRING([--]m4_if([$2], [yes], [disable], [enable])[-$1], [$3])],
-     [], [AS_TR_SH([enable_$1])=$2])])
+     [TALLY_YES_OR_NO([$1])], [AS_TR_SH([enable_$1])=$2])])
+
+AC_DEFUN([TALLY_YES_OR_NO],
+  [AS_CASE([$enableval], [yes | no], [],
+     [AC_MSG_ERROR([--enable-$1 takes yes or no, not '$enableval'])])])
 
 # TALLY_BIT(NAME) is shell text for 1 if the switch NAME is on, else 0.
 AC_DEFUN([TALLY_BIT], [$(test "$enable_$1" = yes && echo 1 || echo 0)])

@@ -2,4 +2,4 @@
    its symbols. The hooks are named since glibc has empty ones.
 */
 EXTERN(ProfilerStart __cyg_profile_func_enter)
-INPUT(-lprofiler_objects)
+INPUT(libprofiler_objects.a)
