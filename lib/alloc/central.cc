@@ -1,7 +1,6 @@
 #include "lib/alloc/central.h"
 
 #include <mutex>
-#include <utility>
 
 #include "lib/alloc/misuse.h"
 #include "lib/alloc/notes.h"
@@ -47,8 +46,8 @@ struct Stock {
 struct alignas(64) Shard {
   HeapLock lock;
   size_t loose_bytes = 0;
-  size_t empty_bytes = 0;
   alignas(64) Relaxed<size_t> threads;
+  Relaxed<size_t> empty_bytes;
   alignas(64) Stock stocks[kClassCount];
 };
 
@@ -77,24 +76,15 @@ void RemoveSpan(Stock& stock, Span& span) {
   page_heap.Free(&span);
 }
 
-void RemoveEmptySpans(Shard& shard) {
-  if (std::exchange(shard.empty_bytes, 0) == 0) return;
-  for (Stock& stock : shard.stocks) {
-    while (stock.empty.front() != nullptr) RemoveSpan(stock, *stock.empty.PopFront());
-  }
-}
-
-bool AddSpan(size_t shard, size_t size_class) {
+// Does nothing if there is no memory.
+void AddSpan(size_t shard, size_t size_class) {
   const SizeClass& sizes = kClasses[size_class];
   Span* span = page_heap.AllocateSmall(size_class);
-  if (span == nullptr) return false;
+  if (span == nullptr) return;
   const size_t words = WordsFor(sizes);
   if (words > 1) {
     span->free_bits.words = static_cast<uint64_t*>(metadata::Allocate(words * sizeof(uint64_t)));
-    if (span->free_bits.words == nullptr) {
-      page_heap.Free(span);
-      return false;
-    }
+    if (span->free_bits.words == nullptr) return page_heap.Free(span);
   }
   std::fill_n(FreeBits(*span), words, ~uint64_t{0});
   FreeBits(*span)[words - 1] >>= words * 64 - sizes.blocks;
@@ -108,7 +98,6 @@ bool AddSpan(size_t shard, size_t size_class) {
   stock.partial.PushBack(span);
   stock.span_count += 1;
   stock.free_blocks += sizes.blocks;
-  return true;
 }
 
 // Writes the span's lowest `count` free blocks downwards from `end`.
@@ -273,19 +262,19 @@ size_t JoinShard() {
 void LeaveShard(size_t shard) { shards[shard].threads -= 1; }
 
 size_t Fetch(size_t shard, size_t size_class, std::span<void*> blocks) {
-  for (size_t attempt = 0;; ++attempt) {
-    Shard* donor = nullptr;
-    {
-      const std::lock_guard guard(shards[shard].lock);
-      if (const size_t count = TakeFromStock(shards[shard], size_class, blocks)) return count;
-      if (!page_heap.HasDirtyPages()) RemoveEmptySpans(shards[shard]);
-      if (attempt == 0) donor = FindDonor(shard, size_class);
-      if (donor == nullptr)
-        return AddSpan(shard, size_class) ? TakeFromStock(shards[shard], size_class, blocks) : 0;
-    }
-    const std::lock_guard guard(donor->lock);
-    if (const size_t count = TakeFromStock(*donor, size_class, blocks)) return count;
+  const auto take_from = [&](Shard& source) {
+    const std::lock_guard guard(source.lock);
+    return TakeFromStock(source, size_class, blocks);
+  };
+  Shard& own = shards[shard];
+  if (const size_t count = take_from(own)) return count;
+  if (!page_heap.HasDirtyPages()) FreeEmptySpans();
+  if (Shard* donor = FindDonor(shard, size_class)) {
+    if (const size_t count = take_from(*donor)) return count;
   }
+  const std::lock_guard guard(own.lock);
+  if (own.stocks[size_class].free_blocks == 0) AddSpan(shard, size_class);
+  return TakeFromStock(own, size_class, blocks);
 }
 
 // The batch goes where its first block came from: a consumer's goes back to the producer.
@@ -325,12 +314,18 @@ void Drain() {
       DrainStock(shard, size_class);
     }
   }
-  for (size_t shard = 0; shard < shard_count; ++shard) FreeEmptySpans(shard);
+  FreeEmptySpans();
 }
 
-void FreeEmptySpans(size_t shard) {
-  const std::lock_guard guard(shards[shard].lock);
-  RemoveEmptySpans(shards[shard]);
+void FreeEmptySpans() {
+  for (Shard& shard : ActiveShards()) {
+    if (shard.empty_bytes == 0) continue;
+    const std::lock_guard guard(shard.lock);
+    shard.empty_bytes = 0;
+    for (Stock& stock : shard.stocks) {
+      while (stock.empty.front() != nullptr) RemoveSpan(stock, *stock.empty.PopFront());
+    }
+  }
 }
 
 Totals GetTotals() {

@@ -35,8 +35,8 @@ void Return(size_t size_class, std::span<void*> blocks);
 // Returns all loose blocks, and frees all empty spans.
 void Drain();
 
-// Gives the page heap the empty spans that the shard has kept.
-void FreeEmptySpans(size_t shard);
+// Gives the page heap the empty spans that the shards have kept, before it turns to new memory.
+void FreeEmptySpans();
 
 struct Totals {
   size_t loose = 0;  // Bytes in the stacks.

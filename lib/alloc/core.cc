@@ -90,7 +90,7 @@ void* AllocateSmall(ThreadCache* cache, size_t size, BlockOptions options) {
 
 void* AllocateLarge(size_t size, BlockOptions options) {
   const size_t pages = PagesFor(std::max<size_t>(size, 1));
-  if (!page_heap.HasDirtyPages(pages)) central::FreeEmptySpans(ThreadCache::Current().shard());
+  if (!page_heap.HasDirtyPages(pages)) central::FreeEmptySpans();
   const PageHeap::Grant grant = page_heap.AllocateLarge(pages, PagesFor(options.alignment));
   if (grant.span == nullptr) return nullptr;
   grant.span->sampled = options.sampled;

@@ -89,7 +89,9 @@ class ClassTable {
     }
   };
 
-  Entry Find(const void* block) const { return {entries_[PageOf(block) % kSize]}; }
+  Entry Find(const void* block) const {
+    return {__atomic_load_n(&entries_[PageOf(block) % kSize], __ATOMIC_RELAXED)};
+  }
 
   void Add(const Span& span) { Fill(span, span.address() << 8 | span.size_class); }
   void Remove(const Span& span) { Fill(span, 0); }
@@ -98,10 +100,13 @@ class ClassTable {
   static constexpr size_t kSize = size_t{1} << 19;  // No collisions within 32 GiB.
 
   void Fill(const Span& span, uint64_t bits) {
-    for (Page page = span.first; page < span.end(); ++page) entries_[page % kSize] = bits;
+    for (Page page = span.first; page < span.end(); ++page) {
+      __atomic_store_n(&entries_[page % kSize], bits, __ATOMIC_RELAXED);
+    }
   }
 
-  Relaxed<uint64_t> entries_[kSize];
+  // Not Relaxed: Clang gives up on running that many constructors at compile time.
+  uint64_t entries_[kSize] = {};
 };
 
 inline constinit ClassTable class_table;

@@ -32,7 +32,6 @@ class alignas(64) ThreadCache {
  public:
   // The calling thread's cache. For a thread without one, a blank whose fast paths always fail.
   static ThreadCache& Current() { return *current_; }
-  size_t shard() const { return shard_; }
   bool is_unwatched() const { return plain_size_end_ != 0; }
   bool is_blank() const { return this == &blank_; }
 

@@ -15,7 +15,7 @@ const std::string kFolder = "$TALLY_SOURCE/tests/lib/alloc/";
 void CheckInterface(const std::string& paths) {
   const Sandbox sandbox;
   sandbox.Must("g++ -std=c++17 -O1 -w -c " + paths + " " + kFolder + "programs/interface.cc");
-  for (const std::string library : {"tcmalloc_minimal", "tcmalloc", "tcmalloc_and_profiler"}) {
+  for (const char* library : {"tcmalloc_minimal", "tcmalloc", "tcmalloc_and_profiler"}) {
     sandbox.Must("g++ interface.o -Wl,--allow-shlib-undefined " + paths + " -l" + library);
     CHECK(sandbox.Must("./a.out") == "ok\n");
   }

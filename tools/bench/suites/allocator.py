@@ -13,10 +13,10 @@ PATTERNS: Words = ["g++", "-std=c++20", "-O2", "-g",
                    *(FOLDER / name for name in ("main.cc", "serial.cc", "threaded.cc"))]
 
 # A run is stopped after this long, and then counts as if it had finished.
-SECONDS_ALLOWED = 3
+SECONDS_ALLOWED = 2
 
-# A peer that takes this many times our time is not run again.
-HOPELESS = 3
+# From the third round on, a peer that takes this many times our time sits out.
+FAR_BEHIND = 2
 
 # See mimalloc_front.cc.
 MIMALLOC_NAMES = {"malloc": "mi_malloc", "realloc": "mi_realloc", "free": "mi_free",
@@ -79,10 +79,10 @@ def measure(bench: Bench, allocator: Allocator, words: Words) -> Result:
 def compare(bench: Bench, allocators: dict[str, Allocator], programs: dict[str, Path],
             arguments: Words = ()) -> dict[str, Result]:
     best: dict[str, Result] = {}
-    for _ in range(bench.runs):
+    for number in range(bench.runs):
         for label, allocator in allocators.items():
             old = best.get(label)
-            if old and old.seconds > min(HOPELESS * best[OURS].seconds, SECONDS_ALLOWED):
+            if old and number >= 2 and old.seconds > FAR_BEHIND * best[OURS].seconds:
                 continue
             new = measure(bench, allocator, [programs[label], *arguments])
             old = old or new
