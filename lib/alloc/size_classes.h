@@ -51,7 +51,7 @@ struct SizeClass {
 
 constexpr SizeClass DescribeClass(size_t size) {
   size_t pages = PagesFor(std::min(4 * size, 2 * kPageSize));
-  while (pages * kPageSize % size > pages * kPageSize / 16) ++pages;
+  while (pages * kPageSize % size > pages * kPageSize / 8) ++pages;
   const size_t blocks = pages * kPageSize / size;
   const uint64_t reciprocal = (__uint128_t{1} << 64) / size + 1;
   return {static_cast<uint32_t>(size), static_cast<uint16_t>(pages), static_cast<uint16_t>(blocks),
