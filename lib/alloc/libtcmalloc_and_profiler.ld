@@ -2,4 +2,4 @@
    program never names malloc, and adds the libraries that the C driver leaves out.
 */
 EXTERN(tc_malloc MallocExtension_GetStats ProfilerStart __cyg_profile_func_enter)
-GROUP(libtcmalloc_and_profiler_objects.a AS_NEEDED(-lstdc++ -lm))
+GROUP(libtcmalloc_and_profiler_objects.a AS_NEEDED(-lstdc++))

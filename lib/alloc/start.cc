@@ -34,8 +34,9 @@ void StartOnce() {
 
 }  // namespace
 
+// In a static program libc allocates while it sets its loader up, and names the program after that.
 void Start() {
-  if (environ != nullptr) StartOnce();
+  if (environ != nullptr && program_invocation_name[0] != '\0') StartOnce();
 }
 
 }  // namespace tally::alloc

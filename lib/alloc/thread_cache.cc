@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 
-#include <cmath>
 #include <mutex>
 #include <new>
+#include <numbers>
 #include <utility>
 
 #include "lib/alloc/central.h"
@@ -63,6 +63,17 @@ size_t Budget() {
 }
 
 size_t LightCapacity(size_t budget) { return std::min<size_t>(budget / 2 / kLightClassBytes, 256); }
+
+// For 0 < value <= 1, to eight digits. A dynamic program cannot link the log of libm.a, which is
+// the one that it would get with -Wl,-Bstatic -ltcmalloc.
+double Logarithm(double value) {
+  int halvings = 0;
+  for (; value < 0.5; value *= 2) ++halvings;
+  const double ratio = (value - 1) / (value + 1);
+  double sum = 0;
+  for (int power = 15; power > 0; power -= 2) sum = sum * ratio * ratio + 1.0 / power;
+  return 2 * ratio * sum - halvings * std::numbers::ln2;
+}
 
 }  // namespace
 
@@ -243,7 +254,7 @@ bool ThreadCache::CountBytes(size_t bytes, size_t gap) {
   const auto draw = [&] {
     random_ = random_ * 6364136223846793005 + 1442695040888963407;
     const double uniform = static_cast<double>((random_ >> 11) + 1) * 0x1p-53;
-    bytes_to_sample_ = std::min(-std::log(uniform) * static_cast<double>(gap) + 1, 0x1p62);
+    bytes_to_sample_ = std::min(-Logarithm(uniform) * static_cast<double>(gap) + 1, 0x1p62);
   };
   if (std::exchange(drawn_gap_, gap) != gap) draw();
   if (bytes < bytes_to_sample_) {

@@ -1,10 +1,13 @@
 #include "lib/unwind/frame_rule.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <optional>
 
+#include "lib/base/arena.h"
 #include "lib/base/cpu.h"
+#include "lib/base/program_section.h"
 
 namespace tally {
 namespace {
@@ -315,41 +318,100 @@ Reader SegmentAround(const Module& module, uintptr_t address) {
   return Reader(1, 1).At(0);
 }
 
-// The address of the last entry that starts at or before `pc`, or 0.
-uintptr_t FindEntry(const Module& module, uintptr_t pc) {
-  struct IndexEntry {
+// A frame description entry: one function's rules.
+struct Description {
+  Common common;
+  uintptr_t start;
+  uintptr_t size;
+  Reader rest;
+};
+
+// Takes the next entry of the section. Nothing if that is a common one, or is wrong.
+std::optional<Description> TakeDescription(Reader& section) {
+  Reader entry = section.Take(section.Fixed<uint32_t>());
+  const uintptr_t link_position = entry.position();
+  const auto link = entry.Fixed<uint32_t>();
+  const auto common = ReadCommon(section.At(link_position - link));
+  if (!entry.ok() || link == 0 || !common) return std::nullopt;
+  const uintptr_t start = entry.Pointer(common->pointer_encoding);
+  const uintptr_t size = entry.Pointer(common->pointer_encoding & 0x0f);
+  return Description{*common, start, size, entry};
+}
+
+// The entries, in the order of their functions.
+struct Index {
+  struct Row {
     int32_t function;
     int32_t entry;
   };
-  const auto index = reinterpret_cast<uintptr_t>(UnwindIndexOf(module));
-  Reader header = SegmentAround(module, index);
+
+  uintptr_t base = 0;  // What the rows count from.
+  std::span<const Row> rows;
+};
+
+Index ReadIndex(const Module& module, uintptr_t address) {
+  Reader header = SegmentAround(module, address);
   const uint8_t version = header.Byte();
   const uint8_t pointer_encoding = header.Byte();
   const uint8_t count_encoding = header.Byte();
-  if (version != 1 || header.Byte() != kIndexEntryEncoding) return 0;
+  if (version != 1 || header.Byte() != kIndexEntryEncoding) return {};
   header.Pointer(pointer_encoding);
   const auto count = static_cast<uint32_t>(header.Pointer(count_encoding));
-  const auto* entries =
-      reinterpret_cast<const IndexEntry*>(header.Take(count * sizeof(IndexEntry)).position());
-  if (!header.ok()) return 0;
-  const IndexEntry* after = std::partition_point(
-      entries, entries + count, [&](const IndexEntry& row) { return index + row.function <= pc; });
-  return after != entries ? index + after[-1].entry : 0;
+  const auto* rows =
+      reinterpret_cast<const Index::Row*>(header.Take(count * sizeof(Index::Row)).position());
+  return header.ok() ? Index{address, {rows, count}} : Index{};
+}
+
+Index MakeIndex(const Module& program) {
+  constexpr size_t kSmallestEntry = 12;
+  const auto header = FindProgramSection(".eh_frame");
+  if (!header) return {};
+  const uintptr_t base = program.bias + header->sh_addr;
+  Reader section = SegmentAround(program, base).Take(header->sh_size);
+  const size_t room = section.ok() ? header->sh_size / kSmallestEntry : 0;
+  auto* rows = NewArrayForever<Index::Row>(room);
+  size_t count = 0;
+  while (rows != nullptr && count < room && !section.done()) {
+    const auto entry = static_cast<int32_t>(section.position() - base);
+    if (const auto description = TakeDescription(section); description && description->size != 0) {
+      rows[count++] = {static_cast<int32_t>(description->start - base), entry};
+    }
+  }
+  const auto by_function = [](Index::Row a, Index::Row b) { return a.function < b.function; };
+  std::make_heap(rows, rows + count, by_function);  // Needs no stack.
+  std::sort_heap(rows, rows + count, by_function);
+  return {base, {rows, count}};
+}
+
+constinit std::atomic<const Index*> made_index = nullptr;
+
+// GCC asks the linker for no index in a program that is linked with -static.
+Index IndexOf(const Module& module) {
+  if (const uint8_t* index = UnwindIndexOf(module)) {
+    return ReadIndex(module, reinterpret_cast<uintptr_t>(index));
+  }
+  if (&module != FirstModule()) return {};
+  if (made_index == nullptr) made_index = NewForever<Index>(MakeIndex(module));
+  return made_index != nullptr ? *made_index : Index{};
+}
+
+// The address of the last entry that starts at or before `pc`, or 0.
+uintptr_t FindEntry(const Module& module, uintptr_t pc) {
+  const Index index = IndexOf(module);
+  const auto after = std::ranges::partition_point(
+      index.rows, [&](const Index::Row& row) { return index.base + row.function <= pc; });
+  return after != index.rows.begin() ? index.base + after[-1].entry : 0;
 }
 
 }  // namespace
 
 FrameRule ReadFrameRule(const Module& module, uintptr_t pc) {
   Reader segment = SegmentAround(module, FindEntry(module, pc));
-  Reader entry = segment.Take(segment.Fixed<uint32_t>());
-  const uintptr_t link_position = entry.position();
-  const auto common = ReadCommon(segment.At(link_position - entry.Fixed<uint32_t>()));
-  if (!entry.ok() || !common) return {};
-  const uintptr_t start = entry.Pointer(common->pointer_encoding);
-  const uintptr_t size = entry.Pointer(common->pointer_encoding & 0x0f);
-  if (pc - start >= size) return {};
-  if (common->has_augmentation) entry.Take(entry.Unsigned());
-  Interpreter interpreter(*common, start, pc);
+  auto description = TakeDescription(segment);
+  if (!description || pc - description->start >= description->size) return {};
+  auto& [common, start, size, entry] = *description;
+  if (common.has_augmentation) entry.Take(entry.Unsigned());
+  Interpreter interpreter(common, start, pc);
   interpreter.Run(entry);
   return interpreter.Result(start, start + size);
 }

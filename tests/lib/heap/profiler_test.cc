@@ -205,7 +205,8 @@ TEST_CASE("Perl's and Go's pprof agree with ours", "[heap]") {
   const auto [file, option] = GENERATE(table<std::string, std::string>({
       {"hp.0001.heap", "--inuse_space"},
       {"hp.0001.heap", "--alloc_objects"},
-      {"hp.heap.peak", "--alloc_space"},
+      {"hp.0001.heap", "--alloc_space"},
+      {"hp.heap.peak", ""},
       {"sampled", ""},
       {"grown", ""},
       {"leaked", ""},

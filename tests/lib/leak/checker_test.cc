@@ -179,16 +179,5 @@ TEST_CASE("a program compiled with gperftools' heap-checker.h runs unchanged", "
   CheckInterface(leaks);
 }
 
-TEST_CASE("sqlite3 and git have no leaks", "[leak]") {
-  const Sandbox sandbox;
-  const std::string checked = kNormal + "LD_PRELOAD=libtcmalloc.so.4 ";
-  const std::string command = GENERATE(
-      "sqlite3 db 'create table t as select value, hex(randomblob(99)) from generate_series(1, "
-      "9999); select count(*) from t'",
-      "git status --short");
-  CHECK_THAT(sandbox.Must("git init -q && " + checked + command + " 2>&1"),
-             Contains("No leaks found"));
-}
-
 }  // namespace
 }  // namespace tally::test

@@ -89,8 +89,7 @@ SCENARIO(modes) {
 }
 
 SCENARIO(exit_on_thread) {
-  static Global late;
-  late.dropped = malloc(2);
+  InEndedThread([] { global.dropped = malloc(2); });
   InEndedThread([] { exit(0); });
 }
 
