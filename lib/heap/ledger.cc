@@ -42,7 +42,7 @@ constinit thread_local Stripe* own_stripe = nullptr;
 // True while this thread holds a stripe. A signal handler that comes then goes on without a lock.
 constinit thread_local bool inside = false;
 
-// The process in which this thread last called fork.
+// The process in which this thread is calling fork, or 0.
 constinit thread_local pid_t forked_from = 0;
 
 // These change only while all stripes are held.
@@ -255,6 +255,7 @@ void Read(Moment moment, MappedVector<Row>& rows) {
 }
 
 void BeforeFork() { forked_from = getpid(); }
+void AfterForkInParent() { forked_from = 0; }
 
 void AfterForkInChild() {
   FreeInheritedLocks();

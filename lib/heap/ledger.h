@@ -52,6 +52,7 @@ void Read(Moment moment, MappedVector<Row>& rows);
 
 // The fork handlers. No lock is held across fork: the child frees them all, and starts a new peak.
 void BeforeFork();
+void AfterForkInParent();
 void AfterForkInChild();
 
 }  // namespace tally::heap::ledger

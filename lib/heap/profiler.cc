@@ -135,7 +135,7 @@ void AfterForkInChild() {
 
 void InitializeProfiler() {
   own_pid = getpid();
-  pthread_atfork(ledger::BeforeFork, nullptr, AfterForkInChild);
+  pthread_atfork(ledger::BeforeFork, ledger::AfterForkInParent, AfterForkInChild);
   Path name;
   bool needs_pid = false;
   if (!AppendOutputName(name, "HEAPPROFILE", "HEAPPROFILE_USE_PID=1", needs_pid)) return;

@@ -25,8 +25,8 @@ struct Checker {
   bool has_checked = false;
 
   bool Check(const void* return_address, bool names_frames) {
-    const Caller caller = Caller::ReturningTo(return_address);
     const HeapLeakChecker::Disabler disabler;
+    const Caller caller = Caller::ReturningTo(return_address);
     heap::Counts leaked;
     const Outcome outcome = CheckAndReport(name != nullptr ? name : kGlobalName,
                                            {.caller = caller, .since = since ? &*since : nullptr},

@@ -4,8 +4,6 @@
 
 #include <cstdlib>
 
-#include "lib/base/modules.h"
-
 namespace tally::leak {
 namespace {
 
@@ -42,8 +40,9 @@ _Unwind_Reason_Code Visit(_Unwind_Context* frame, void* untyped_search) {
     search.found.registers[index] = cpu::RegisterOf(here, cpu::kPreservedRegisters[index]);
   }
   // libgcc aborts if it finds no unwind data, as after the destructors of a static program.
-  const Module* own = FindModule(reinterpret_cast<uintptr_t>(Visit));
-  if (own != nullptr && UnwindIndexOf(*own) != nullptr) _Unwind_Backtrace(Visit, &search);
+  if (_Unwind_FindEnclosingFunction(__builtin_return_address(0)) != nullptr) {
+    _Unwind_Backtrace(Visit, &search);
+  }
   return search.found;
 }
 

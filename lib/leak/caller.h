@@ -11,6 +11,7 @@
 
 namespace tally::leak {
 
+// Finding one may allocate.
 struct Caller {
   // The frame that this address returns to.
   static Caller ReturningTo(const void* address);

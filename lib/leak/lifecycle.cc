@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "lib/alloc/core.h"
 #include "lib/base/log.h"
@@ -34,16 +35,25 @@ constinit std::atomic<bool> cancelled = false;
 constinit std::atomic<bool> expects_exit_on_any_thread = false;
 constinit std::atomic<bool> exit_has_begun = false;
 constinit Problem problem_before_destructors;
+constinit pid_t exiting_tid = 0;
+constinit Caller caller_of_exit;
 
 bool WillCheckAtExit() { return HasGlobalCheck() && !cancelled; }
+
+// Kept from the start of exit, since a static program drops its unwind data in a destructor.
+const Caller& CallerOfExit() {
+  const HeapLeakChecker::Disabler disabler;
+  if (std::exchange(exiting_tid, gettid()) != gettid()) caller_of_exit = Caller::OfExit();
+  return caller_of_exit;
+}
 
 // A block is a leak if it is unreachable both now and after the destructors, which may drop
 // pointers as well as free blocks.
 void BeforeDestructors(void*) {
   if (!WillCheckAtExit() || exit_has_begun.exchange(true)) return;
   HeapCleaner::RunHeapCleanups();
+  const Caller& caller = CallerOfExit();
   if (!settings.forgives_destructors) return;
-  const Caller caller = Caller::OfExit();
   problem_before_destructors = Findings({.caller = caller, .forgives_reachable = true}).problem;
 }
 
@@ -111,9 +121,8 @@ void CheckAtExit() {
   Outcome outcome = Outcome::kUnchecked;
   if (problem_before_destructors.empty()) {
     const HeapLeakChecker::Disabler disabler;
-    const Caller caller = Caller::OfExit();
     heap::Counts leaked;
-    outcome = CheckAndReport(kGlobalName, {caller}, true, leaked);
+    outcome = CheckAndReport(kGlobalName, {CallerOfExit()}, true, leaked);
   } else {
     ReportUnchecked(kGlobalName, problem_before_destructors);
   }

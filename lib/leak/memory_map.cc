@@ -1,6 +1,6 @@
 #include "lib/leak/memory_map.h"
 
-#include <charconv>
+#include <cstdlib>
 
 #include "lib/base/file.h"
 
@@ -13,10 +13,7 @@ std::string_view TakeWord(std::string_view& text, char separator) {
 }
 
 uintptr_t ParseHex(std::string_view text) {
-  if (text.starts_with("0x")) text.remove_prefix(2);
-  uintptr_t value = 0;
-  std::from_chars(text.begin(), text.end(), value, 16);
-  return value;
+  return std::strtoull((FixedText<24>() << text).c_str(), nullptr, 16);
 }
 
 // /proc/self shows nothing once the main thread has ended.
