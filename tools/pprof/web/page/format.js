@@ -1,0 +1,84 @@
+// How figures are written.
+'use strict';
+
+/** @type {Record<string, [string, number][]>} */
+const UNITS = {
+  time: [['ns', 1], ['µs', 1e3], ['ms', 1e6], ['s', 1e9]],
+  bytes: [['B', 1], ['kB', 2 ** 10], ['MB', 2 ** 20], ['GB', 2 ** 30], ['TB', 2 ** 40]],
+};
+// With fewer, the standard error of a time is above 30%.
+const RELIABLE_SAMPLES = 10;
+const NO_FIGURE = '–';
+
+const countFormat = new Intl.NumberFormat('en-US', {maximumFractionDigits: 2});
+/** @param {number} count */
+const formatCount = (count) => countFormat.format(count);
+
+/** @type {(count: number, noun: string) => string} */
+const counted = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+/** @param {number} value */
+const plus = (value) => (data.isComparison && value > 0 ? '+' : '');
+
+/**
+ * Three significant digits, in the unit that is asked for or else the largest that fits.
+ * @param {number} amount
+ * @param {string} kind
+ */
+function formatAmount(amount, kind, wantedUnit = '') {
+  if (amount === 0) return '0';
+  const units = UNITS[kind];
+  const [symbol, size] =
+    units.find(([name]) => name.replace('µ', 'u').toLowerCase() === wantedUnit) ??
+    units.filter(([, limit]) => Math.abs(amount) * 1.0005 >= limit).at(-1) ?? units[0];
+  const number = amount / size;
+  return `${Math.abs(number) >= 100 ? formatCount(Math.round(number)) : Number(number.toPrecision(3))} ${symbol}`;
+}
+
+/** @param {number} nanoseconds */
+const formatTime = (nanoseconds) => formatAmount(nanoseconds, 'time');
+
+/** @type {(slice: Slice, value: number) => string} */
+function formatMagnitude({value: {kind, scale}}, value) {
+  const amount = value * scale / data.divisor;
+  return kind === 'count' ? formatCount(amount) : formatAmount(amount, kind, data.unit);
+}
+
+/**
+ * In a comparison a value is a change, and has its sign.
+ * @type {(slice: Slice, value: number) => string}
+ */
+const formatValue = (slice, value) => plus(value) + formatMagnitude(slice, value);
+
+/** @type {(slice: Slice, value: number) => string} */
+const formatShare = (slice, value) =>
+  (slice.whole === 0 ? NO_FIGURE : `${plus(value)}${(100 * value / slice.whole).toFixed(1)}%`);
+
+/** @type {(slice: Slice, value: number) => string} */
+const formatWithShare = (slice, value) =>
+  `${formatValue(slice, value)} (${formatShare(slice, value)})`;
+
+/** @type {(calls: number | null, otherwise?: string) => string} */
+const formatCalls = (calls, otherwise = NO_FIGURE) =>
+  (calls === null ? otherwise : plus(calls) + formatCount(calls));
+
+/** @param {number} calls */
+const callsPhrase = (calls) => plus(calls) + counted(calls, 'call');
+
+/**
+ * Begins with ~ if it rests on few samples.
+ * @type {(slice: Slice, value: number, calls: number | null) => string}
+ */
+function formatTimePerCall({value: {nanosPerUnit, nanosPerSample}}, value, calls) {
+  if (calls === null || calls <= 0 || value < 0) return NO_FIGURE;
+  const nanoseconds = value * nanosPerUnit;
+  const isRough = nanoseconds < (RELIABLE_SAMPLES - 0.5) * nanosPerSample;
+  return (isRough ? '~' : '') + formatTime(nanoseconds / calls);
+}
+
+/** @param {string} path */
+const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
+
+/** @param {FunctionData} fn */
+const formatPlace = ({file, line}) =>
+  baseName(data.files[file].path) + (file !== 0 && line !== 0 ? `:${line}` : '');

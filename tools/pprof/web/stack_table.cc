@@ -1,0 +1,66 @@
+#include "tools/pprof/web/stack_table.h"
+
+#include <algorithm>
+
+namespace tally::pprof {
+
+StackTable::StackTable(const Graph& graph)
+    : graph_(graph), site_of_(graph.view.frames.size(), kNone) {}
+
+size_t StackTable::Add(std::span<const Stack> stacks, std::span<const Index> thread_of) {
+  std::vector<Row>& rows = lists_.emplace_back();
+  std::u32string key;
+  for (const Stack& stack : stacks) {
+    key.clear();
+    for (size_t depth = stack.frames.size(); depth-- > 0;) {
+      const Index index = stack.frames[depth];
+      if (site_of_[index] == kNone) {
+        const Frame& frame = graph_.view.frames[index];
+        const Site site{graph_.node_of[index], frame.file, frame.line, frame.is_inlined};
+        const auto [entry, is_new] = site_numbers_.try_emplace(site, sites_.size());
+        if (is_new) sites_.push_back(site);
+        site_of_[index] = entry->second;
+      }
+      key += site_of_[index];
+    }
+    const Sample& sample = graph_.view.profile.samples[stack.sample];
+    // What --drop_negative leaves is growth alone, whichever profile its first sample came from.
+    const bool is_base = sample.from_base && stack.value < 0;
+    rows.push_back(
+        {&stacks_[key], thread_of[sample.labels], stack.value, is_base ? -stack.value : 0});
+  }
+  return lists_.size() - 1;
+}
+
+std::vector<int64_t> StackTable::Finish() {
+  std::vector<int64_t> coded;
+  std::u32string_view before;
+  Index count = 0;
+  for (auto& [sites, number] : stacks_) {
+    number = count++;
+    const auto own = std::mismatch(sites.begin(), sites.end(), before.begin(), before.end()).first;
+    coded.insert(coded.end(), {own - sites.begin(), sites.end() - own});
+    coded.insert(coded.end(), own, sites.end());
+    before = sites;
+  }
+  return coded;
+}
+
+std::vector<int64_t> StackTable::Rows(size_t list) const {
+  std::vector<Row> rows = lists_[list];
+  const auto key = [](const Row& row) { return std::pair(*row.stack, row.thread); };
+  std::sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) { return key(a) < key(b); });
+  std::vector<int64_t> coded;
+  for (auto row = rows.begin(); row != rows.end();) {
+    Row sum = *row;
+    while (++row != rows.end() && key(*row) == key(sum)) {
+      sum.value += row->value;
+      sum.base += row->base;
+    }
+    if (sum.value == 0 && sum.base == 0) continue;
+    coded.insert(coded.end(), {*sum.stack, sum.thread, sum.value, sum.base});
+  }
+  return coded;
+}
+
+}  // namespace tally::pprof
