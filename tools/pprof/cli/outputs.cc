@@ -10,9 +10,12 @@
 #include "tools/pprof/profile/strings.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/read/read.h"
+#include "tools/pprof/report/latency.h"
 #include "tools/pprof/report/process.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/symbols/symbolizer.h"
+#include "tools/pprof/web/page.h"
+#include "tools/pprof/web/server.h"
 
 namespace tally::pprof {
 namespace {
@@ -78,6 +81,28 @@ int ShowPostScript(Session& session) {
 
 int ShowInBrowser(Session& session) {
   Show(session, Picture(session, "svg"), "svg", "");
+  return 0;
+}
+
+int PrintPage(Session& session) {
+  session.WriteBinary(WebPage(session.profile(), session.options.report), "html");
+  return 0;
+}
+
+int ServePage(Session& session) {
+  // First, so that a port that is in use is reported before a long wait for the profile.
+  PageServer server(session.options.output_argument);
+  const std::string page = WebPage(session.profile(), session.options.report);
+  fmt::print(stderr, "Serving web UI on {}\n", server.Url());
+  if (session.options.opens_browser) OpenBrowser(server.Url());
+  server.Serve(page);
+  return 1;
+}
+
+int PrintLatency(Session& session) {
+  const Profile& profile = session.profile();
+  session.Write(
+      LatencyReport({profile, ForTimedCalls(profile, session.options.report), ValueUse::kTime}));
   return 0;
 }
 
@@ -151,6 +176,7 @@ constexpr Output kOutputs[] = {
   {"traces", "", kNew, kNoLines, "every stack", Print<TracesReport, ValueUse::kTime>},
   {"threads", "", kNew, kNoLines, "time and calls by thread name",
    Print<WholeThreads, ValueUse::kTime>},
+  {"latency", "", kNew, kNoLines, "how long calls took, from CPUPROFILE_TIMING", PrintLatency},
   {"tags", "", kNew, kNoLines, "sums by label", Print<TagsReport, ValueUse::kTime>},
   {"comments", "", kNew, kNoLines, "the profile's comments",
    Print<CommentsReport, ValueUse::kTime>},
@@ -158,6 +184,8 @@ constexpr Output kOutputs[] = {
    PrintMatching<ListReport, ValueUse::kSamples>},
   {"disasm", "RE", kOld, kNoLines, "their annotated assembly", PrintDisassembly},
   {"weblist", "RE", kNew, kLines, "both, in a browser", ShowListing},
+  {"html", "", kNew, kLines, "flame graph, table, graph and source in one file", PrintPage},
+  {"http", "[HOST]:[PORT]", kNew, kLines, "serves that page, by default on loopback", ServePage},
   {"dot", "", kOld, kNoLines, "call graph for Graphviz", PrintDot},
   {"svg", "", kOld, kNoLines, "call graph as SVG", PrintPicture},
   {"pdf", "", kOld, kNoLines, "call graph as PDF", PrintPicture},

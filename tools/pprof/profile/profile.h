@@ -21,6 +21,10 @@ constexpr Index kNone = ~Index{0};
 
 constexpr std::string_view kOverheadRow = "[instrumentation overhead]";
 constexpr std::string_view kThreadLabel = "thread";
+// The values of timed calls and of call paths; see doc/formats.md.
+constexpr std::string_view kTimedType = "timed";
+constexpr std::string_view kElapsedType = "elapsed";
+constexpr std::string_view kPathCallsType = "path_calls";
 
 struct ValueType {
   std::string name;

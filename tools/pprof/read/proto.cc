@@ -153,6 +153,8 @@ class Reader {
     profile_.default_type = profile_.FindType(View(fields[top::kDefaultSampleType]))
                                 .value_or(profile_.types.size() - 1);
     calls_type_ = profile_.CallsType();
+    timed_type_ = profile_.FindType(kTimedType);
+    path_calls_type_ = profile_.FindType(kPathCallsType);
   }
 
   void ReadMapping(const Numbers& fields) {
@@ -243,7 +245,8 @@ class Reader {
         calls_type_ && !stack_.empty() &&
         (values_[*calls_type_] != 0 ||
          std::all_of(values_.begin(), values_.end(), [](int64_t value) { return value == 0; }));
-    if (is_call) {
+    const auto has_value = [&](std::optional<Index> type) { return type && values_[*type] != 0; };
+    if (is_call || has_value(timed_type_) || has_value(path_calls_type_)) {
       for (Index& location : stack_) location = CallFrame(location);
     }
     Sample& sample = profile_.AddSample(stack_, values_);
@@ -297,7 +300,7 @@ class Reader {
   size_t copy_budget_;
   Profile profile_;
   bool is_tallyprof_ = false;
-  std::optional<Index> calls_type_;
+  std::optional<Index> calls_type_, timed_type_, path_calls_type_;
   std::vector<std::string_view> strings_;
   IdTable mappings_{"mapping"};
   IdTable functions_{"function"};  // Into function_lines_.
