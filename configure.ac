@@ -38,6 +38,7 @@ AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 AS_IF([test "$enable_pprof" = yes], [
   TALLY_REQUIRE_MODULE([LIBDW], [libdw libelf], [libdw-dev])
   TALLY_REQUIRE_MODULE([ZLIB], [zlib], [zlib1g-dev])
+  TALLY_REQUIRE_MODULE([LIBDEFLATE], [libdeflate], [libdeflate-dev])
   TALLY_REQUIRE_MODULE([RE2], [re2], [libre2-dev])
   TALLY_REQUIRE_MODULE([FMT], [fmt], [libfmt-dev])
   TALLY_REQUIRE_MODULE([LIBEDIT], [libedit], [libedit-dev])

@@ -1,5 +1,6 @@
 #include "tools/pprof/cli/session.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -36,6 +37,14 @@ bool NeedsLines(const Options& options) {
          !filters.empty();
 }
 
+bool IsNewer(const std::string& path, const std::string& than) {
+  struct stat first {
+  }, second{};
+  return stat(path.c_str(), &first) == 0 && stat(than.c_str(), &second) == 0 &&
+         std::pair(first.st_mtim.tv_sec, first.st_mtim.tv_nsec) >
+             std::pair(second.st_mtim.tv_sec, second.st_mtim.tv_nsec);
+}
+
 void WriteAll(std::string_view content, FILE* file, std::string_view name) {
   if (file == nullptr || std::fwrite(content.data(), 1, content.size(), file) != content.size() ||
       std::fflush(file) != 0) {
@@ -54,12 +63,18 @@ Profile Session::Load(const std::string& source, const std::string& program, boo
   const std::optional<Address> address = ParseAddress(source);
   Profile profile = address ? FetchProfile(*address, options, asks_for_names)
                             : ReadProfile(ReadFile(source == "-" ? "/dev/stdin" : source), source);
+  const bool is_unverifiable = profile.functions.empty() && !profile.mappings.empty() &&
+                               profile.mappings.front().build_id.empty();
   Symbolize(profile, binaries,
             {.program = program,
              .program_may_differ = is_base,
              .lines = NeedsLines(options),
              .use_files = options.symbolize != "none"});
   profile.CheckLimits();
+  if (const std::string binary(profile.Program()); is_unverifiable && IsNewer(binary, source)) {
+    Warn("{} is newer than {}, which has no build id: if it was rebuilt, the names are wrong",
+         binary, source);
+  }
   return profile;
 }
 
@@ -95,6 +110,10 @@ const Profile& Session::profile() {
     if (options.normalize) Normalize(result, base);
     Merge(result, base, options.is_comparison ? MergeMode::kCompare : MergeMode::kSubtract);
   }
+  // Finds a bad expression or value now, at no cost, while it can still be the only line.
+  Profile types_only;
+  types_only.types = result.types;
+  const View check(types_only, options.report, ValueUse::kTime);
   profile_ = std::move(result);
   Announce();
   return *profile_;

@@ -20,6 +20,7 @@ constexpr size_t kMaxMangledBytes = 16 << 10;
 constexpr size_t kMaxDemangledBytes = 256 << 10;
 
 constexpr std::string_view kOperator = "operator";
+constexpr std::string_view kAnonymous = "(anonymous namespace)::";
 
 bool IsWordCharacter(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$';
@@ -36,9 +37,10 @@ bool IsCloneWord(std::string_view word) {
 // The length of an operator's name at text[at], such as `operator<<` or `operator()`; else 0.
 // For `operator new` and conversions it covers the keyword alone.
 size_t OperatorLength(std::string_view text, size_t at) {
-  if (text[at] != 'o' || (at > 0 && IsWordCharacter(text[at - 1]))) return 0;
   std::string_view rest = text.substr(at);
-  if (!Consume(rest, kOperator) || (!rest.empty() && IsWordCharacter(rest.front()))) return 0;
+  if (!Consume(rest, kOperator) || (at > 0 && IsWordCharacter(text[at - 1])) ||
+      (!rest.empty() && IsWordCharacter(rest.front())))
+    return 0;
   for (const std::string_view sign :
        {"()", "[]", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"}) {
     if (rest.starts_with(sign)) return kOperator.size() + sign.size();
@@ -52,7 +54,7 @@ size_t SkipGroup(std::string_view text, size_t at) {
   int parentheses = 0;
   bool after_parenthesis = false;  // There `<` compares: (a)<(b).
   do {
-    if (const size_t length = OperatorLength(text, at)) {
+    if (const size_t length = text[at] == 'o' ? OperatorLength(text, at) : 0) {
       at += length;
       after_parenthesis = false;
       continue;
@@ -105,7 +107,8 @@ std::string_view WithoutCloneSuffix(std::string_view symbol) {
     symbol = symbol.substr(0, at);
   }
   for (size_t dot = symbol.rfind('.');
-       dot != std::string_view::npos && dot > 0 && IsCloneWord(symbol.substr(dot + 1));
+       dot != std::string_view::npos && dot > 0 && IsCloneWord(symbol.substr(dot + 1)) &&
+       !symbol.substr(0, dot).ends_with("._omp_fn");
        dot = symbol.rfind('.')) {
     symbol = symbol.substr(0, dot);
   }
@@ -130,7 +133,7 @@ std::string ShortName(std::string_view full_name, bool keep_templates) {
       rest.remove_prefix(length);
       if (rest.starts_with(" <")) rest.remove_prefix(1);
       in_operator = true;
-    } else if (Consume(rest, "(anonymous namespace)::")) {
+    } else if (Consume(rest, kAnonymous)) {
     } else if (rest.starts_with("[abi:") || rest.starts_with(" [")) {
       TakeUntil(rest, ']');
     } else if (rest.front() == '<' || rest.front() == '(') {
@@ -171,6 +174,8 @@ std::string CollapseTemplates(std::string_view full_name, int depth) {
                !name.ends_with('>') && !name.ends_with(')')) {
       name.resize(name.find_last_of("<(, :") + 1);
       at += 2;
+    } else if (full_name.substr(at).starts_with(kAnonymous)) {
+      at += kAnonymous.size();
     } else if (full_name.substr(at).starts_with(" >")) {
       ++at;
     } else {

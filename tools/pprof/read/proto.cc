@@ -145,6 +145,9 @@ class Reader {
     if (profile_.types.empty()) Fail("the file is cut off or not a profile: it has no value type");
     ForEach(top::kPeriodType, [&](auto bytes) { profile_.period_type = ReadValueType(bytes); });
     const Numbers fields = ReadNumbers(bytes_);
+    if (is_tallyprof_ && fields[top::kDefaultSampleType] == 0) {
+      Fail("the file is cut off: it lacks the default type, which tallyprof always writes");
+    }
     profile_.drop_frames = Copy(fields[top::kDropFrames]);
     profile_.keep_frames = Copy(fields[top::kKeepFrames]);
     profile_.time_nanos = static_cast<int64_t>(fields[top::kTimeNanos]);

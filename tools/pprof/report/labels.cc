@@ -1,5 +1,5 @@
 // The words that go with a graph: the names of its nodes, their calls, and its caveats.
-#include <array>
+#include <initializer_list>
 
 #include "tools/pprof/profile/error.h"
 #include "tools/pprof/profile/names.h"
@@ -10,6 +10,7 @@
 namespace tally::pprof {
 namespace {
 
+constexpr size_t kShortLength = 50;
 constexpr size_t kReadableLength = 100;
 
 std::string FileName(const Profile& profile, Index file) {
@@ -48,11 +49,11 @@ std::string PlainName(const View& view, const Function& function) {
 // Ways to tell a function from its namesakes. Each gives nothing where it does not apply.
 using Distinction = std::string (*)(const View&, const Function&);
 
-template <int kTemplateDepth>
+template <int kTemplateDepth, size_t kMaxLength = kReadableLength>
 std::string BySignature(const View& view, const Function& function) {
   if (view.options.keep_templates) return function.full_name;
   std::string name = CollapseTemplates(function.full_name, kTemplateDepth);
-  return name.size() <= kReadableLength && name != function.name ? name : "";
+  return name.size() <= kMaxLength && name != function.name ? name : "";
 }
 
 std::string ByPlace(const View& view, const Function& function) {
@@ -74,9 +75,14 @@ std::string ByAddress(const View& view, const Function& function) {
 }
 
 // Without calls, reports keep to gperftools' name@address.
-constexpr std::array<Distinction, 6> kReadableFirst = {
-    BySignature<0>, BySignature<1>, BySignature<2>, ByPlace, ByPath, ByAddress};
-constexpr std::array<Distinction, 6> kAddressFirst = {
+const std::initializer_list<Distinction> kReadableFirst = {BySignature<1, kShortLength>,
+                                                           BySignature<0>,
+                                                           BySignature<1>,
+                                                           BySignature<2>,
+                                                           ByPlace,
+                                                           ByPath,
+                                                           ByAddress};
+const std::initializer_list<Distinction> kAddressFirst = {
     ByAddress, ByPlace, BySignature<0>, BySignature<1>, BySignature<2>, ByPath};
 
 void TellApart(const Graph& graph, std::vector<Index> namesakes, std::vector<std::string>& labels) {

@@ -41,7 +41,9 @@ class RawSymbols {
     std::string names;
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
       const Function& function = view_.FunctionOf(*frame);
-      names += (names.empty() ? "" : "--") + Printable(function.full_name);
+      const bool is_address = function.name.starts_with("0x");
+      names +=
+          (names.empty() ? "" : "--") + Printable(is_address ? function.name : function.full_name);
     }
     uint64_t address = view_.profile.locations[view_.frames[frames.front()].location].address;
     while (address == 0 || names_.try_emplace(address, names).first->second != names)

@@ -1,5 +1,7 @@
 #include "tools/pprof/symbols/callers.h"
 
+#include <algorithm>
+
 #include "tools/pprof/profile/progress.h"
 #include "tools/pprof/symbols/debug_info.h"
 
@@ -7,6 +9,40 @@ namespace tally::pprof {
 namespace {
 
 using Doubt = CallSite::Doubt;
+
+// Whether the symbols differ only as C1 from C2, or D1 from D2.
+bool IsBaseVariant(std::string_view symbol, std::string_view complete) {
+  if (symbol.size() != complete.size() || !symbol.starts_with("_Z")) return false;
+  const size_t at =
+      std::mismatch(symbol.begin(), symbol.end(), complete.begin()).first - symbol.begin();
+  return at < symbol.size() && symbol[at] == '2' && complete[at] == '1' &&
+         (symbol[at - 1] == 'C' || symbol[at - 1] == 'D');
+}
+
+// Compilers instrument some parts of one function separately: Clang's complete constructors and
+// destructors may call the base variant, and GCC enters a coroutine's body at each resumption.
+void DropCallsWithinFunctions(Profile& profile, Symbolizer& symbolizer) {
+  const Index calls = *profile.CallsType();
+  std::unordered_map<Index, Symbolizer::Result> entries;
+  const auto entry = [&](Index index) -> const Symbolizer::Result& {
+    const auto [known, is_new] = entries.try_emplace(index);
+    const Location& location = profile.locations[index];
+    if (is_new)
+      known->second = symbolizer.Find(location.mapping, location.address, Detail::kFunction);
+    return known->second;
+  };
+  for (size_t i = 0; i < profile.samples.size(); ++i) {
+    if (profile.samples[i].kind != SampleKind::kCall) continue;
+    const std::span<const Index> stack = profile.Stack(profile.samples[i]);
+    const Symbolizer::Result& callee = entry(stack[0]);
+    if (callee.is_resumption ||
+        (stack.size() > 1 &&
+         callee.lines.back().function == entry(stack[1]).lines.back().function &&
+         IsBaseVariant(callee.symbol, entry(stack[1]).symbol))) {
+      profile.values[i * profile.types.size() + calls] = 0;
+    }
+  }
+}
 
 class CallerNamer {
  public:
@@ -104,6 +140,7 @@ class CallerNamer {
 }  // namespace
 
 void NameCallers(Profile& profile, Symbolizer* symbolizer) {
+  if (symbolizer != nullptr && profile.CallsType()) DropCallsWithinFunctions(profile, *symbolizer);
   if (profile.call_sites.empty()) return;
   CallerNamer namer(profile, symbolizer);
   Progress progress("Naming callers", profile.call_sites.size());

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/profile/strings.h"
@@ -23,22 +22,9 @@ int NumberOf(Dwarf_Attribute* attribute) {
 }
 
 template <typename Spans>
-void SortSpans(Spans& spans) {
-  // Where the linker pointed a discarded copy at the one that it kept, the first is the real one.
-  std::stable_sort(spans.begin(), spans.end(),
-                   [](const auto& a, const auto& b) { return a.range.begin < b.range.begin; });
-  const auto same_start = [](const auto& a, const auto& b) {
-    return a.range.begin == b.range.begin;
-  };
-  spans.erase(std::unique(spans.begin(), spans.end(), same_start), spans.end());
-}
-
-template <typename Spans>
 auto* FindSpan(const Spans& spans, uint64_t address) {
-  const auto after =
-      std::upper_bound(spans.begin(), spans.end(), address,
-                       [](uint64_t at, const auto& span) { return at < span.range.begin; });
-  return after != spans.begin() && after[-1].range.Holds(address) ? after[-1].target : nullptr;
+  const auto* span = FindByRange(spans, address);
+  return span != nullptr ? span->target : nullptr;
 }
 
 Dwarf_Die RootOf(Dwarf_CU* unit) {
@@ -48,25 +34,18 @@ Dwarf_Die RootOf(Dwarf_CU* unit) {
 }
 
 bool IsCxx(Dwarf_Die root) {
+  constexpr int kCxx17 = 0x2a, kCxx20 = 0x2b;  // Newer than elfutils 0.188.
   const int language = dwarf_srclang(&root);
   return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
          language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
-         dwarf_tag(&root) == DW_TAG_partial_unit;
+         language == kCxx17 || language == kCxx20 || dwarf_tag(&root) == DW_TAG_partial_unit;
 }
 
 }  // namespace
 
-std::unique_ptr<DebugInfo> DebugInfo::Open(const ElfFile& file) {
+std::unique_ptr<DebugInfo> DebugInfo::Open(ElfFile& file) {
   if (!file.FindSection(".debug_info") && !file.FindSection(".zdebug_info")) return nullptr;
-  // libdw decompresses every section that it knows. Keep those from it that tell of variables.
-  for (ElfFile::Section section : file.sections()) {
-    for (const std::string_view unused :
-         {".debug_loc", ".debug_mac", ".debug_frame", ".debug_pub"}) {
-      if (!section.name.starts_with(unused)) continue;
-      section.header.sh_type = SHT_NOBITS;
-      gelf_update_shdr(section.handle, &section.header);
-    }
-  }
+  file.PrepareDebugSections();
   Dwarf* dwarf = dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr);
   return std::unique_ptr<DebugInfo>(dwarf != nullptr ? new DebugInfo(file, dwarf) : nullptr);
 }
@@ -80,7 +59,7 @@ DebugInfo::DebugInfo(const ElfFile& file, Dwarf* dwarf) : file_(file), dwarf_(dw
     if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
     if (!AddSpans(root, &units_.emplace_back(Unit{root}), unit_spans_)) units_.pop_back();
   }
-  SortSpans(unit_spans_);
+  SortByRange(unit_spans_);
 }
 
 DebugInfo::~DebugInfo() { dwarf_end(dwarf_); }
@@ -90,8 +69,7 @@ bool DebugInfo::AddSpans(Dwarf_Die die, Target* target, std::vector<Span<Target>
   const size_t before = spans.size();
   Dwarf_Addr base = 0, begin = 0, end = 0;
   for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &begin, &end)) > 0;) {
-    // Linkers move what they discard to 0 or 1.
-    if (begin > 1 && begin < end && file_.IsCode(begin)) spans.push_back({{begin, end}, target});
+    if (begin < end && file_.IsKeptCode(begin)) spans.push_back({{begin, end}, target});
   }
   return spans.size() > before;
 }
@@ -108,16 +86,17 @@ DebugInfo::Scope* DebugInfo::FindFunction(Unit& unit, uint64_t address) {
     Dwarf_Die split{};
     dwarf_cu_info(unit.skeleton.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
     unit.die = split.addr != nullptr ? split : unit.skeleton;
+    if (split.addr != nullptr) skeletons_[split.cu] = unit.skeleton.cu;
     const char* producer = StringAttribute(*unit.die, DW_AT_producer);
     unit.is_from_clang = producer != nullptr && Contains(producer, "clang");
     ListFunctions(*unit.die, unit, 0);
-    SortSpans(unit.functions);
+    SortByRange(unit.functions);
   }
   Scope* function = FindSpan(unit.functions, address);
   if (function != nullptr || unit.is_searched_deeply) return function;
   unit.is_searched_deeply = true;
   ListFunctions(*unit.die, unit, 0);
-  SortSpans(unit.functions);
+  SortByRange(unit.functions);
   return FindSpan(unit.functions, address);
 }
 
@@ -156,7 +135,7 @@ SourceFrames DebugInfo::Find(uint64_t address, Detail detail) {
     if (detail == Detail::kFunction) return result;
     if (!scope->inlined) {
       ListInlined(scope->die, scope->inlined.emplace(), 0);
-      SortSpans(*scope->inlined);
+      SortByRange(*scope->inlined);
     }
     scope = FindSpan(*scope->inlined, address);
     if (scope == nullptr) break;
@@ -165,9 +144,10 @@ SourceFrames DebugInfo::Find(uint64_t address, Detail detail) {
     frames.back().line = NumberOf(dwarf_attr(&scope->die, DW_AT_call_line, &value));
   }
   if (detail == Detail::kLines) {
-    if (Dwarf_Line* line = dwarf_getsrc_die(&unit->skeleton, address)) {
-      frames.back().file = FullPath(unit->skeleton.cu, dwarf_linesrc(line, nullptr, nullptr));
-      dwarf_lineno(line, &frames.back().line);
+    LineTable& lines = LinesOf(unit->skeleton.cu);
+    if (const auto row = lines.Find(address)) {
+      frames.back().file = &lines.Path(row->file);
+      frames.back().line = row->line;
     }
   }
   std::reverse(frames.begin(), frames.end());
@@ -176,8 +156,13 @@ SourceFrames DebugInfo::Find(uint64_t address, Detail detail) {
 
 const SourceFunction* DebugInfo::FunctionOf(Scope& scope) {
   if (scope.function == nullptr) {
-    const Dwarf_Die origin = Referent(scope.die, DW_AT_abstract_origin).value_or(scope.die);
-    const auto [entry, is_new] = functions_.try_emplace(origin.addr);
+    Dwarf_Die origin = Referent(scope.die, DW_AT_abstract_origin).value_or(scope.die);
+    // Every unit describes again what it uses from headers, but linkers keep one copy of a string.
+    const char* symbol = LinkageName(origin);
+    const bool is_shared = symbol != nullptr && IsMangled(symbol) &&
+                           dwarf_hasattr_integrate(&origin, DW_AT_external) != 0;
+    const auto [entry, is_new] =
+        functions_.try_emplace(is_shared ? static_cast<const void*>(symbol) : origin.addr);
     if (is_new) entry->second = Describe(origin);
     scope.function = &entry->second;
   }
@@ -191,7 +176,8 @@ SourceFunction DebugInfo::Describe(Dwarf_Die die) {
   function.is_public = dwarf_hasattr_integrate(&die, DW_AT_external) != 0;
   const Dwarf_Die declaration = Declaration(die);
   Dwarf_Die root = RootOf(declaration.cu);
-  const std::string& unit_file = *FullPath(declaration.cu, dwarf_diename(&root));
+  const char* unit_name = dwarf_diename(&root);
+  const std::string_view unit_file = unit_name != nullptr ? unit_name : "";
 
   const char* linkage_name = LinkageName(die);
   const char* name = dwarf_diename(&die);
@@ -207,8 +193,12 @@ SourceFunction DebugInfo::Describe(Dwarf_Die die) {
   }
   names.line = NumberOf(dwarf_attr_integrate(&die, DW_AT_decl_line, &value));
 
+  function.is_vague = names.name.empty() || (linkage_name == nullptr && function.file.empty() &&
+                                             dwarf_hasattr_integrate(&die, DW_AT_artificial) == 0);
+
   if (function.is_public) {
-    if (function.file == unit_file && !Contains(names.full_name, "<")) function.scope = unit_file;
+    const bool is_in_unit_file = BaseName(function.file) == BaseName(unit_file);
+    if (is_in_unit_file && !Contains(names.full_name, "<")) function.scope = function.file;
     return function;
   }
   // A static in a header is one function for all who include it, unless a private type is among
@@ -229,22 +219,22 @@ SourceFunction DebugInfo::Describe(Dwarf_Die die) {
 }
 
 const std::string* DebugInfo::FileOf(Dwarf_Attribute* attribute) {
-  if (attribute == nullptr) return &kNoFile;
-  Dwarf_Die root = RootOf(attribute->cu);
-  Dwarf_Files* files = nullptr;
-  if (dwarf_getsrcfiles(&root, &files, nullptr) != 0) return &kNoFile;
-  return FullPath(attribute->cu, dwarf_filesrc(files, NumberOf(attribute), nullptr, nullptr));
+  return attribute == nullptr ? &kNoFile : &LinesOf(attribute->cu).Path(NumberOf(attribute));
 }
 
-const std::string* DebugInfo::FullPath(Dwarf_CU* unit, const char* name) {
-  if (name == nullptr) return &kNoFile;
-  const auto [entry, is_new] = paths_.try_emplace(name);
-  if (is_new) {
-    const char* folder = StringAttribute(RootOf(unit), DW_AT_comp_dir);
-    const bool is_complete = folder == nullptr || std::string_view(name).starts_with(folder);
-    entry->second = (std::filesystem::path(is_complete ? "" : folder) / name).lexically_normal();
-  }
-  return &entry->second;
+LineTable& DebugInfo::LinesOf(Dwarf_CU* unit) {
+  if (const auto split = skeletons_.find(unit); split != skeletons_.end()) unit = split->second;
+  if (const auto known = line_tables_.find(unit); known != line_tables_.end()) return known->second;
+  Dwarf_Die root = RootOf(unit);
+  Dwarf_Attribute value;
+  Dwarf_Word offset = UINT64_MAX;
+  dwarf_formudata(dwarf_attr(&root, DW_AT_stmt_list, &value), &offset);
+  const char* folder = StringAttribute(root, DW_AT_comp_dir);
+  // dwz moves what several programs share to a file of its own.
+  Dwarf* const home = dwarf_cu_getdwarf(root.cu);
+  return line_tables_
+      .try_emplace(unit, file_, dwarf_getelf(home), offset, folder != nullptr ? folder : "")
+      .first->second;
 }
 
 }  // namespace tally::pprof

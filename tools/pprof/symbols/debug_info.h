@@ -14,6 +14,7 @@
 
 #include "tools/pprof/symbols/die_names.h"
 #include "tools/pprof/symbols/elf_file.h"
+#include "tools/pprof/symbols/line_table.h"
 #include "tools/pprof/symbols/source_function.h"
 
 namespace tally::pprof {
@@ -28,7 +29,7 @@ enum class Detail {
 class DebugInfo {
  public:
   // Null if the file has no DWARF. The file must outlive the result.
-  static std::unique_ptr<DebugInfo> Open(const ElfFile& file);
+  static std::unique_ptr<DebugInfo> Open(ElfFile& file);
   DebugInfo(const DebugInfo&) = delete;
   DebugInfo& operator=(const DebugInfo&) = delete;
   ~DebugInfo();
@@ -71,7 +72,7 @@ class DebugInfo {
   SourceFunction Describe(Dwarf_Die die);
   // The file that a DW_AT_decl_file or DW_AT_call_file names.
   const std::string* FileOf(Dwarf_Attribute* attribute);
-  const std::string* FullPath(Dwarf_CU* unit, const char* name);
+  LineTable& LinesOf(Dwarf_CU* unit);
 
   const ElfFile& file_;
   Dwarf* const dwarf_;
@@ -79,9 +80,10 @@ class DebugInfo {
   std::vector<Span<Unit>> unit_spans_;
   std::deque<Scope> scopes_;
   DieNames names_;
-  std::unordered_map<const void*, SourceFunction> functions_;  // By their origin's entry.
+  std::unordered_map<const void*, SourceFunction> functions_;  // By linkage name or entry.
   std::unordered_map<std::string, std::vector<const void*>> namesakes_;
-  std::unordered_map<const char*, std::string> paths_;
+  std::unordered_map<Dwarf_CU*, LineTable> line_tables_;
+  std::unordered_map<Dwarf_CU*, Dwarf_CU*> skeletons_;  // By split unit.
 };
 
 }  // namespace tally::pprof

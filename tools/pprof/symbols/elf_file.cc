@@ -4,18 +4,32 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <libdeflate.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
 
+#include "tools/pprof/profile/strings.h"
+
 namespace tally::pprof {
 namespace {
 
 constexpr uint64_t kLargestPage = 64 << 10;
+
+std::vector<ElfFile::Section> ListSections(Elf* elf) {
+  std::vector<ElfFile::Section> sections;
+  size_t names = 0;
+  elf_getshdrstrndx(elf, &names);
+  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf, handle)) != nullptr;) {
+    ElfFile::Section& section = sections.emplace_back(ElfFile::Section{handle, {}, {}});
+    gelf_getshdr(handle, &section.header);
+    if (const char* name = elf_strptr(elf, names, section.header.sh_name)) section.name = name;
+  }
+  return sections;
+}
 
 }  // namespace
 
@@ -26,7 +40,7 @@ std::unique_ptr<ElfFile> ElfFile::Open(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return nullptr;
   elf_version(EV_CURRENT);
-  Elf* elf = elf_begin(descriptor, ELF_C_READ_MMAP, nullptr);
+  Elf* elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, nullptr);
   std::unique_ptr<ElfFile> file(new ElfFile(path, descriptor, elf));
   return file->type_ == ET_NONE ? nullptr : std::move(file);
 }
@@ -49,15 +63,7 @@ ElfFile::ElfFile(std::string path, int descriptor, Elf* elf)
     if ((segment.p_flags & PF_X) != 0) code_.push_back(segment);
   }
 
-  size_t names = 0;
-  elf_getshdrstrndx(elf_, &names);
-  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_, handle)) != nullptr;) {
-    Section section{handle, {}, {}};
-    if (gelf_getshdr(handle, &section.header) == nullptr) continue;
-    if (const char* name = elf_strptr(elf_, names, section.header.sh_name)) section.name = name;
-    sections_.push_back(section);
-  }
-
+  sections_ = ListSections(elf_);
   const void* id = nullptr;
   const ssize_t id_size = dwelf_elf_gnu_build_id(elf_, &id);
   for (ssize_t i = 0; i < id_size; ++i) {
@@ -140,6 +146,48 @@ const ElfFile::Section* ElfFile::FindSection(std::string_view name) const {
   return nullptr;
 }
 
+void ElfFile::PrepareDebugSections() {
+  for (Section& section : sections_) {
+    if (!section.name.starts_with(".debug_")) continue;
+    for (const std::string_view unused :
+         {".debug_loc", ".debug_mac", ".debug_frame", ".debug_pub"}) {
+      if (section.name.starts_with(unused)) section.header.sh_type = SHT_NOBITS;
+    }
+    if (section.header.sh_type != SHT_NOBITS && (section.header.sh_flags & SHF_COMPRESSED) != 0) {
+      Inflate(section);
+    }
+    gelf_update_shdr(section.handle, &section.header);
+  }
+}
+
+// libdw would do this with zlib, in three times as long. For most profiles, inflating glibc's
+// debug data is the largest part of the work.
+void ElfFile::Inflate(Section& section) {
+  constexpr uint64_t kBestRatio = 1032;  // Of the deflate format.
+  GElf_Chdr header;
+  if (gelf_getchdr(section.handle, &header) == nullptr || header.ch_type != ELFCOMPRESS_ZLIB)
+    return;
+  Elf_Data* raw = elf_rawdata(section.handle, nullptr);
+  Elf_Data* data = elf_getdata(section.handle, nullptr);
+  if (raw == nullptr || data == nullptr || header.ch_size / kBestRatio > raw->d_size) return;
+  const size_t skip = gelf_fsize(elf_, ELF_T_CHDR, 1, EV_CURRENT);
+  auto content = std::make_unique_for_overwrite<char[]>(header.ch_size);
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!inflater || libdeflate_zlib_decompress(inflater.get(), static_cast<char*>(raw->d_buf) + skip,
+                                              raw->d_size - skip, content.get(), header.ch_size,
+                                              nullptr) != LIBDEFLATE_SUCCESS) {
+    return;
+  }
+  for (Elf_Data* each : {raw, data}) {  // Which of them libdw reads depends on its version.
+    each->d_buf = content.get();
+    each->d_size = header.ch_size;
+    each->d_type = ELF_T_BYTE;
+  }
+  section.header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+  inflated_.push_back(std::move(content));
+}
+
 std::unique_ptr<ElfFile> ElfFile::OpenDebugFile(const std::vector<std::string>& debug_roots) const {
   for (const std::string& root : debug_roots) {
     if (build_id_.empty()) break;
@@ -156,10 +204,22 @@ std::unique_ptr<ElfFile> ElfFile::OpenDebugFile(const std::vector<std::string>& 
   for (const std::string& candidate : folders) {
     auto file = Open(candidate + "/" + link);
     if (!file || file->build_id_ != build_id_ || file->bytes_.size() == bytes_.size()) continue;
-    const auto* data = reinterpret_cast<const Bytef*>(file->bytes_.data());
-    if (!build_id_.empty() || crc32_z(0, data, file->bytes_.size()) == checksum) return file;
+    const std::string_view bytes = file->bytes_;
+    if (!build_id_.empty() || libdeflate_crc32(0, bytes.data(), bytes.size()) == checksum)
+      return file;
   }
   return nullptr;
+}
+
+std::string_view DebugSection(Elf* elf, std::string_view name) {
+  for (const ElfFile::Section& section : ListSections(elf)) {
+    std::string_view rest = section.name;
+    if (!(Consume(rest, ".debug_") || Consume(rest, ".zdebug_")) || rest != name) continue;
+    const Elf_Data* data = elf_getdata(section.handle, nullptr);
+    if (data != nullptr && data->d_buf != nullptr)
+      return {static_cast<const char*>(data->d_buf), data->d_size};
+  }
+  return {};
 }
 
 std::string BuildIdPath(const std::string& root, const std::string& build_id) {

@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -19,6 +20,25 @@ struct AddressRange {
   bool Holds(uint64_t address) const { return address >= begin && address < end; }
 };
 
+// For items with a member `range`. Of those that begin at one address, the first stays: where a
+// linker points a discarded copy of a function at the copy that it kept, that is the real one.
+template <typename Item>
+void SortByRange(std::vector<Item>& items) {
+  std::stable_sort(items.begin(), items.end(),
+                   [](const Item& a, const Item& b) { return a.range.begin < b.range.begin; });
+  const auto same_start = [](const Item& a, const Item& b) {
+    return a.range.begin == b.range.begin;
+  };
+  items.erase(std::unique(items.begin(), items.end(), same_start), items.end());
+}
+
+template <typename Item>
+const Item* FindByRange(const std::vector<Item>& sorted, uint64_t address) {
+  const auto after = std::partition_point(
+      sorted.begin(), sorted.end(), [&](const Item& item) { return item.range.begin <= address; });
+  return after != sorted.begin() && after[-1].range.Holds(address) ? &after[-1] : nullptr;
+}
+
 class ElfFile {
  public:
   // Null unless `path` is a regular file in ELF format.
@@ -32,11 +52,14 @@ class ElfFile {
   const std::string& build_id() const { return build_id_; }
   bool is_position_independent() const { return type_ == ET_DYN; }
   bool is_runnable() const { return !code_.empty(); }
+  bool is_big_endian() const { return bytes_[EI_DATA] == ELFDATA2MSB; }
   bool is_cut_off() const { return is_cut_off_; }
 
   // The link-time address of the code at an offset in the file.
   std::optional<uint64_t> AddressOfOffset(uint64_t offset) const;
   bool IsCode(uint64_t address) const;
+  // In debug data, linkers move the code that they discard to 0 or 1.
+  bool IsKeptCode(uint64_t address) const { return address > 1 && IsCode(address); }
   // Whether a mapping of that size and offset could be one of this file's code.
   bool CouldMap(uint64_t offset, uint64_t size) const;
 
@@ -52,12 +75,17 @@ class ElfFile {
   // Null if the section is missing or has no content in this file.
   const Section* FindSection(std::string_view name) const;
 
+  // Readies the debug sections for libdw: inflates those that symbolizing needs, and hides the
+  // rest.
+  void PrepareDebugSections();
+
   // The separate file with this one's debug data, by build id and then by .gnu_debuglink.
   std::unique_ptr<ElfFile> OpenDebugFile(const std::vector<std::string>& debug_roots) const;
 
  private:
   ElfFile(std::string path, int descriptor, Elf* elf);
   std::optional<int32_t> Int32At(uint64_t address) const;
+  void Inflate(Section& section);
 
   const std::string path_;
   const int descriptor_;
@@ -70,7 +98,11 @@ class ElfFile {
   std::vector<GElf_Phdr> code_;
   std::optional<GElf_Phdr> unwind_table_;
   std::vector<Section> sections_;
+  std::vector<std::unique_ptr<char[]>> inflated_;
 };
+
+// The content of .debug_NAME in a file that libdw has opened.
+std::string_view DebugSection(Elf* elf, std::string_view name);
 
 // ROOT/.build-id/ab/cdef.debug
 std::string BuildIdPath(const std::string& root, const std::string& build_id);

@@ -13,6 +13,19 @@ bool IsInlinedHook(const SourceFrame& frame) {
   return frame.function->names.name.starts_with("__cyg_profile_func_");
 }
 
+// GCC moves a coroutine's body to functions of their own, f(f()::_Z1fv.Frame*).actor and .destroy.
+// Returns the symbol of the coroutine, here _Z1fv, or nothing.
+std::string_view CoroutineOf(std::string_view symbol) {
+  constexpr std::string_view kFrame = ".Frame";
+  const size_t end = symbol.rfind(kFrame);
+  if (end == std::string_view::npos) return {};
+  for (size_t at = symbol.find("_Z", 1); at < end; at = symbol.find("_Z", at + 1)) {
+    const std::string length = std::to_string(end + kFrame.size() - at);
+    if (symbol.substr(0, at).ends_with(length)) return symbol.substr(at, end - at);
+  }
+  return {};
+}
+
 }  // namespace
 
 SymbolTable& Module::symbols() {
@@ -33,14 +46,27 @@ SourceFrames Module::Find(uint64_t address, Detail detail) {
     if (symbol == nullptr) return result;
     const SourceFunction* function = FunctionOf(*symbol);
     frames.push_back({function, &function->file, 0});
-    return result;
   }
 
   const SourceFunction*& host = frames.back().function;
-  if (host->names.name.empty() && symbol != nullptr) host = FunctionOf(*symbol);
+  if (host->is_vague && symbol != nullptr) host = FunctionOf(*symbol);
   if (symbol != nullptr && !host->names.full_name.ends_with(kDeletingSuffix) &&
       IsDeletingDestructor(symbol->name)) {
     host = DeletingVariant(host);
+  }
+  for (SourceFrame& frame : frames) {
+    const bool is_host = &frame == &frames.back();
+    const std::string_view name =
+        CoroutineOf(is_host && symbol != nullptr ? std::string_view(symbol->name)
+                                                 : frame.function->names.system_name);
+    const Symbol* start = name.empty() ? nullptr : symbols_->FindByName(name);
+    if (start == nullptr) continue;
+    const SourceFrames described =
+        debug_info_ ? debug_info_->Find(start->range.begin, Detail::kFunction) : SourceFrames();
+    const bool has_symbol_only =
+        described.frames.empty() || described.frames.back().function->is_vague;
+    frame.function = has_symbol_only ? FunctionOf(*start) : described.frames.back().function;
+    result.is_resumption |= is_host;
   }
   for (size_t i = frames.size() - 1; i-- > 0;) {
     if (!IsInlinedHook(frames[i])) continue;

@@ -17,6 +17,9 @@ struct SourceFunction {
   // as any public function of its name.
   bool is_public = true;
   std::string scope;
+
+  bool is_vague =
+      false;  // The debug data says less than a symbol would, as with -gline-tables-only.
 };
 
 struct SourceFrame {
@@ -30,6 +33,7 @@ struct SourceFrames {
   std::vector<SourceFrame> frames;  // Innermost first; all but the last are inlined.
   bool has_debug_data = false;
   bool is_from_clang = false;
+  bool is_resumption = false;  // The code continues a coroutine, so entering it is not a call.
 };
 
 }  // namespace tally::pprof

@@ -109,23 +109,24 @@ void SymbolTable::ReadStubs(const ElfFile& file) {
   }
 }
 
-const Symbol* SymbolTable::Find(uint64_t address) const {
-  const auto after =
-      std::upper_bound(symbols_.begin(), symbols_.end(), address,
-                       [](uint64_t a, const Symbol& symbol) { return a < symbol.range.begin; });
-  return after != symbols_.begin() && after[-1].range.Holds(address) ? &after[-1] : nullptr;
+void SymbolTable::IndexNames() {
+  if (!by_name_.empty()) return;
+  for (const Symbol& symbol : symbols_) by_name_.emplace(symbol.name, &symbol);
+}
+
+const Symbol* SymbolTable::FindByName(std::string_view name) {
+  IndexNames();
+  return by_name_.count(name) == 1 ? by_name_.find(name)->second : nullptr;
 }
 
 const char* SymbolTable::PrivateSource(const Symbol& symbol) {
   const std::string_view original = WithoutCloneSuffix(symbol.name);
   if (symbol.source == nullptr || original == symbol.name) return symbol.source;
-  if (sources_.empty()) {
-    for (const Symbol& each : symbols_) sources_.emplace(each.name, each.source);
-  }
+  IndexNames();
   const char* source = symbol.source;
-  for (auto [entry, end] = sources_.equal_range(original); entry != end; ++entry) {
-    if (entry->second == symbol.source) return symbol.source;
-    if (entry->second == nullptr) source = nullptr;
+  for (auto [entry, end] = by_name_.equal_range(original); entry != end; ++entry) {
+    if (entry->second->source == symbol.source) return symbol.source;
+    if (entry->second->source == nullptr) source = nullptr;
   }
   return source;
 }

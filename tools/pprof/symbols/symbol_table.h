@@ -23,7 +23,9 @@ class SymbolTable {
  public:
   SymbolTable(const ElfFile& file, const ElfFile* debug_file);
 
-  const Symbol* Find(uint64_t address) const;
+  const Symbol* Find(uint64_t address) const { return FindByRange(symbols_, address); }
+
+  const Symbol* FindByName(std::string_view name);
 
   // The source file that a symbol is private to, or null. A clone is always a local symbol, but
   // belongs wherever its original does.
@@ -37,13 +39,14 @@ class SymbolTable {
  private:
   void Read(const ElfFile& file, std::string_view section_name);
   void ReadStubs(const ElfFile& file);
+  void IndexNames();
 
   std::vector<Symbol> symbols_;
   std::deque<std::string> made_names_;
   std::unordered_map<uint64_t, const char*> imports_;
   std::vector<std::pair<const char*, uint64_t>> exports_;
-  std::unordered_map<std::string_view, uint64_t> export_index_;     // Made on first use.
-  std::unordered_multimap<std::string_view, const char*> sources_;  // Likewise, by name.
+  std::unordered_map<std::string_view, uint64_t> export_index_;       // Made on first use.
+  std::unordered_multimap<std::string_view, const Symbol*> by_name_;  // Likewise.
 };
 
 }  // namespace tally::pprof

@@ -118,6 +118,8 @@ Symbolizer::Result Symbolizer::Find(Module& module, uint64_t link_address, Detai
     result.lines.push_back({Intern(*frame.function), file->second, frame.line});
   }
   if (result.is_named) {
+    result.is_resumption = found.is_resumption;
+    result.symbol = found.frames.back().function->names.system_name;
     uint64_t& start = profile_.functions[result.lines.back().function].address;
     if (start == 0) start = module.CodeRange(link_address).value_or(AddressRange()).begin;
   }
