@@ -46,9 +46,11 @@ void CallTable::ForEachCounter(Visitor visit) {
 }
 
 CallTable::Counter* CallTable::FindOrAdd(const CallKey& key, bool adjacent, const StateGuard&) {
+  const bool has_outer_site = static_cast<intptr_t>(key.distance) > intptr_t{CallKey::kUncached};
+  const uintptr_t outer_site = has_outer_site ? key.distance - CallKey::kUncached - 1 : 0;
   Stabilizer stable;
   const Edge edge = {stable(key.callee), stable(key.caller), stable(key.site - 1),
-                     stable(key.call_site - 1), adjacent};
+                     stable(key.call_site - 1), adjacent, stable(outer_site)};
   Counter* counter = index_->SlotFor(key);
   while (counter != nullptr &&
          !(counter->key.site == key.site && counter->key.call_site == key.call_site &&
@@ -59,7 +61,7 @@ CallTable::Counter* CallTable::FindOrAdd(const CallKey& key, bool adjacent, cons
   if (counter == nullptr) {
     if (!MakeRoom()) return nullptr;
     const size_t position = size_++ % kCountersInChunk;
-    Ledger& ledger = newest_chunk_->ledgers[position] = {edge, nullptr, 0, stable.unloadable};
+    Ledger& ledger = newest_chunk_->ledgers[position] = {edge, nullptr, 0, 0, stable.unloadable};
     counter = &newest_chunk_->counters[position];
     Counter*& slot = index_->SlotFor(key);
     *counter = {key, 0, slot, &ledger};

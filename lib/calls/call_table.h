@@ -11,8 +11,10 @@ namespace tally {
 
 // What the enter hook knows without walking the stack.
 struct CallKey {
-  // The `distance` of a counter that only the slow path may use.
+  // Marks on `distance` that keep a counter off the fast path. With kUncached, the other bits are
+  // 0 or the return address into the caller. A gate counts nothing; see ThreadCalls::FindCallback.
   static constexpr uintptr_t kUncached = uintptr_t{1} << 62;
+  static constexpr uintptr_t kGate = uintptr_t{1} << 61;
 
   uintptr_t site;
   uintptr_t call_site;
@@ -39,6 +41,7 @@ class CallTable {
     Edge edge;
     Durations* durations;  // Of the callee, if calls are timed.
     uint64_t drained;
+    int32_t return_slot;  // Of a gate: how far below the top frame its return address lies.
     bool unloadable;
   };
   struct alignas(64) Counter {

@@ -28,7 +28,7 @@ TALLY_HOOK void EnterSlow(uintptr_t callee, uintptr_t call_site, uintptr_t site,
   ThreadCalls* calls = ThreadCalls::Attach();
   if (calls == nullptr) return totals::AddLost(totals::kNoMemory);
   const Frame entering = Describe(callee, call_site, site, sp);
-  calls->Enter(MachineFrames(Cursor(cpu::Here()), entering), entering);
+  calls->Enter(cpu::Here(), entering);
 }
 
 // A thread's first hook is an exit if it has resumed a fiber.

@@ -42,7 +42,7 @@ void ShadowStack::End(const StateGuard& guard) {
 ShadowStack::Link ShadowStack::Settle(const MachineFrames& frames, const Frame& entering) {
   if (const Match match = FindAnywhere(frames, &entering); match.frame != nullptr) {
     DropAbove(match.frame);
-    return {match.depth, match.gap};
+    return {match};
   }
   const MachineFrames walked = WalkToEnd(frames);
   if (SettleByAddress(walked, entering)) return {};
@@ -54,7 +54,7 @@ ShadowStack::Link ShadowStack::Settle(const MachineFrames& frames, const Frame& 
     segment->previous = current_;
     segment->in_signal_handler = walked.end() == End::kSignal;
     SwitchTo(*segment, guard);
-    return {.begins_segment = true};
+    return {{}, true};
   }
   return {};
 }
@@ -129,14 +129,16 @@ void ShadowStack::Release(Segment& segment, const StateGuard& guard) {
 }
 
 Match ShadowStack::FindAnywhere(const MachineFrames& frames, const Frame* entering) {
+  // Read before the top: a thread that takes a fiber away stores them in the other order.
+  const bool at_home = current_ == &home_;
   MachineFrames walk = frames;
   const Match match = FindRunningFrame(walk, top(), entering);
-  return match.frame != nullptr ? match : FindInOtherSegment(frames, entering);
+  if (match.frame != nullptr || (at_home && WalkToEnd(walk).end() == End::kOutermost)) return match;
+  return FindInOtherSegment(frames, entering);
 }
 
 // If it finds a frame, its segment is now the current one.
 Match ShadowStack::FindInOtherSegment(const MachineFrames& frames, const Frame* entering) {
-  if (current_ == &home_ && WalkToEnd(frames).end() == End::kOutermost) return {};
   const StateGuard guard;
   const auto find_in = [&](Segment& segment) {
     MachineFrames walk = frames;

@@ -23,11 +23,8 @@ class ShadowStack {
  public:
   // How a call relates to the top frame.
   struct Link {
-    int depth = kUnknown;  // Machine frames from the callee's to the caller's.
-    uintptr_t gap = 0;     // See Match.
+    Match match;  // Without a frame if the walk met none.
     bool begins_segment = false;
-
-    static constexpr int kUnknown = -1;
   };
 
   constexpr explicit ShadowStack(Frame* top) : top_(top) {}

@@ -44,6 +44,8 @@ struct Match {
   Frame* frame = nullptr;  // The innermost shadow frame that is still running; null if none is.
   int depth = 0;           // Of the machine frame that it runs in.
   uintptr_t gap = 0;       // How far that machine frame has grown since.
+  uintptr_t pc = 0;        // Where that machine frame will go on.
+  uintptr_t sp = 0;
 };
 
 // Looks at `top` and the frames below it. `entering` is the call that an enter hook is about to

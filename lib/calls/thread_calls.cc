@@ -7,19 +7,23 @@ namespace tally {
 namespace {
 
 // Under alloca or uninstrumented recursion, one edge has many distances, and each needs a counter
-// to stay on the fast path. Past this many, further ones share a counter on the slow path.
+// or gate of its own. Past this many, further ones need a stack walk each time.
 constexpr size_t kMostVariableCounters = 4096;
 
 // More than a call's arguments take.
 constexpr uintptr_t kVariableGap = 256;
 
+CallKey KeyOf(const Frame& entering, const Frame& top) {
+  return {entering.site, entering.call_site, entering.callee, top.callee, top.tagged_sp - entering.sp()};
+}
+
 // A function with fast counts has no shadow frame. pprof recognises one that made the call itself,
 // but not one beyond uninstrumented code. Returns the return address into such a one, or 0.
-uintptr_t FastCallerBeyondFirst(MachineFrames frames, int depth_of_top) {
-  const bool bounded = depth_of_top != ShadowStack::Link::kUnknown;
-  if (!fast::IsInUse() || (bounded && depth_of_top <= 2)) return 0;
+uintptr_t FastCallerBeyondFirst(MachineFrames frames, const Match& match) {
+  const bool bounded = match.frame != nullptr;
+  if (!fast::IsInUse() || (bounded && match.depth <= 2)) return 0;
   const StateGuard guard;
-  while (frames.Next() && (!bounded || frames.depth() < depth_of_top)) {
+  while (frames.Next() && (!bounded || frames.depth() < match.depth)) {
     if (frames.depth() == 0 || !fast::IsInFastFunction(frames.pc(), guard)) continue;
     return frames.depth() > 1 ? frames.pc() : 0;
   }
@@ -58,10 +62,16 @@ bool ThreadCalls::BecomeCurrent(const StateGuard& guard) {
   return true;
 }
 
-void ThreadCalls::Enter(const MachineFrames& frames, const Frame& entering) {
-  const ShadowStack::Link link = stack.Settle(frames, entering);
+void ThreadCalls::Enter(const cpu::Registers& in_hook, const Frame& entering) {
+  ShadowStack::Link link;
+  CallTable::Counter* counter = FindCallback(entering);
+  if (counter == nullptr) {
+    const MachineFrames frames(Cursor(in_hook), entering);
+    link = stack.Settle(frames, entering);
+    counter = FindCounter(frames, entering, link);
+  }
   Frame frame = entering;
-  if (CallTable::Counter* counter = FindCounter(frames, entering, link)) {
+  if (counter != nullptr) {
     cpu::Add(counter->count, 1);
     if (details.paths) frame.path = paths.Count(stack.top()->path, counter->ledger->edge.callee);
     if (details.timing) timing.Begin(frame, counter->ledger->durations);
@@ -76,31 +86,62 @@ void ThreadCalls::Exit(const MachineFrames& frames, const Frame& leaving) {
   if (details.timing && !frame.is_sentinel()) timing.End(frame);
 }
 
+// A call from uninstrumented code is counted by the place where the top frame called that code,
+// which lets debug data name the caller. A gate proves the top frame right, as any hit does, and
+// says where on the stack that return address lies.
+CallTable::Counter* ThreadCalls::FindCallback(const Frame& entering) const {
+  const Frame& top = *stack.top();
+  CallKey key = KeyOf(entering, top);
+  if (key.distance >= CallKey::kGate) return nullptr;
+  key.distance += CallKey::kGate;
+  const CallTable::Counter* gate = table.Find(key);
+  if (gate == nullptr) return nullptr;
+  const auto* slot = reinterpret_cast<const uintptr_t*>(top.sp() - gate->ledger->return_slot);
+  key.distance = CallKey::kUncached | cpu::StripSignature(*slot);
+  return table.Find(key);
+}
+
 CallTable::Counter* ThreadCalls::FindCounter(const MachineFrames& frames, const Frame& entering,
                                              const ShadowStack::Link& link) {
-  const Frame& top = *stack.top();
-  CallKey key = {entering.site, entering.call_site, entering.callee, top.callee,
-                 link.begins_segment ? CallKey::kUncached : top.tagged_sp - entering.sp()};
-  if (const uintptr_t fast_caller = FastCallerBeyondFirst(frames, link.depth)) {
-    key = {entering.site, fast_caller, entering.callee, 0, CallKey::kUncached};
+  const Match& match = link.match;
+  if (const uintptr_t fast_caller = FastCallerBeyondFirst(frames, match)) {
+    return FindOrAdd({entering.site, fast_caller, entering.callee, 0, CallKey::kUncached}, false);
   }
-  const bool variable = (link.depth != 0 && link.depth != 1) || link.gap > kVariableGap;
-  CallTable::Counter* counter = table.Find(key);
-  if (counter == nullptr && variable && variable_counters_ >= kMostVariableCounters) {
+  CallKey key = KeyOf(entering, *stack.top());
+  if (match.depth > 1) {
+    AddGate(key, match);
+    key.distance = CallKey::kUncached | match.pc;
+    return FindOrAdd(key, false);
+  }
+  const bool variable = match.frame == nullptr || match.gap > kVariableGap;
+  if (link.begins_segment ||
+      (variable && table.Find(key) == nullptr && ++variable_counters_ > kMostVariableCounters)) {
     key.distance = CallKey::kUncached;
-    counter = table.Find(key);
   }
-  if (counter == nullptr) {
-    const bool adjacent = link.depth == 0 || (link.depth == 1 && IsOwnEntry(entering));
-    const StateGuard guard;
-    const size_t before = table.size();
-    counter = table.FindOrAdd(key, adjacent, guard);
-    if (variable) variable_counters_ += table.size() - before;
-    if (counter != nullptr && details.timing) {
-      counter->ledger->durations = timing.For(counter->ledger->edge.callee, guard);
-    }
+  return FindOrAdd(key, match.frame != nullptr && (match.depth == 0 || IsOwnEntry(entering)));
+}
+
+CallTable::Counter* ThreadCalls::FindOrAdd(const CallKey& key, bool adjacent) {
+  if (CallTable::Counter* known = table.Find(key)) return known;
+  const StateGuard guard;
+  CallTable::Counter* counter = table.FindOrAdd(key, adjacent, guard);
+  if (counter != nullptr && details.timing) {
+    counter->ledger->durations = timing.For(counter->ledger->edge.callee, guard);
   }
   return counter;
+}
+
+void ThreadCalls::AddGate(CallKey key, const Match& match) {
+  const uintptr_t callee_sp = match.frame->tagged_sp - key.distance;
+  key.distance += CallKey::kGate;
+  if (table.Find(key) != nullptr || ++variable_counters_ > kMostVariableCounters) return;
+  for (uintptr_t slot = match.sp - sizeof slot; slot >= callee_sp; slot -= sizeof slot) {
+    if (cpu::StripSignature(*reinterpret_cast<const uintptr_t*>(slot)) != match.pc) continue;
+    const StateGuard guard;
+    CallTable::Counter* gate = table.FindOrAdd(key, false, guard);
+    if (gate != nullptr) gate->ledger->return_slot = static_cast<int32_t>(match.frame->sp() - slot);
+    return;
+  }
 }
 
 void ThreadCalls::Drain(const char* thread, const StateGuard& guard) {

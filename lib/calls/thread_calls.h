@@ -27,7 +27,7 @@ class alignas(64) ThreadCalls final : public ThreadPart {
   static bool AnyAttached() { return any_attached_; }
 
   // Counts a call and pushes its frame, whatever state the shadow stack is in.
-  void Enter(const MachineFrames& frames, const Frame& entering);
+  void Enter(const cpu::Registers& in_hook, const Frame& entering);
 
   void Exit(const MachineFrames& frames, const Frame& leaving);
 
@@ -53,8 +53,10 @@ class alignas(64) ThreadCalls final : public ThreadPart {
   };
 
   bool BecomeCurrent(const StateGuard&);
-  CallTable::Counter* FindCounter(const MachineFrames& frames, const Frame& entering,
-                                  const ShadowStack::Link& link);
+  CallTable::Counter* FindCallback(const Frame& entering) const;
+  CallTable::Counter* FindCounter(const MachineFrames& frames, const Frame& entering, const ShadowStack::Link& link);
+  CallTable::Counter* FindOrAdd(const CallKey& key, bool adjacent);
+  void AddGate(CallKey key, const Match& match);
 
   static constinit Frame no_frames_[2];
   static constinit ThreadCalls unattached_;

@@ -15,6 +15,7 @@ struct Edge {
   uintptr_t site;       // Inside the counting instruction.
   uintptr_t call_site;  // Inside the call of its host; 0 for fast counts.
   uintptr_t adjacent;   // 1 if no uninstrumented code lies between caller and callee.
+  uintptr_t outer_site = 0;  // If some does: inside the call that the caller made.
 };
 
 namespace totals {

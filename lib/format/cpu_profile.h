@@ -50,6 +50,7 @@ struct CallSample {
   uintptr_t caller;     // 0 if unknown.
   uintptr_t site;       // 0 if debug data has nothing to add.
   uintptr_t call_site;  // 0 for fast counts.
+  uintptr_t outer_site;
   Doubt doubt;
   std::string_view thread;
   uint64_t calls;

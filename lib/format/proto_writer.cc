@@ -97,6 +97,7 @@ void ProtoWriter::Add(const CallSample& sample) {
   MoveInto(message_, sample::kLocations, part_);
   if (sample.site != 0) AddLabel("site", sample.site);
   if (sample.call_site != 0) AddLabel("call_site", sample.call_site);
+  if (sample.outer_site != 0) AddLabel("outer_site", sample.outer_site);
   if (sample.doubt != Doubt::kNone) {
     AddLabel("doubt", sample.doubt == Doubt::kOpen ? "open" : "abandoned");
   }

@@ -92,6 +92,7 @@ struct CallSite {
   Index sample = kNone;
   uint64_t site = 0;
   uint64_t call_site = 0;  // 0 for fast counts.
+  uint64_t outer_site = 0;
   Doubt doubt = Doubt::kNo;
 };
 

@@ -273,6 +273,8 @@ class Reader {
         site.site = fields[kNumber];
       } else if (is_call && key == "call_site") {
         site.call_site = fields[kNumber];
+      } else if (is_call && key == "outer_site") {
+        site.outer_site = fields[kNumber];
       } else if (is_call && key == "doubt") {
         site.doubt = text == "open" ? CallSite::Doubt::kOpen : CallSite::Doubt::kAbandoned;
       } else if (is_call && key == proto::kCallerLabel) {

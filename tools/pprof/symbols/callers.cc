@@ -89,17 +89,22 @@ class CallerNamer {
     return entry->second;
   }
 
-  // Looks for the first instrumented function outside the callee, at the site and then at the call.
+  // Looks for the first instrumented function outside the callee, from the site outwards.
   Outcome Search(const CallSite& call, const Symbolizer::Result& site, Sample& sample) {
-    for (const uint64_t address : {call.site, call.call_site}) {
+    const auto is_instrumented = [&](const Line& line) {
+      return line.function < is_instrumented_.size() && is_instrumented_[line.function];
+    };
+    for (const uint64_t address : {call.site, call.call_site, call.outer_site}) {
       const Symbolizer::Result& code = At(address);
+      const bool is_between = address == call.call_site && call.outer_site != 0;
+      if (is_between && std::none_of(code.lines.begin(), code.lines.end(), is_instrumented)) continue;
       if (!code.has_debug_data && call.doubt != Doubt::kNo) break;
       if (call.doubt == Doubt::kOpen && !code.is_from_clang) break;
       if (code.has_debug_data && code.lines.front().line == 0) return Outcome::kMergedCode;
       for (size_t i = &code == &site ? 1 : 0; i < code.lines.size(); ++i) {
         const Line& line = code.lines[i];
         if (code.has_debug_data && line.line == 0) return Outcome::kMergedCode;
-        if (line.function < is_instrumented_.size() && is_instrumented_[line.function]) {
+        if (is_instrumented(line)) {
           SetCaller(sample, address, line);
           return Outcome::kNamed;
         }
