@@ -91,7 +91,10 @@ TEST_CASE("the environment chooses the file's name and format", "[profiler]") {
 }
 
 TEST_CASE("a setuid program ignores CPUPROFILE", "[profiler]") {
-  if (getuid() != 0) return WARN("only root can make a setuid program");
+  if (getuid() != 0) {
+    WARN("only root can make a setuid program");
+    return;
+  }
   const Sandbox sandbox;
   BuildProgram(sandbox, "int main(void) { return geteuid() == getuid(); }", "-static");
   sandbox.Must("chmod 777 . && CPUPROFILE=prof setpriv --euid 65534 ./a.out");

@@ -34,11 +34,13 @@ NOINLINE void descend(int depth) {
 
 // A trap while SIGTRAP is blocked would kill the process, so the hooks' system call that blocks
 // signals is carried out here instead.
-UNCOUNTED void emulate_blocking(greg_t* registers) {
+UNCOUNTED void emulate_blocking(ucontext_t* context) {
+  greg_t* registers = context->uc_mcontext.gregs;
   if (memcmp((void*)registers[REG_RIP], "\x0f\x05", 2) != 0) return;
   if (registers[REG_RAX] != SYS_rt_sigprocmask || registers[REG_RDI] != SIG_SETMASK) return;
   if (registers[REG_RDX] != 0) *(long*)registers[REG_RDX] = 0;
   blocked = *(long*)registers[REG_RSI] != 0;
+  (blocked ? sigaddset : sigdelset)(&context->uc_sigmask, SIGPROF);
   registers[REG_RAX] = 0;
   registers[REG_RIP] += 2;
 }
@@ -52,7 +54,7 @@ UNCOUNTED void on_trap(int signal, siginfo_t* info, void* context) {
     if (mode[0] == 'j') siglongjmp(landing, 1);
     if (mode[0] == 'o') registers[REG_EFL] &= ~TRAP_FLAG;
   }
-  if (registers[REG_EFL] & TRAP_FLAG) emulate_blocking(registers);
+  if (registers[REG_EFL] & TRAP_FLAG) emulate_blocking(context);
 }
 
 UNCOUNTED void set_stepping(long flag) {
