@@ -2,6 +2,6 @@
    program never names malloc, and adds the libraries that the C driver leaves out.
 */
 EXTERN(tc_malloc MallocExtension_GetStats ProfilerStart __cyg_profile_func_enter)
-/* For -static: the member of libc.a with the pthread_create that ours calls. */
-EXTERN(__pthread_create_2_1)
+/* For -static: the members of libc.a with the functions that our wrappers call. */
+EXTERN(__pthread_create_2_1 __execvpex __libc_longjmp __sigwait)
 GROUP(libtcmalloc_and_profiler_objects.a AS_NEEDED(-lstdc++))

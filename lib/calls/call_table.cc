@@ -49,8 +49,8 @@ CallTable::Counter* CallTable::FindOrAdd(const CallKey& key, bool adjacent, cons
   const bool has_outer_site = static_cast<intptr_t>(key.distance) > intptr_t{CallKey::kUncached};
   const uintptr_t outer_site = has_outer_site ? key.distance - CallKey::kUncached - 1 : 0;
   Stabilizer stable;
-  const Edge edge = {stable(key.callee), stable(key.caller), stable(key.site - 1),
-                     stable(key.call_site - 1), adjacent, stable(outer_site)};
+  const Edge edge = {stable(key.callee),        stable(key.caller), stable(key.site - 1),
+                     stable(key.call_site - 1), adjacent,           stable(outer_site)};
   Counter* counter = index_->SlotFor(key);
   while (counter != nullptr &&
          !(counter->key.site == key.site && counter->key.call_site == key.call_site &&

@@ -14,7 +14,8 @@ constexpr size_t kMostVariableCounters = 4096;
 constexpr uintptr_t kVariableGap = 256;
 
 CallKey KeyOf(const Frame& entering, const Frame& top) {
-  return {entering.site, entering.call_site, entering.callee, top.callee, top.tagged_sp - entering.sp()};
+  return {entering.site, entering.call_site, entering.callee, top.callee,
+          top.tagged_sp - entering.sp()};
 }
 
 // A function with fast counts has no shadow frame. pprof recognises one that made the call itself,

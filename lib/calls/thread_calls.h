@@ -54,7 +54,8 @@ class alignas(64) ThreadCalls final : public ThreadPart {
 
   bool BecomeCurrent(const StateGuard&);
   CallTable::Counter* FindCallback(const Frame& entering) const;
-  CallTable::Counter* FindCounter(const MachineFrames& frames, const Frame& entering, const ShadowStack::Link& link);
+  CallTable::Counter* FindCounter(const MachineFrames& frames, const Frame& entering,
+                                  const ShadowStack::Link& link);
   CallTable::Counter* FindOrAdd(const CallKey& key, bool adjacent);
   void AddGate(CallKey key, const Match& match);
 

@@ -90,7 +90,8 @@ void WriteTo(ProtoWriter& writer, const StateGuard&) {
     const Doubt doubt = known != nullptr ? known->doubt : Doubt::kNone;
     const bool settled = edge.adjacent != 0 && doubt == Doubt::kNone;
     writer.Add(CallSample{edge.callee, edge.caller, settled ? 0 : edge.site,
-                          settled ? 0 : edge.call_site, doubt != Doubt::kNone ? edge.outer_site : 0, doubt, total.thread, total.calls});
+                          settled ? 0 : edge.call_site, doubt != Doubt::kNone ? edge.outer_site : 0,
+                          doubt, total.thread, total.calls});
   });
   for (int loss = 0; loss < kKindsOfLoss; ++loss) {
     if (lost[loss] != 0) writer.AddLost(lost[loss], kLossReasons[loss]);

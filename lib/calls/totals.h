@@ -11,10 +11,10 @@ struct Edge {
   bool operator==(const Edge&) const = default;
 
   uintptr_t callee;
-  uintptr_t caller;     // 0 if the shadow stack had none.
-  uintptr_t site;       // Inside the counting instruction.
-  uintptr_t call_site;  // Inside the call of its host; 0 for fast counts.
-  uintptr_t adjacent;   // 1 if no uninstrumented code lies between caller and callee.
+  uintptr_t caller;          // 0 if the shadow stack had none.
+  uintptr_t site;            // Inside the counting instruction.
+  uintptr_t call_site;       // Inside the call of its host; 0 for fast counts.
+  uintptr_t adjacent;        // 1 if no uninstrumented code lies between caller and callee.
   uintptr_t outer_site = 0;  // If some does: inside the call that the caller made.
 };
 

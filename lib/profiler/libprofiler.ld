@@ -2,6 +2,6 @@
    its symbols. The hooks are named since glibc has empty ones.
 */
 EXTERN(ProfilerStart __cyg_profile_func_enter)
-/* For -static: the member of libc.a with the pthread_create that ours calls. */
-EXTERN(__pthread_create_2_1)
+/* For -static: the members of libc.a with the functions that our wrappers call. */
+EXTERN(__pthread_create_2_1 __execvpex __libc_longjmp __sigwait)
 INPUT(libprofiler_objects.a)

@@ -13,13 +13,13 @@
 // Only in the static C library.
 extern "C" {
 [[gnu::weak]] int __pthread_create(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
-[[gnu::weak]] int __thrd_create(thrd_t*, thrd_start_t, void*);
 [[gnu::weak]] int __dlclose(void*);
 }
 
 namespace tally {
 namespace {
 
+using ThreadFunction = void* (*)(void*);
 using Main = int(int, char**, char**);
 using StartMain = int(Main*, int, char**, void*, void*, void*, void*);
 
@@ -27,14 +27,13 @@ void KernelExit(int status) { syscall(SYS_exit_group, status); }
 
 constinit NextSymbol<decltype(__pthread_create)> next_pthread_create("pthread_create",
                                                                      __pthread_create);
-constinit NextSymbol<decltype(__thrd_create)> next_thrd_create("thrd_create", __thrd_create);
 constinit NextSymbol<decltype(__dlclose)> next_dlclose("dlclose", __dlclose);
 constinit NextSymbol<void(int)> next_exit("_exit", KernelExit);
 constinit NextSymbol<StartMain> next_start_main("__libc_start_main", nullptr);
 
 // What a new thread is to run. Pooled, since the program may count its calls of malloc.
 struct Launch {
-  void* function;
+  ThreadFunction function;
   void* argument;
   signal_mask::Hidden hidden_signals;
   Launch* next_free;
@@ -42,7 +41,7 @@ struct Launch {
 
 constinit Launch* free_launches = nullptr;
 
-Launch* NewLaunch(void* function, void* argument, bool inherits_mask) {
+Launch* NewLaunch(ThreadFunction function, void* argument, bool inherits_mask) {
   const KeepErrno keep_errno;
   const signal_mask::Hidden hidden = inherits_mask ? signal_mask::HiddenSignals() : 0;
   const StateGuard guard;
@@ -60,10 +59,9 @@ Launch* NewLaunch(void* function, void* argument, bool inherits_mask) {
 }
 
 // Ends in a tail call, so that it is in no stack.
-template <typename Result>
-Result RunThread(void* untyped_launch) {
+void* RunThread(void* untyped_launch) {
   auto* launch = static_cast<Launch*>(untyped_launch);
-  const auto function = reinterpret_cast<Result (*)(void*)>(launch->function);
+  const auto function = launch->function;
   void* const argument = launch->argument;
   lifecycle::OnThreadStart(launch->hidden_signals);
   Free(launch);
@@ -92,19 +90,18 @@ TALLY_WRAPPER int pthread_create(pthread_t* thread, const pthread_attr_t* attrib
   sigset_t own_mask;
   const bool inherits_mask =
       attributes == nullptr || pthread_attr_getsigmask_np(attributes, &own_mask) != 0;
-  Launch* launch = NewLaunch(reinterpret_cast<void*>(function), argument, inherits_mask);
+  Launch* launch = NewLaunch(function, argument, inherits_mask);
   if (launch == nullptr) return next_pthread_create.get()(thread, attributes, function, argument);
-  const int error = next_pthread_create.get()(thread, attributes, RunThread<void*>, launch);
+  const int error = next_pthread_create.get()(thread, attributes, RunThread, launch);
   if (error != 0) Free(launch);
   return error;
 }
 
+// glibc's would not come through our pthread_create. thrd_join takes the result from the low half.
 TALLY_WRAPPER int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
-  Launch* launch = NewLaunch(reinterpret_cast<void*>(function), argument, true);
-  if (launch == nullptr) return next_thrd_create.get()(thread, function, argument);
-  const int result = next_thrd_create.get()(thread, RunThread<int>, launch);
-  if (result != thrd_success) Free(launch);
-  return result;
+  const auto as_posix = reinterpret_cast<ThreadFunction>(reinterpret_cast<void*>(function));
+  const int error = pthread_create(thread, nullptr, as_posix, argument);
+  return error == 0 ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
 }
 
 // dlopen has no wrapper, since the loader would search the wrapper's paths and not the caller's.

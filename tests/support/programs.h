@@ -11,7 +11,8 @@
 namespace tally::test {
 
 inline const std::string kHooks = " -finstrument-functions ";
-inline const std::string kFastCounts = " -O2 -finstrument-functions -include tallyprof/fast_counts.h ";
+inline const std::string kFastCounts =
+    " -O2 -finstrument-functions -include tallyprof/fast_counts.h ";
 
 // Writes `code` to `name`, behind the usual headers and tests/cases/common.h.
 inline void WriteProgram(const Sandbox& sandbox, const std::string& name, const std::string& code) {
@@ -21,7 +22,8 @@ inline void WriteProgram(const Sandbox& sandbox, const std::string& name, const 
     text += std::string("#include <") + header + ".h>\n";
   }
   sandbox.Write(name, text + "#include \"" + (SourceRoot() / "tests/cases/common.h").string() +
-                          "\"\nUNUSED NOINLINE static void leaf(void) { KEEP(0); }\n" + code + "\n");
+                          "\"\nUNUSED NOINLINE static void leaf(void) { KEEP(0); }\n" + code +
+                          "\n");
 }
 
 // Builds such a C program as a.out, with libprofiler.

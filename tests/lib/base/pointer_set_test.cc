@@ -11,11 +11,14 @@ namespace {
 TEST_CASE("a pointer set holds what a std::set would, whatever collides", "[base]") {
   CHECK(rc::check([](const std::vector<uint16_t>& toggles, uint8_t crowding) {
     static int objects[300];
-    const auto hash = [&](const int* object) { return (object - objects) / (1 + crowding % 40) * 127; };
+    const auto hash = [&](const int* object) {
+      return (object - objects) / (1 + crowding % 40) * 127;
+    };
     PointerSet<int> set;
     std::set<int*> model;
     for (const uint16_t toggle : toggles) {
-      for (int* object : {&objects[toggle % 300], &objects[toggle / 7 % 300], &objects[toggle / 49 % 300]}) {
+      for (int* object :
+           {&objects[toggle % 300], &objects[toggle / 7 % 300], &objects[toggle / 49 % 300]}) {
         if (model.erase(object) != 0) {
           set.Erase(hash(object), object);
         } else {

@@ -20,8 +20,9 @@ TEST_CASE("the tutorial's commands show exact counts, or the six classic columns
       sandbox.Must("gcc -lstdc++ -g -finstrument-functions test.cpp -lprofiler" + report);
   CHECK_THAT(counted, Catch::Matches(R"([^]* 1000000 .* afunc\n[^]*)"));
   CHECK_THAT(counted, Catch::Matches(R"([^]* 1000000 .* bfunc\n[^]*)"));
-  CHECK_THAT(sandbox.Must("g++ -g -lstdc++ test.cpp -lprofiler" + report),
-             Catch::Matches(R"(Total: \d+ samples\n( +\d+ +[\d.]+% +[\d.]+% +\d+ +[\d.]+% .+\n)+)"));
+  CHECK_THAT(
+      sandbox.Must("g++ -g -lstdc++ test.cpp -lprofiler" + report),
+      Catch::Matches(R"(Total: \d+ samples\n( +\d+ +[\d.]+% +[\d.]+% +\d+ +[\d.]+% .+\n)+)"));
 }
 
 TEST_CASE("counts cover the span from start to stop, and know earlier callers", "[calls]") {
@@ -50,7 +51,8 @@ TEST_CASE("counts cover the span from start to stop, and know earlier callers", 
       pthread_barrier_init(&barrier, NULL, 2);
       pthread_create(&thread, NULL, early_thread, NULL);
       outer();
-    })", flags);
+    })",
+               flags);
   sandbox.Must("./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.total_calls == 5);
@@ -69,7 +71,8 @@ TEST_CASE("the caller is found beyond uninstrumented code", "[calls]") {
       for (int i = 0; i < 1000; i++) numbers[i] = i * 7919 % 1000;
       qsort(numbers, 1000, sizeof *numbers, compare);
     }
-    int main(void) { sort(), leaf(), printf("%ld\n", compared); })", kHooks + flags);
+    int main(void) { sort(), leaf(), printf("%ld\n", compared); })",
+               kHooks + flags);
   const int64_t compared = NumbersIn(sandbox.Must("CPUPROFILE=prof ./a.out")).at(0);
   const Report report(sandbox, "a.out prof");
   CHECK(report.Calls("sort", "compare") == compared);
@@ -78,7 +81,8 @@ TEST_CASE("the caller is found beyond uninstrumented code", "[calls]") {
 
 TEST_CASE("without debug data, a caller that Clang's exceptions hide is unknown", "[calls]") {
   const Sandbox sandbox;
-  sandbox.Must("clang++ -O2" + kHooks + "$TALLY_SOURCE/tests/cases/count_inlined_throw.cc -lprofiler");
+  sandbox.Must("clang++ -O2" + kHooks +
+               "$TALLY_SOURCE/tests/cases/count_inlined_throw.cc -lprofiler");
   sandbox.Must("CPUPROFILE=prof ./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.Calls("recover") == 50);
@@ -127,7 +131,8 @@ TEST_CASE("a child of vfork leaves its parent's calls and profile alone", "[call
       if (vfork() == 0) become(path);
       wait(NULL), leaf();
     }
-    int main(void) { spawn("/bin/true"), spawn("/missing"), leaf(), raise(SIGTERM); })", flags);
+    int main(void) { spawn("/bin/true"), spawn("/missing"), leaf(), raise(SIGTERM); })",
+               flags);
   CHECK(sandbox.Run("CPUPROFILE=prof ./a.out").status == 128 + SIGTERM);
   const Report report(sandbox, "a.out prof");
   CHECK(report.Calls("spawn", "leaf") == 2);
@@ -151,7 +156,8 @@ TEST_CASE("fibers whose stacks are arrays in a running frame keep their callers"
         makecontext(&fibers[i], (void (*)(void))fiber, 1, i);
       }
       schedule();
-    })", kHooks + "-g0");
+    })",
+               kHooks + "-g0");
   sandbox.Must("CPUPROFILE=prof ./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.Calls("fiber", "leaf") == 100);
@@ -165,9 +171,10 @@ TEST_CASE("a signal at any instruction of the hooks loses no call", "[calls]") {
                                        "CPUPROFILE_CONTEXTS=1 CPUPROFILE_TIMING=1 ./a.out MODE");
   CAPTURE(mode, variant);
   const Sandbox sandbox;
-  sandbox.Must("gcc -O2 -mno-red-zone -Wl,-z,now" + kHooks + kPrograms + "single_step.c -lprofiler");
-  const auto numbers = NumbersIn(sandbox.Must("export CPUPROFILE=prof; " +
-                                              std::string(variant).replace(variant.find("MODE"), 4, mode)));
+  sandbox.Must("gcc -O2 -mno-red-zone -Wl,-z,now" + kHooks + kPrograms +
+               "single_step.c -lprofiler");
+  const auto numbers = NumbersIn(sandbox.Must(
+      "export CPUPROFILE=prof; " + std::string(variant).replace(variant.find("MODE"), 4, mode)));
   const int64_t rounds = numbers.at(0);
   const int64_t handled = numbers.at(1);
   REQUIRE(handled > 100);
@@ -178,7 +185,8 @@ TEST_CASE("a signal at any instruction of the hooks loses no call", "[calls]") {
   CHECK(report.Calls("main", "afterwards") == rounds);
   CHECK(report.Calls("stepped", "shared") == from_stepped);
   CHECK(report.Calls("inlined", "leaf") == handled + rounds + from_stepped);
-  if (mode != "jump") CHECK(report.Calls("descend", "descend") == rounds * (mode == "every" ? 40 : 1));
+  if (mode != "jump")
+    CHECK(report.Calls("descend", "descend") == rounds * (mode == "every" ? 40 : 1));
 }
 #endif
 

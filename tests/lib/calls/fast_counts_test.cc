@@ -17,12 +17,13 @@ bool CallsHooks(const Sandbox& sandbox, const std::string& file) {
 
 TEST_CASE("the header is silent in every language version", "[fast]") {
   const Sandbox sandbox;
-  sandbox.Write("plain.c", "static int one(void) { return 1; }\nint main(void) { return one() - 1; }\n");
+  sandbox.Write("plain.c",
+                "static int one(void) { return 1; }\nint main(void) { return one() - 1; }\n");
   sandbox.Write("empty.S", ".text\n");
   sandbox.Must("gcc -c" + kFastCounts + "empty.S");
   for (const std::string language :
-       {"gcc -std=c89", "gcc -std=c99", "gcc -std=c11", "gcc -std=c17 -masm=intel", "g++ -std=c++11",
-        "g++ -std=c++14", "g++ -std=c++17 -fPIC", "g++ -std=c++20"}) {
+       {"gcc -std=c89", "gcc -std=c99", "gcc -std=c11", "gcc -std=c17 -masm=intel",
+        "g++ -std=c++11", "g++ -std=c++14", "g++ -std=c++17 -fPIC", "g++ -std=c++20"}) {
     const Result result = sandbox.Run(language + " -Wall -Wextra -pedantic -Wsystem-headers" +
                                       kFastCounts + "plain.c -lprofiler && ./a.out");
     CAPTURE(language);
@@ -76,19 +77,23 @@ TEST_CASE("linkers may drop and fold functions with fast counts", "[fast]") {
     void missing();
     void dead() { missing(); }
     void other() { twin<1>(); })");
-  WriteProgram(sandbox, "two.cc", shared + "void other(); int main() { twin<1>(), twin<2>(), other(); }");
+  WriteProgram(sandbox, "two.cc",
+               shared + "void other(); int main() { twin<1>(), twin<2>(), other(); }");
   sandbox.Must("g++ -g -ffunction-sections -Wl,--gc-sections " + code_model + kFastCounts +
                "-fuse-ld=" + linker + " one.cc two.cc -lprofiler && CPUPROFILE=prof ./a.out");
   std::map<std::string, int64_t> calls;
-  for (const auto& row : Report(sandbox, "a.out prof").functions) calls[row.full_name] = row.calls.value_or(0);
+  for (const auto& row : Report(sandbox, "a.out prof").functions)
+    calls[row.full_name] = row.calls.value_or(0);
   CHECK(calls["twin<1>()"] == 2);
   CHECK(calls["twin<2>()"] == 1);
 }
 
-TEST_CASE("a plugin with fast counts brings the profiler, and may have large thread data", "[fast]") {
+TEST_CASE("a plugin with fast counts brings the profiler, and may have large thread data",
+          "[fast]") {
   const Sandbox sandbox;
   sandbox.Write("big.c", "__thread char big[1 << 20];\n");
-  sandbox.Must("gcc -g -fPIC -shared -Dmain=run" + kFastCounts + kThreads + "big.c -lprofiler -o plugin.so");
+  sandbox.Must("gcc -g -fPIC -shared -Dmain=run" + kFastCounts + kThreads +
+               "big.c -lprofiler -o plugin.so");
   WriteProgram(sandbox, "main.c", R"(
     int main(void) { ((int (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "run"))(); })");
   sandbox.Must("gcc main.c && CPUPROFILE=prof ./a.out");
@@ -103,7 +108,8 @@ TEST_CASE("an inlined site's edge is exact, and no other edge is guessed", "[fas
     INLINED void left(void) { inner(); }
     INLINED void right(void) { inner(); }
     NOINLINE void host(int turn) { turn % 4 ? left() : right(); }
-    int main(void) { for (volatile int turn = 0; turn < 100; turn++) host(turn); })", kFastCounts);
+    int main(void) { for (volatile int turn = 0; turn < 100; turn++) host(turn); })",
+               kFastCounts);
   sandbox.Must("CPUPROFILE=prof ./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.Calls("left", "inner") == 75);
@@ -117,7 +123,7 @@ TEST_CASE("a call through a fast function is not credited to its caller", "[fast
   WriteProgram(sandbox, "fast.c", R"(
     void plain_leaf(void);
     int plain_compare(const void *, const void *);
-    void direct(void) { plain_leaf(), KEEP(0); }
+    void direct(void) { plain_leaf(); KEEP(0); }
     void indirect(void) { int two[2] = {}; qsort(two, 2, sizeof *two, plain_compare); })");
   sandbox.Must("gcc -g -c" + kFastCounts + "fast.c");
   BuildProgram(sandbox, R"(
@@ -138,12 +144,14 @@ TEST_CASE("another version of the header is refused by name", "[fast]") {
   const std::string code_model = GENERATE("-fPIE", "-fPIC");
   const Sandbox sandbox;
   WriteProgram(sandbox, "main.c", "int main(void) { leaf(); }");
-  sandbox.Must("sed 's/\\.byte 1, /.byte 2, /; s/0x9d, 1/0x9d, 2/' "
-               "$TALLY_PREFIX/include/tallyprof/fast_counts.h >later.h && gcc -O2 -include later.h " +
-               code_model + kHooks + "main.c -lprofiler");
+  sandbox.Must(
+      "sed 's/\\.byte 1, /.byte 2, /; s/0x9d, 1/0x9d, 2/' "
+      "$TALLY_PREFIX/include/tallyprof/fast_counts.h >later.h && gcc -O2 -include later.h " +
+      code_model + kHooks + "main.c -lprofiler");
   const Result result = sandbox.Run("CPUPROFILE=prof ./a.out");
   CHECK(result.status == 0);
-  CHECK_THAT(result.err, Catch::Contains("a.out' was built with version 2 of tallyprof/fast_counts.h"));
+  CHECK_THAT(result.err,
+             Catch::Contains("a.out' was built with version 2 of tallyprof/fast_counts.h"));
   CHECK(Report(sandbox, "a.out prof").lost.size() == 1);
 }
 

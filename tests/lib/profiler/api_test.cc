@@ -30,7 +30,8 @@ TEST_CASE("the API behaves as gperftools documents it", "[profiler]") {
       ProfilerStop();
       ProfilerGetCurrentState(&state);
       REQUIRE(!state.enabled && !state.start_time && !state.profile_name[0]);
-    })", "");
+    })",
+               "");
   const Result result = sandbox.Run("./a.out");
   CHECK(result.status == 0);
   CHECK_THAT(result.err, Catch::StartsWith("PROFILE: interrupts/evictions/bytes = 0/0/64\n"));
@@ -142,8 +143,9 @@ TEST_CASE("a handler that is on the sampling signal first turns sampling off", "
   BuildProgram(sandbox, R"(
     void own(int signal) { abort(); }
     int main(void) { signal(SIGPROF, own), ProfilerStart("prof"), leaf(), burn(0.1); })");
-  CHECK_THAT(sandbox.Must("./a.out 2>&1"),
-             Catch::StartsWith("Disabling profiler because signal 27 handler is already in use.\n"));
+  CHECK_THAT(
+      sandbox.Must("./a.out 2>&1"),
+      Catch::StartsWith("Disabling profiler because signal 27 handler is already in use.\n"));
   CHECK(Report(sandbox, "a.out prof").Calls("leaf") == 1);
   sandbox.Must("CPUPROFILE_TIMER_SIGNAL=40 ./a.out");
   CHECK(Report(sandbox, "a.out prof").Seconds("burn") == Approx(0.1).margin(0.03));
@@ -151,8 +153,9 @@ TEST_CASE("a handler that is on the sampling signal first turns sampling off", "
 
 TEST_CASE("Ctrl-C in a profiled Python still raises KeyboardInterrupt", "[profiler]") {
   const Sandbox sandbox;
-  sandbox.Write("script.py", "import os, time\ntry:\n os.kill(os.getpid(), 2); time.sleep(9)\n"
-                             "except KeyboardInterrupt:\n print('interrupted')\n");
+  sandbox.Write("script.py",
+                "import os, time\ntry:\n os.kill(os.getpid(), 2); time.sleep(9)\n"
+                "except KeyboardInterrupt:\n print('interrupted')\n");
   CHECK(sandbox.Must("env --default-signal=INT CPUPROFILE=prof LD_PRELOAD=libprofiler.so "
                      "/usr/bin/python3 script.py") == "interrupted\n");
   CHECK_FALSE(sandbox.Read("prof").empty());
@@ -161,13 +164,15 @@ TEST_CASE("Ctrl-C in a profiled Python still raises KeyboardInterrupt", "[profil
 TEST_CASE("dlopen keeps the caller's search path", "[profiler]") {
   const Sandbox sandbox;
   sandbox.Must("mkdir private && gcc -shared -x c /dev/null -o private/libhidden.so");
-  BuildProgram(sandbox, R"(int main(void) { return dlerror() || !dlopen("libhidden.so", RTLD_NOW); })",
+  BuildProgram(sandbox,
+               R"(int main(void) { return dlerror() || !dlopen("libhidden.so", RTLD_NOW); })",
                "-Wl,--enable-new-dtags,-rpath,$PWD/private");
   CHECK(sandbox.Run("CPUPROFILE=prof ./a.out").status == 0);
 }
 
 TEST_CASE("libprofiler needs only the C library", "[profiler]") {
-  CHECK(Sandbox().Must("readelf -d $TALLY_PREFIX/lib/libprofiler.so.0 | grep -o 'lib[a-z+_]*\\.so'") ==
+  CHECK(Sandbox().Must(
+            "readelf -d $TALLY_PREFIX/lib/libprofiler.so.0 | grep -o 'lib[a-z+_]*\\.so'") ==
         "libc.so\nlibprofiler.so\n");
 }
 

@@ -52,11 +52,15 @@ TEST_CASE("the profile is written however the process ends", "[profiler]") {
   }
   const std::string link = GENERATE("", "-static");
   const Sandbox sandbox;
-  BuildProgram(sandbox, kHelpers + ("int main(int count, char **words) { leaf(), leaf();\n"
-                                    "switch (atoi(words[1])) {" + cases + "} return 99; }"), kHooks + link);
+  BuildProgram(sandbox,
+               kHelpers + ("int main(int count, char **words) { leaf(), leaf();\n"
+                           "switch (atoi(words[1])) {" +
+                           cases + "} return 99; }"),
+               kHooks + link);
   for (size_t at = 0; at < endings.size(); ++at) {
     CAPTURE(link, endings[at].first);
-    CHECK(sandbox.Run("ulimit -s 1024; CPUPROFILE=prof ./a.out " + std::to_string(at), 20).status == endings[at].second);
+    CHECK(sandbox.Run("ulimit -s 1024; CPUPROFILE=prof ./a.out " + std::to_string(at), 20).status ==
+          endings[at].second);
     CHECK(Report(sandbox, "a.out prof").Calls("main", "leaf") == 2);
   }
 }
@@ -135,12 +139,14 @@ TEST_CASE("trouble with the file gives the right file or one clear line", "[prof
   }
   CHECK(sandbox.Must("CPUPROFILE=/dev/full ./a.out - 2>&1") ==
         "tallyprof: cannot write the profile '/dev/full': No space left on device\n");
-  CHECK_THAT(sandbox.Must("CPUPROFILE=prof ./a.out limited 2>&1 | cat"), Catch::EndsWith("File too large\n"));
+  CHECK_THAT(sandbox.Must("CPUPROFILE=prof ./a.out limited 2>&1 | cat"),
+             Catch::EndsWith("File too large\n"));
   sandbox.Must("CPUPROFILE=/dev/stdout ./a.out - | cat >piped");
   CHECK(Report(sandbox, "a.out piped").Calls("leaf") == 1);
   const Result refused = sandbox.Run("CPUPROFILE=no/folder ./a.out -");
   CHECK(refused.status == 128 + SIGABRT);
-  CHECK_THAT(refused.err, Catch::StartsWith("Can't turn on cpu profiling for 'no/folder': No such file"));
+  CHECK_THAT(refused.err,
+             Catch::StartsWith("Can't turn on cpu profiling for 'no/folder': No such file"));
 }
 
 }  // namespace

@@ -13,10 +13,13 @@ TEST_CASE("totals agree with the process's CPU time, also for very short threads
     int main(void) {
       for (int i = 0; i < 500; i++) { pthread_t t; pthread_create(&t, 0, brief, 0), pthread_join(t, 0); }
       printf("%.0f\n", seconds_on(CLOCK_PROCESS_CPUTIME_ID) * 1e9);
-    })", "");
-  const auto used = NumbersIn(sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=" + frequency + " ./a.out"));
+    })",
+               "");
+  const auto used =
+      NumbersIn(sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=" + frequency + " ./a.out"));
   const double period = 1e9 / std::stod(frequency);
-  CHECK(Report(sandbox, "a.out prof").total == Approx(used.at(0)).margin(0.1 * used.at(0) + 3 * period));
+  CHECK(Report(sandbox, "a.out prof").total ==
+        Approx(used.at(0)).margin(0.1 * used.at(0) + 3 * period));
 }
 
 TEST_CASE("time in system calls goes to their caller at any frequency", "[sampler]") {
@@ -28,7 +31,8 @@ TEST_CASE("time in system calls goes to their caller at any frequency", "[sample
       for (double end = thread_seconds() + 0.3; thread_seconds() < end;) KEEP(read(zero, buffer, sizeof buffer));
     }
     NOINLINE void in_user(void) { burn(0.3); }
-    int main(void) { in_kernel(open("/dev/zero", O_RDONLY)), in_user(); })", "");
+    int main(void) { in_kernel(open("/dev/zero", O_RDONLY)), in_user(); })",
+               "");
   sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=" + frequency + " ./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.Seconds("in_kernel") == Approx(0.3).margin(0.05));
@@ -67,14 +71,16 @@ TEST_CASE("samples inside malloc, the loader and a throw disturb nothing", "[sam
       return unused;
     }
     int main() { pthread_t t; pthread_create(&t, 0, churn, 0), churn(0), pthread_join(t, 0); })");
-  sandbox.Must("g++ -O2" + kHooks + "main.cc -lprofiler && CPUPROFILE=prof CPUPROFILE_FREQUENCY=4000 ./a.out");
+  sandbox.Must("g++ -O2" + kHooks +
+               "main.cc -lprofiler && CPUPROFILE=prof CPUPROFILE_FREQUENCY=4000 ./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.Seconds("churn") + report.Seconds("[instrumentation overhead]") > 0.45);
 }
 
 TEST_CASE("time in the hooks has a row of its own", "[sampler]") {
   const Sandbox sandbox;
-  BuildProgram(sandbox, "int main(void) { for (int i = 0; i < 30000000; i++) leaf(); }", kHooks + "-O2");
+  BuildProgram(sandbox, "int main(void) { for (int i = 0; i < 30000000; i++) leaf(); }",
+               kHooks + "-O2");
   sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=1000 ./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.Flat("[instrumentation overhead]") > report.total / 3);
@@ -86,7 +92,8 @@ TEST_CASE("wall time shows where a thousand threads wait", "[sampler][wall]") {
   const Sandbox sandbox;
   sandbox.Must("gcc -g $TALLY_SOURCE/tests/lib/sampler/programs/waiting_server.c" +
                (by_signal ? " " : kHooks + "-O2 ") + "-lprofiler");
-  const std::string setting = by_signal ? "CPUPROFILE_REALTIME=0 CPUPROFILE_FREQUENCY=20" : "CPUPROFILE_WALL=1";
+  const std::string setting =
+      by_signal ? "CPUPROFILE_REALTIME=0 CPUPROFILE_FREQUENCY=20" : "CPUPROFILE_WALL=1";
   const auto measured = NumbersIn(sandbox.Must(setting + " CPUPROFILE=prof ./a.out"));
   const Report report(sandbox, "--sample_index=wall --tagfocus=server a.out prof");
   CHECK(report.Cum("take_lock") == Approx(measured.at(0)).epsilon(0.1));
@@ -111,7 +118,8 @@ TEST_CASE("wall-time signals never reach the program's sigwait", "[sampler][wall
       int number;
       sigfillset(&all), sigprocmask(SIG_BLOCK, &all, NULL), ualarm(200000, 0);
       return sigwait(&all, &number) != 0 || number != SIGALRM;
-    })", "");
+    })",
+               "");
   CHECK(sandbox.Run("CPUPROFILE_REALTIME=1 CPUPROFILE=prof ./a.out").status == 0);
   CHECK(Report(sandbox, "a.out prof").Seconds("main") > 0.15);
 }

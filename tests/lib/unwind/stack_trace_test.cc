@@ -44,12 +44,14 @@ TEST_CASE("each stack method gives stacks, or says why it cannot", "[unwind]") {
   CAPTURE(method, flags);
   const Sandbox sandbox;
   BuildProgram(sandbox, R"(
-    NOINLINE void inner(void) { burn(0.1), KEEP(0); }
-    NOINLINE void outer(void) { inner(), KEEP(0); }
-    int main(void) { outer(); })", kHooks + flags);
+    NOINLINE void inner(void) { burn(0.1); KEEP(0); }
+    NOINLINE void outer(void) { inner(); KEEP(0); }
+    int main(void) { outer(); })",
+               kHooks + flags);
   const std::string messages =
       sandbox.Must("TCMALLOC_STACKTRACE_METHOD=" + method + " CPUPROFILE=prof ./a.out 2>&1");
-  CHECK_THAT(messages, Catch::StartsWith("PROFILE") || Catch::Contains("needs a build with --enable-"));
+  CHECK_THAT(messages,
+             Catch::StartsWith("PROFILE") || Catch::Contains("needs a build with --enable-"));
   const bool may_be_short = method == "frame_pointers" && flags == "-O2";
   const Report report(sandbox, "a.out prof");
   CHECK((may_be_short ? report.total : report.Cum("outer")) > 70'000'000);
@@ -62,7 +64,8 @@ TEST_CASE("wrong unwind data is never read past its segment", "[unwind]") {
   ElfW(Phdr) segments[2] = {};
   for (const auto& segment : real.segments) {
     if (segment.p_type == PT_GNU_EH_FRAME) segments[0] = segment;
-    if (segment.p_type == PT_LOAD && index - real.bias - segment.p_vaddr < segment.p_filesz) segments[1] = segment;
+    if (segment.p_type == PT_LOAD && index - real.bias - segment.p_vaddr < segment.p_filesz)
+      segments[1] = segment;
   }
   const auto* original = reinterpret_cast<const char*>(real.bias + segments[1].p_vaddr);
   std::vector<char> copy(original, original + segments[1].p_filesz);

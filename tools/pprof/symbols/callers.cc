@@ -97,7 +97,8 @@ class CallerNamer {
     for (const uint64_t address : {call.site, call.call_site, call.outer_site}) {
       const Symbolizer::Result& code = At(address);
       const bool is_between = address == call.call_site && call.outer_site != 0;
-      if (is_between && std::none_of(code.lines.begin(), code.lines.end(), is_instrumented)) continue;
+      if (is_between && std::none_of(code.lines.begin(), code.lines.end(), is_instrumented))
+        continue;
       if (!code.has_debug_data && call.doubt != Doubt::kNo) break;
       if (call.doubt == Doubt::kOpen && !code.is_from_clang) break;
       if (code.has_debug_data && code.lines.front().line == 0) return Outcome::kMergedCode;

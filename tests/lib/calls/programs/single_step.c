@@ -58,7 +58,10 @@ UNCOUNTED void on_trap(int signal, siginfo_t* info, void* context) {
 }
 
 UNCOUNTED void set_stepping(long flag) {
-  __asm__ volatile("pushf\n andq $~0x100, (%%rsp)\n orq %0, (%%rsp)\n popf" : : "r"(flag) : "memory");
+  __asm__ volatile("pushf\n andq $~0x100, (%%rsp)\n orq %0, (%%rsp)\n popf"
+                   :
+                   : "r"(flag)
+                   : "memory");
 }
 
 // Through uninstrumented code, so that the slow paths are stepped too.

@@ -184,7 +184,8 @@ __attribute__((no_instrument_function)) int main() {
 
   for (int caller = 0; caller < kIds; ++caller) {
     for (int callee = 0; callee < kIds; ++callee) {
-      if (edge_tally[caller][callee]) printf("edge %lu %d %d\n", edge_tally[caller][callee], caller, callee);
+      if (edge_tally[caller][callee])
+        printf("edge %lu %d %d\n", edge_tally[caller][callee], caller, callee);
     }
   }
   for (int slot = 0; slot < kPathSlots; ++slot) {
