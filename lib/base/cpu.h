@@ -10,7 +10,7 @@
 //   JumpSlot(code)                      the GOT slot that the PLT stub at `code` uses, or 0
 //   StripSignature(return_address)      the address without pointer authentication
 //   Add(counter, amount)                adds, in a step that no signal can split
-//   StackPointerIn(jump_buffer)         the stack pointer that longjmp will restore
+//   FromJumpBuffer(buffer)              the registers that longjmp will restore
 //   SetSpareSegment(base)               for fast counts: points %gs there; false if it cannot
 //   kMapBelow2Gb                        for fast counts: the mmap flag
 //   Ticks()                             a counter that rises at a constant rate

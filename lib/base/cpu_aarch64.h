@@ -63,12 +63,14 @@ inline uintptr_t StripSignature(uintptr_t return_address) {
       : "r"(amount));
 }
 
-// glibc stores it XORed with a private guard, which a setjmp of our own reveals.
-[[gnu::noinline]] inline uintptr_t StackPointerIn(const __jmp_buf_tag& buffer) {
-  constexpr int kSlot = 13;
+// glibc XORs two of them with a private guard, which a setjmp of our own reveals.
+[[gnu::noinline]] inline Registers FromJumpBuffer(const __jmp_buf_tag& buffer) {
+  constexpr int kFp = 10, kPc = 11, kSp = 13;
   jmp_buf own;
   _setjmp(own);
-  return buffer.__jmpbuf[kSlot] ^ own[0].__jmpbuf[kSlot] ^ Here().sp;
+  const uintptr_t guard = own[0].__jmpbuf[kSp] ^ Here().sp;
+  return {StripSignature(buffer.__jmpbuf[kPc] ^ guard), buffer.__jmpbuf[kSp] ^ guard,
+          buffer.__jmpbuf[kFp], 0};
 }
 
 inline constexpr int kMapBelow2Gb = 0;

@@ -62,11 +62,14 @@ inline uintptr_t StripSignature(uintptr_t return_address) { return return_addres
   asm("addq %1, %0" : "+m"(counter) : "er"(amount));
 }
 
-// glibc stores it XORed with the thread's pointer guard, then rotated.
-inline uintptr_t StackPointerIn(const __jmp_buf_tag& buffer) {
-  uintptr_t sp = buffer.__jmpbuf[6];
-  asm("ror $17, %0\n xor %%fs:0x30, %0" : "+r"(sp));
-  return sp;
+// glibc stores each XORed with the thread's pointer guard, then rotated.
+inline Registers FromJumpBuffer(const __jmp_buf_tag& buffer) {
+  const auto read = [&](int slot) {
+    uintptr_t value = buffer.__jmpbuf[slot];
+    asm("ror $17, %0\n xor %%fs:0x30, %0" : "+r"(value));
+    return value;
+  };
+  return {read(7), read(6), read(1), 0};
 }
 
 inline constexpr int kMapBelow2Gb = MAP_32BIT;

@@ -90,9 +90,9 @@ void BeginUnloading() {
 
 void EndUnloading() { CallTable::EndUnloading(StateGuard()); }
 
-void NoteJump(uintptr_t sp) {
+void NoteJump(const cpu::Registers& target) {
   ThreadCalls& calls = ThreadCalls::Own();
-  if (calls.attached()) calls.stack.JumpTo(sp);
+  if (calls.attached()) calls.stack.JumpTo(target);
 }
 
 }  // namespace tally::calls

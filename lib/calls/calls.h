@@ -1,6 +1,7 @@
 // Call counting, as a profile sees it. Async-signal-safe.
 #pragma once
 
+#include "lib/base/cpu.h"
 #include "lib/base/threads.h"
 #include "lib/format/cpu_profile.h"
 
@@ -28,7 +29,7 @@ void ResetAfterFork(const StateGuard&);
 void BeginUnloading();
 void EndUnloading();
 
-// Before a longjmp that restores this stack pointer.
-void NoteJump(uintptr_t sp);
+// Before a longjmp that restores these registers.
+void NoteJump(const cpu::Registers& target);
 
 }  // namespace tally::calls

@@ -102,18 +102,19 @@ Frame ShadowStack::Pop(const MachineFrames& frames, const Frame& leaving) {
   return popped;
 }
 
-// A function that calls setjmp is never inlined, so of the frames at `sp` only the first survives.
-void ShadowStack::JumpTo(uintptr_t sp) {
-  const auto is_target_here = [&] {
-    const Segment* segment = current_;
-    return segment == &home_ ? IsOnOwnStack(sp)
-                             : sp >= cpu::Here().sp && sp <= segment->sentinel()[1].sp();
+// The stack is walked as it will be after the jump. A function that calls setjmp is never inlined,
+// so of the frames in its machine frame only the first survives.
+void ShadowStack::JumpTo(const cpu::Registers& target) {
+  const Frame landing = {target.sp, 0, 0, 0};
+  const MachineFrames frames(Cursor(target), landing);
+  const auto lands_in_current = [&] {
+    MachineFrames walk = frames;
+    return FindRunningFrame(walk, top(), nullptr).frame != nullptr;
   };
-  while (current_.load()->in_signal_handler && !is_target_here()) CloseCurrent(StateGuard());
-  if (!is_target_here()) return;
-  Frame* frame = top();
-  while (!frame->is_sentinel() && (frame->sp() < sp || frame[-1].sp() == sp)) --frame;
-  set_top(frame);
+  while (current_.load()->in_signal_handler && !lands_in_current()) CloseCurrent(StateGuard());
+  const Match match = FindAnywhere(frames, nullptr);
+  if (match.frame != nullptr) return set_top(match.depth == 0 ? match.host : match.frame);
+  SettleByAddress(WalkToEnd(frames), landing);
 }
 
 void ShadowStack::DoubtOpenFrames(const StateGuard& guard) const {

@@ -50,8 +50,8 @@ class ShadowStack {
   // Returns its frame, or a sentinel if it was not found.
   Frame Pop(const MachineFrames& frames, const Frame& leaving);
 
-  // Removes the calls that a longjmp to this stack pointer abandons.
-  void JumpTo(uintptr_t sp);
+  // Removes the calls that a longjmp to these registers abandons.
+  void JumpTo(const cpu::Registers& target);
 
   void DoubtOpenFrames(const StateGuard&) const;
 

@@ -78,8 +78,8 @@ Match FindRunningFrame(MachineFrames& frames, Frame* top, const Frame* entering)
     if (entering != nullptr && frames.depth() == 0) end = WithoutEarlierCall(first, end, *entering);
     if (end != first) {
       const uintptr_t began = end[-1].sp();
-      return {end - 1, frames.depth(), began > frames.sp() ? began - frames.sp() : 0, frames.pc(),
-              frames.sp()};
+      return {end - 1,     frames.depth(), began > frames.sp() ? began - frames.sp() : 0,
+              frames.pc(), frames.sp(),    first};
     }
     candidate = first - 1;
   }

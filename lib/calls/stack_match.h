@@ -46,6 +46,7 @@ struct Match {
   uintptr_t gap = 0;       // How far that machine frame has grown since.
   uintptr_t pc = 0;        // Where that machine frame will go on.
   uintptr_t sp = 0;
+  Frame* host = nullptr;  // The first shadow frame in that machine frame.
 };
 
 // Looks at `top` and the frames below it. `entering` is the call that an enter hook is about to

@@ -23,7 +23,7 @@ constinit NextJump next_checked_jump("__longjmp_chk", __libc_siglongjmp);
 [[noreturn]] void Jump(NextJump& next, __jmp_buf_tag* buffer, int value) {
   {
     const KeepErrno keep_errno;
-    calls::NoteJump(cpu::StackPointerIn(*buffer));
+    calls::NoteJump(cpu::FromJumpBuffer(*buffer));
   }
   next.get()(buffer, value);
   __builtin_unreachable();

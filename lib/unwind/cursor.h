@@ -42,7 +42,7 @@ class Cursor {
     kLost,         // The next frame cannot be found.
   };
 
-  // Starts in the function that got `here` from cpu::Here(), which must still be running.
+  // Starts in a function that is still running, such as the one that got these from cpu::Here().
   explicit Cursor(const cpu::Registers& here) : registers_(here), stack_(here.sp) {}
 
   // Starts at the instruction that a signal interrupted.
