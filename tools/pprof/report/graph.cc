@@ -5,6 +5,8 @@
 #include <tuple>
 #include <utility>
 
+#include "tools/pprof/report/paths.h"
+
 namespace tally::pprof {
 
 class Graph::EdgeTable {
@@ -165,7 +167,7 @@ void Graph::AddStacks(EdgeTable& table) {
 void Graph::ShowCalledNodes() {
   using Marks = std::vector<bool>;
   Marks is_kept(nodes.size(), true);
-  if (view.SelectsStacks() && view.has_calls) {
+  if (view.SelectsStacks() && view.has_calls && !CallsFollowPaths(view)) {
     std::vector<std::vector<Index>> callees(nodes.size()), callers(nodes.size());
     for (const Edge& edge : edges) {
       if (edge.caller == kNone) continue;

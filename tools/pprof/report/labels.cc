@@ -5,6 +5,7 @@
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/profile/strings.h"
 #include "tools/pprof/report/graph.h"
+#include "tools/pprof/report/paths.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
@@ -152,7 +153,9 @@ std::string CallColumns(const Graph& graph, const Node& node) {
 
 std::string Caveats(const Graph& graph) {
   std::string out;
-  if (graph.view.has_calls && graph.view.SelectsStacks()) {
+  if (CallsFollowPaths(graph.view)) {
+    out += "Calls are those on the paths that --focus and --ignore keep, with recursion folded.\n";
+  } else if (graph.view.has_calls && graph.view.SelectsStacks()) {
     out +=
         "Calls and times per call are those of the whole run: --focus and --ignore only choose the "
         "rows.\n";

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "tools/pprof/profile/error.h"
+#include "tools/pprof/report/paths.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
 
@@ -57,7 +58,7 @@ std::string ThreadsReport(const View& view) {
                        view.has_calls ? CallCount(view, thread.calls) : "-",
                        name.empty() ? "(no thread)" : name);
   }
-  if (view.has_calls && view.SelectsStacks()) {
+  if (view.has_calls && view.SelectsStacks() && !CallsFollowPaths(view)) {
     out += "Calls are those of the whole run: --focus and --ignore apply only to the samples.\n";
   }
   return out;

@@ -6,6 +6,7 @@
 #include "tools/pprof/profile/error.h"
 #include "tools/pprof/profile/strings.h"
 #include "tools/pprof/report/filters.h"
+#include "tools/pprof/report/paths.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
@@ -153,6 +154,7 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
     selected += is_selected ? value : 0;
   }
   if (options.drop_negative && use != ValueUse::kAll) DropNegative();
+  if (use != ValueUse::kAll && CallsFollowPaths(*this)) NarrowCallsToPaths(*this);
   MeasureTime();
 }
 

@@ -1,0 +1,103 @@
+#include "tools/pprof/report/paths.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace tally::pprof {
+namespace {
+
+// The function at a depth of a call or a path; kNone above its root.
+Index FunctionAt(const Profile& profile, const Sample& sample, Index depth) {
+  if (depth >= sample.depth) return kNone;
+  return profile.locations[profile.Stack(sample)[depth]].lines.back().function;
+}
+
+struct Verdict {
+  bool is_focus = false;
+  bool is_ignored = false;
+  bool operator==(const Verdict&) const = default;
+};
+
+// By function, as its frames in calls and paths were judged.
+std::vector<Verdict> JudgeFunctions(const View& view) {
+  std::vector<Verdict> verdicts(view.profile.functions.size());
+  for (const Frame& frame : view.frames) {
+    if (!view.profile.locations[frame.location].is_function) continue;
+    verdicts[frame.function].is_focus |= frame.is_focus;
+    verdicts[frame.function].is_ignored |= frame.is_ignored;
+  }
+  return verdicts;
+}
+
+// By callee and caller: the calls on the edge, less those on the paths that end in it.
+std::map<std::pair<Index, Index>, int64_t> EdgesLessPaths(const Profile& profile) {
+  const Index calls = *profile.CallsType(), paths = *profile.FindType(kPathCallsType);
+  std::map<std::pair<Index, Index>, int64_t> differences;
+  for (size_t i = 0; i < profile.samples.size(); ++i) {
+    const Sample& sample = profile.samples[i];
+    const int64_t difference = profile.Value(i, calls) - profile.Value(i, paths);
+    if (difference == 0 || sample.depth == 0) continue;
+    differences[{FunctionAt(profile, sample, 0), FunctionAt(profile, sample, 1)}] += difference;
+  }
+  return differences;
+}
+
+}  // namespace
+
+bool CallsFollowPaths(const View& view) {
+  if (!view.SelectsStacks() || !view.has_calls || !view.profile.FindType(kPathCallsType) ||
+      view.options.granularity >= Granularity::kLines) {
+    return false;
+  }
+  const std::vector<Verdict> verdicts = JudgeFunctions(view);
+  for (const Frame& frame : view.frames) {
+    if (Verdict{frame.is_focus, frame.is_ignored} != verdicts[frame.function]) return false;
+  }
+  std::vector<int64_t> missing(view.profile.functions.size());
+  for (const auto& [edge, difference] : EdgesLessPaths(view.profile)) {
+    missing[edge.first] += difference;
+  }
+  return std::all_of(missing.begin(), missing.end(), [](int64_t calls) { return calls == 0; });
+}
+
+void NarrowCallsToPaths(View& view) {
+  const Profile& profile = view.profile;
+  // Paths fold recursion, and so name a wrong caller for some calls. Such a callee gets none.
+  std::vector<bool> has_false_callers(profile.functions.size());
+  for (const auto& [edge, difference] : EdgesLessPaths(profile)) {
+    if (difference != 0) has_false_callers[edge.first] = true;
+  }
+  const auto key = [&](const Sample& sample) {
+    const Index callee = FunctionAt(profile, sample, 0);
+    return std::tuple(callee, has_false_callers[callee] ? kNone : FunctionAt(profile, sample, 1),
+                      sample.labels, sample.from_base);
+  };
+  std::map<std::tuple<Index, Index, Index, bool>, Stack*> calls;
+  for (Stack& call : view.calls) {
+    const Sample& sample = profile.samples[call.sample];
+    if (has_false_callers[FunctionAt(profile, sample, 0)]) call.frames = call.frames.first(1);
+    call.value = 0;
+    calls.try_emplace(key(sample), &call);
+  }
+
+  const std::vector<Verdict> verdicts = JudgeFunctions(view);
+  const Index paths = *profile.FindType(kPathCallsType);
+  for (size_t i = 0; i < profile.samples.size(); ++i) {
+    const Sample& path = profile.samples[i];
+    if (profile.Value(i, paths) == 0 || path.depth == 0) continue;
+    Verdict sum{.is_focus = view.options.focus.empty()};
+    for (Index depth = 0; depth < path.depth; ++depth) {
+      const Verdict& verdict = verdicts[FunctionAt(profile, path, depth)];
+      sum = {sum.is_focus || verdict.is_focus, sum.is_ignored || verdict.is_ignored};
+    }
+    // There is no such call if --hide or a filter on labels removed it.
+    const auto call = calls.find(key(path));
+    if (sum.is_focus && !sum.is_ignored && call != calls.end()) {
+      call->second->value += profile.Value(i, paths);
+    }
+  }
+  view.excluded.clear();  // Times per call are now those of the paths that are kept.
+}
+
+}  // namespace tally::pprof
