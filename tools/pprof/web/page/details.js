@@ -27,7 +27,7 @@ const showDetails = (() => {
   /** @type {(slice: Slice, edge: Edge, end: 'caller' | 'callee', whole: number) => HTMLElement} */
   function edgeRow(slice, edge, end, whole) {
     const other = edge[end];
-    const name = data.functions[other]?.name ?? (other === ROOT ? 'no counted caller' : 'unknown caller');
+    const name = data.functions[other]?.name ?? (other === ROOT ? 'no known caller' : 'unknown caller');
     const label = other < 0 ? html('i', {class: 'muted'}, name)
                             : html('button', {class: 'plain qualified'}, nameParts(name));
     return html('tr', other < 0 ? {} : {class: 'link', click: () => select(other)},

@@ -58,7 +58,10 @@ const flamePanel = (() => {
   });
 
   /** @param {Box} box */
-  const nameOf = (box) => (box.parent ? data.functions[box.fn].name : 'all');
+  function nameOf(box) {
+    if (box.parent) return data.functions[box.fn].name;
+    return box.end < shown.tree.rows.length ? 'all but instrumentation overhead' : 'all';
+  }
 
   /** @param {Box} box */
   function colourOf(box) {
@@ -72,9 +75,9 @@ const flamePanel = (() => {
     // A function has the same colour wherever it appears.
     const noise = (Math.imul(box.fn + 1, 0x9e3779b1) >>> 0) / 2 ** 32;
     const {path} = data.files[data.functions[box.fn].file];
-    const isOwn = path !== '' && !path.startsWith('/usr/') && !path.startsWith('.');
+    const isOwn = (path.startsWith('/') || data.functions[box.fn].isCounted) && !path.startsWith('/usr/');
     const fade = matches ? 0.25 : 1;
-    return isOwn ? tint(HUES.warm - 12 + 28 * noise, 0.8 * fade)
+    return isOwn ? tint(HUES.warm - 8 + 24 * noise, 0.8 * fade)
                  : tint(HUES.library - 15 + 30 * noise, 0.36 * fade);
   }
 

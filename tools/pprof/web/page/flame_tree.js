@@ -40,11 +40,13 @@ class FlameTree {
   constructor(rows, isInverted) {
     this.rows = rows;
     this.isInverted = isInverted;
-    this.order = new Int32Array(rows.length).map((_, row) => row);
+    this.order = new Int32Array(rows.length).map((_, row) => row)
+      // The hooks' time belongs to no function, and would squeeze them all into a corner.
+      .filter((row) => this.functionAt(row, 0) !== overheadRow);
     /** @type {(Box | undefined)[]} */
     this.childByFunction = new Array(data.functions.length).fill(undefined);
     this.root = new Box(null, ROOT);
-    for (let row = 0; row < rows.length; row++) this.add(this.root, row);
+    for (const row of this.order) this.add(this.root, row);
   }
 
   /** @type {(box: Box, row: number) => void} */

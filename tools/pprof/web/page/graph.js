@@ -6,7 +6,7 @@
 const graphPanel = (() => {
   // More would be neither readable nor quick to lay out.
   const MOST_NODES = 40, MOST_EDGES = 64, MOST_NEIGHBOURS = 8;
-  const WIDEST_NAME = 230, LINE = 15, SMALLEST_READABLE_SCALE = 0.75;
+  const WIDEST_NAME = 230, LINE = 15, SMALLEST_READABLE_SCALE = 0.85;
   const panel = byId('graph');
   const ruler = /** @type {CanvasRenderingContext2D} */ (
     document.createElement('canvas').getContext('2d'));
@@ -72,22 +72,29 @@ const graphPanel = (() => {
     return `M ${at(points[0])} ${bends.join(' ') || `L ${at(points[1])}`}`;
   }
 
-  /** @type {(slice: Slice, functions: number[], edges: Edge[]) => {nodes: {fn: number, lines: string[], box: dagre.Box}[], arrows: {edge: Edge, lines: string[], label: dagre.Box & {points: dagre.Point[]}}[], width: number, height: number}} */
+  /**
+   * @param {Slice} slice
+   * @param {number[]} functions
+   * @param {Edge[]} edges
+   */
   function layOut(slice, functions, edges) {
     const graph = new dagre.graphlib.Graph();
     graph.setGraph({nodesep: 22, ranksep: 26, edgesep: 12, marginx: 20, marginy: 20});
     ruler.font = `600 12px ${cssValue('--sans')}`;
     const nodes = functions.map((fn) => {
+      // dagre misplaces an edge from a node to itself, so the node tells of it instead.
+      const loop = edges.find(({caller, callee}) => caller === fn && callee === fn);
       const lines = [fitName(ruler, data.functions[fn].name, WIDEST_NAME),
         `${formatValue(slice, slice.flat[fn])} of ${formatWithShare(slice, slice.cum[fn])}`];
       const calls = slice.calls[fn];
       if (calls !== null) lines.push(callsPhrase(calls));
+      if (loop) lines.push(loop.calls === null ? 'calls itself' : `${formatCalls(loop.calls)} by itself`);
       const box = boxAround(lines, 10);
       graph.setNode(String(fn), box);
       return {fn, lines, box};
     });
     ruler.font = `11px ${cssValue('--sans')}`;
-    const arrows = edges.map((edge) => {
+    const arrows = edges.filter(({caller, callee}) => caller !== callee).map((edge) => {
       const lines = edge.cum === 0 || slice.value.name === 'calls' ? [] : [formatValue(slice, edge.cum)];
       if (edge.calls !== null) lines.push(callsPhrase(edge.calls));
       const label = {...boxAround(lines, 2), labelpos: 'c', points: []};
@@ -101,7 +108,7 @@ const graphPanel = (() => {
   const plan = remember((/** @type {Slice} */ slice, /** @type {number | undefined} */ center) => {
     const weights = slice.cum.map((cum, fn) => Math.abs(cum) + Math.abs(slice.flat[fn]));
     const functions = center === undefined
-      ? slice.largest(slice.shown, weights).slice(0, MOST_NODES) : neighbourhood(slice, center);
+      ? slice.largest(slice.shown.filter((fn) => fn !== overheadRow), weights).slice(0, MOST_NODES) : neighbourhood(slice, center);
     const {edges, omitted} = chooseEdges(slice, functions);
     return {omitted, ...layOut(slice, functions, edges)};
   });
@@ -174,7 +181,7 @@ const graphPanel = (() => {
     show(scene) {
       const {slice, selected} = scene;
       byId('graph-near').setAttribute('aria-pressed', String(state.near !== ''));
-      if (slice.shown.length === 0) return setChildren(panel, message('There are no functions.'));
+      if (slice.shown.every((fn) => fn === overheadRow)) return setChildren(panel, message('There are no functions.'));
       const before = shown, {scrollLeft, scrollTop} = panel;
       shown = plan(slice, state.near ? selected : undefined);
       setChildren(panel, draw(scene, shown));

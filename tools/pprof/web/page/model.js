@@ -38,6 +38,7 @@ const stacks = (() => {
 })();
 
 const functionsByName = new Map(data.functions.flatMap(({name}, fn) => (name ? [[name, fn]] : [])));
+const overheadRow = functionsByName.get('[instrumentation overhead]');
 // Present if calls were counted for each whole path.
 const pathCalls = data.values.find(({name}) => name === 'path_calls');
 

@@ -63,7 +63,7 @@ const tablePanel = (() => {
       columns.push(perCall('self_per_call', 'Self/call', slice.wholeFlat),
         perCall('total_per_call', 'Total/call', slice.wholeCum));
     }
-    for (const [id, title] of /** @type {const} */ ([['median', 'Median'], ['p99', '99th pct.'], ['max', 'Max']])) {
+    for (const [id, title] of /** @type {const} */ ([['median', 'Median'], ['p99', '99th pct.']])) {
       const time = (/** @type {number} */ fn) => slice.latencies.get(fn)?.[id] ?? -1;
       if (data.latencies.length === 0) break;
       columns.push({id, title, width: 80, key: time,
@@ -72,7 +72,8 @@ const tablePanel = (() => {
     return columns;
   }
 
-  /** @type {(slice: Slice, matches: Uint8Array | null, sort: string) => {order: number[], rowAt: (index: number) => Element}} */
+  /** @typedef {{order: number[], rowAt: (index: number) => Element}} Table */
+  /** @type {(slice: Slice, matches: Uint8Array | null, sort: string) => Table} */
   const build = remember((slice, matches, sort) => {
     const columns = columnsOf(slice);
     const isReversed = sort.startsWith('-');
