@@ -21,7 +21,7 @@ size_t StackTable::Add(std::span<const Stack> stacks, std::span<const Index> thr
         if (is_new) sites_.push_back(site);
         site_of_[index] = entry->second;
       }
-      key += site_of_[index];
+      key.push_back(site_of_[index]);
     }
     const Sample& sample = graph_.view.profile.samples[stack.sample];
     // What --drop_negative leaves is growth alone, whichever profile its first sample came from.
