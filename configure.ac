@@ -12,6 +12,8 @@ AM_PROG_AS
 AM_PROG_AR
 dnl Archives hold the same position-independent objects, so each source is compiled once.
 LT_INIT([pic-only])
+# Libtool 2.4.7 keeps only the "-L" of a compiler's own "-L DIR", which then swallows crtendS.o.
+postdeps_CXX=$(echo "$postdeps_CXX" | $SED 's/ -L\( -L\)*\( \|$\)/ /g')
 PKG_PROG_PKG_CONFIG
 AC_LANG([C++])
 TALLY_REQUIRE_CXX20

@@ -21,7 +21,7 @@ struct Given {
   template <typename Number>
   Number NotNegative() const {
     const auto number = Parse<Number>(Trim(text));
-    if (!number || !(*number >= 0) || *number > INT64_MAX / 2) {
+    if (!number || !(*number >= 0) || static_cast<double>(*number) >= 0x1p62) {
       Fail("--{} needs a {}number that is not negative, not '{}'", name,
            std::is_integral_v<Number> ? "whole " : "", text);
     }
