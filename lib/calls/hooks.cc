@@ -138,7 +138,7 @@ bool hooks::IsOverhead(std::span<const uintptr_t> stack) {
 
 using namespace tally;
 
-extern "C" TALLY_API TALLY_HOOK void __cyg_profile_func_enter(void* function, void* host_return) {
+extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_enter(void* function, void* host_return) {
   const auto callee = reinterpret_cast<uintptr_t>(function);
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
@@ -150,7 +150,7 @@ extern "C" TALLY_API TALLY_HOOK void __cyg_profile_func_enter(void* function, vo
   EnterSlow(callee, call_site, site, sp);
 }
 
-extern "C" TALLY_API TALLY_HOOK void __cyg_profile_func_exit(void* function, void* host_return) {
+extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_exit(void* function, void* host_return) {
   const auto callee = reinterpret_cast<uintptr_t>(function);
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));

@@ -117,7 +117,7 @@ class Search {
 constinit struct {
   Search* search;
   const SignalsBlocked* blocked;
-} current;
+} current = {};
 
 }  // namespace
 

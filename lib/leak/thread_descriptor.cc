@@ -30,7 +30,7 @@ constinit struct {
   size_t cleanup;     // The innermost cancellation buffer.
   size_t stack_size;  // Follows the stack's start; the main thread has __libc_stack_end here.
   size_t tls_table;
-} layout;
+} layout = {};
 
 constinit uintptr_t main_descriptor = 0;
 
