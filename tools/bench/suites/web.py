@@ -44,19 +44,26 @@ def write_profile(path: Path) -> None:
     path.write_bytes(struct.pack(f"<{len(words) + 3}Q", *words, 0, 1, 0))
 
 
-def time_page(page: Path, runs: int) -> dict[str, float]:
+def time_page(page: Path, runs: int) -> dict[str, tuple[float, float]]:
+    """For each action, the time until it is drawn, and the CPU time of the page's thread."""
     from browser import start_browser  # Selenium is installed only by now.
 
-    best: dict[str, float] = {}
+    scripts = {name: f"const start = performance.now(); update({change});"
+               for name, change in ACTIONS.items()}
+    best: dict[str, tuple[float, float]] = {}
     with start_browser() as browser:
+        browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
         for _ in range(runs):
             browser.get("about:blank")
             browser.get(page.as_uri())
-            scripts = {name: f"const start = performance.now(); update({change});"
-                       for name, change in ACTIONS.items()}
+            used = 0.0  # The page's count begins when it is opened.
             for name, script in {"open": "const start = 0;", **scripts}.items():
-                seconds = float(browser.execute_async_script(script + AFTER_PAINT))
-                best[name] = min(seconds, best.get(name, seconds))
+                wall = float(browser.execute_async_script(script + AFTER_PAINT))
+                metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+                cpu = next(m["value"] for m in metrics if m["name"] == "TaskDuration") - used
+                used += cpu
+                old_wall, old_cpu = best.get(name, (wall, cpu))
+                best[name] = min(wall, old_wall), min(cpu, old_cpu)
     return best
 
 
@@ -74,6 +81,7 @@ def run(bench: Bench) -> None:
 
 if __name__ == "__main__":
     times = time_page(Path(sys.argv[1]), int(sys.argv[2]))
-    print_table(f"The web view on {STACKS:,} stacks", ["Action", "Seconds", "Target"],
-                [[name, seconds, verdict(seconds, 2) if name == "open" else ""]
-                 for name, seconds in times.items()])
+    print_table(f"The web view on {STACKS:,} stacks",
+                ["Action", "Seconds until drawn", "CPU seconds of the page's thread", "Target"],
+                [[name, wall, cpu, verdict(wall, 2) if name == "open" else ""]
+                 for name, (wall, cpu) in times.items()])

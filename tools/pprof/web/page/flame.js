@@ -36,6 +36,8 @@ const flamePanel = (() => {
     const {scene: {slice}, tree} = shown;
     if (!pathCalls || tree.isInverted || !box.parent || slice.calls[box.fn] === null) return undefined;
     const functions = box.path().map(({fn}) => fn).filter((fn) => slice.calls[fn] !== null);
+    // Recursive calls are counted with the outermost one.
+    if (functions.indexOf(box.fn) < functions.length - 1) return undefined;
     return pathsOf(slice.thread)?.callsAlong(functions);
   }
 
