@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kCountersInChunk = 31;
 
 // Short chains matter more than the 8 bytes of a slot.
-constexpr size_t kSlotsForEachCounter = 4;
+constexpr size_t kSlotsForEachCounter = 16;
 
 constinit int unloads_in_progress = 0;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/api.h"
+#include "lib/base/modules.h"
 #include "lib/calls/thread_calls.h"
 
 // One section, so that a sample can be recognised by its address.
@@ -64,7 +65,14 @@ template <bool kPaths, bool kTiming>
   frame.callee = callee;
   frame.site = site;
   frame.call_site = call_site;
-  if constexpr (kPaths) frame.path = calls.paths.Count(top->path, counter->ledger->edge.callee);
+  if constexpr (kPaths) {
+    // Where it can, this lookup does not wait for the counter's.
+    uintptr_t function = callee;
+    if (any_address_shifted.load(std::memory_order_relaxed)) [[unlikely]] {
+      function = counter->ledger->edge.callee;
+    }
+    frame.path = calls.paths.Count(top->path, function);
+  }
   if constexpr (kTiming) calls.timing.Begin(frame, counter->ledger->durations);
   calls.stack.set_top(&frame);
   return true;

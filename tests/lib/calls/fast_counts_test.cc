@@ -118,6 +118,18 @@ TEST_CASE("an inlined site's edge is exact, and no other edge is guessed", "[fas
   CHECK(report.Calls("main", "host") == 0);
 }
 
+TEST_CASE("an edge that is only partly inlined has no count", "[fast]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    static inline int sum(int n) { KEEP(n); return n ? sum(n - 1) + sum(n - 1) : 1; }
+    int main(void) { volatile int depth = 10; return sum(depth) != 1024; })",
+               kFastCounts);
+  sandbox.Must("CPUPROFILE=prof ./a.out");
+  const Report report(sandbox, "a.out prof");
+  CHECK(report.Calls("sum") == 2047);
+  CHECK(report.Calls("sum", "sum") == 0);
+}
+
 TEST_CASE("a call through a fast function is not credited to its caller", "[fast]") {
   const Sandbox sandbox;
   WriteProgram(sandbox, "fast.c", R"(

@@ -1,6 +1,7 @@
 #include "tools/pprof/symbols/callers.h"
 
 #include <algorithm>
+#include <set>
 
 #include "tools/pprof/profile/progress.h"
 #include "tools/pprof/symbols/debug_info.h"
@@ -72,6 +73,32 @@ class CallerNamer {
     if (outcome == Outcome::kNamed) return;
     if (second_frame_is_suspect && outcome != Outcome::kMergedCode) return SetUnknown(sample);
     if (is_fast && sample.depth == 1) SetUnknown(sample);
+  }
+
+  // Fast counts name only the caller of an inlined call. If that function may also call the callee
+  // out of line, the inlined calls are just a part of the edge, so its count is unknown.
+  void ForgetPartialEdges() {
+    if (symbolizer_ == nullptr) return;
+    std::set<Index> has_unknown_callers;
+    std::set<std::pair<Index, Index>> out_of_line;
+    for (const CallSite& call : profile_.call_sites) {
+      if (call.call_site != 0) continue;
+      const Sample& sample = profile_.samples[call.sample];
+      const Index function = FunctionAt(profile_.Stack(sample).front());
+      if (sample.kind == SampleKind::kCallFromUnknown) has_unknown_callers.insert(function);
+      const auto site = symbolizer_->Find(mappings_.Find(call.site), call.site, Detail::kCalls);
+      for (const Index called : site.called) out_of_line.emplace(function, called);
+    }
+    for (const CallSite& call : profile_.call_sites) {
+      Sample& sample = profile_.samples[call.sample];
+      if (call.call_site != 0 || sample.depth != 2) continue;
+      const Index callee = FunctionAt(profile_.Stack(sample)[0]);
+      const Index caller = FunctionAt(profile_.Stack(sample)[1]);
+      if (has_unknown_callers.contains(callee) &&
+          (out_of_line.contains({caller, callee}) || out_of_line.contains({caller, kNone}))) {
+        SetUnknown(sample);
+      }
+    }
   }
 
  private:
@@ -155,6 +182,7 @@ void NameCallers(Profile& profile, Symbolizer* symbolizer) {
     if (profile.Value(call.sample, calls) != 0) namer.Name(call);
     progress.Step();
   }
+  namer.ForgetPartialEdges();
   profile.call_sites = {};
 }
 

@@ -122,6 +122,21 @@ void DebugInfo::ListInlined(Dwarf_Die parent, std::vector<Span<Scope>>& spans, i
   });
 }
 
+void DebugInfo::ListCalled(Dwarf_Die parent, std::vector<const SourceFunction*>& called,
+                           int depth) {
+  if (depth > kMaxNesting) return;
+  ForEachChild(parent, [&](Dwarf_Die child) {
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_lexical_block) ListCalled(child, called, depth + 1);
+    if (tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site) return;
+    const auto target =
+        Referent(child, tag == DW_TAG_call_site ? DW_AT_call_origin : DW_AT_abstract_origin);
+    if (!target) return called.push_back(nullptr);
+    Scope scope{*target};
+    called.push_back(FunctionOf(scope));
+  });
+}
+
 SourceFrames DebugInfo::Find(uint64_t address, Detail detail) {
   Unit* unit = FindSpan(unit_spans_, address);
   Scope* scope = unit != nullptr ? FindFunction(*unit, address) : nullptr;
@@ -129,8 +144,10 @@ SourceFrames DebugInfo::Find(uint64_t address, Detail detail) {
 
   SourceFrames result{.frames = {}, .has_debug_data = true, .is_from_clang = unit->is_from_clang};
   std::vector<SourceFrame>& frames = result.frames;
+  Dwarf_Die innermost = scope->die;
   for (;;) {
     const SourceFunction* function = FunctionOf(*scope);
+    if (!function->IsHook()) innermost = scope->die;
     frames.push_back({function, &function->file, function->names.line});
     if (detail == Detail::kFunction) return result;
     if (!scope->inlined) {
@@ -143,7 +160,8 @@ SourceFrames DebugInfo::Find(uint64_t address, Detail detail) {
     frames.back().file = FileOf(dwarf_attr(&scope->die, DW_AT_call_file, &value));
     frames.back().line = NumberOf(dwarf_attr(&scope->die, DW_AT_call_line, &value));
   }
-  if (detail == Detail::kLines) {
+  if (detail == Detail::kCalls) ListCalled(innermost, result.called, 0);
+  if (detail >= Detail::kLines) {
     LineTable& lines = LinesOf(unit->skeleton.cu);
     if (const auto row = lines.Find(address)) {
       frames.back().file = &lines.Path(row->file);

@@ -24,6 +24,7 @@ enum class Detail {
   kFunction,  // The function whose code it is, at its first line.
   kInlined,   // Also the calls that are inlined there. The innermost line may be the first one.
   kLines,
+  kCalls,  // Also the functions that the innermost one calls out of line.
 };
 
 class DebugInfo {
@@ -67,6 +68,8 @@ class DebugInfo {
   Scope* FindFunction(Unit& unit, uint64_t address);
   void ListFunctions(Dwarf_Die parent, Unit& unit, int depth);
   void ListInlined(Dwarf_Die parent, std::vector<Span<Scope>>& spans, int depth);
+
+  void ListCalled(Dwarf_Die parent, std::vector<const SourceFunction*>& called, int depth);
 
   const SourceFunction* FunctionOf(Scope& scope);
   SourceFunction Describe(Dwarf_Die die);

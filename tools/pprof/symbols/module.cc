@@ -9,10 +9,6 @@ namespace tally::pprof {
 namespace {
 
 // tallyprof/fast_counts.h has the compiler inline the hooks. They are part of their host.
-bool IsInlinedHook(const SourceFrame& frame) {
-  return frame.function->names.name.starts_with("__cyg_profile_func_");
-}
-
 // GCC moves a coroutine's body to functions of their own, f(f()::_Z1fv.Frame*).actor and .destroy.
 // Returns the symbol of the coroutine, here _Z1fv, or nothing.
 std::string_view CoroutineOf(std::string_view symbol) {
@@ -69,7 +65,7 @@ SourceFrames Module::Find(uint64_t address, Detail detail) {
     result.is_resumption |= is_host;
   }
   for (size_t i = frames.size() - 1; i-- > 0;) {
-    if (!IsInlinedHook(frames[i])) continue;
+    if (!frames[i].function->IsHook()) continue;
     frames.erase(frames.begin(), frames.begin() + i + 1);
     break;
   }

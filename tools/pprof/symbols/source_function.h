@@ -9,6 +9,8 @@
 namespace tally::pprof {
 
 struct SourceFunction {
+  bool IsHook() const { return names.name.starts_with("__cyg_profile_func_"); }
+
   Function names;  // Its `file` is not set.
   std::string file;
 
@@ -33,6 +35,7 @@ struct SourceFrames {
   std::vector<SourceFrame> frames;  // Innermost first; all but the last are inlined.
   bool has_debug_data = false;
   bool is_from_clang = false;
+  std::vector<const SourceFunction*> called{};  // With Detail::kCalls; null if not named.
   bool is_resumption = false;  // The code continues a coroutine, so entering it is not a call.
 };
 

@@ -117,6 +117,9 @@ Symbolizer::Result Symbolizer::Find(Module& module, uint64_t link_address, Detai
     if (is_new) file->second = profile_.AddFile(*frame.file);
     result.lines.push_back({Intern(*frame.function), file->second, frame.line});
   }
+  for (const SourceFunction* called : found.called) {
+    result.called.push_back(called != nullptr ? Intern(*called) : kNone);
+  }
   if (result.is_named) {
     result.is_resumption = found.is_resumption;
     result.symbol = found.frames.back().function->names.system_name;

@@ -37,7 +37,8 @@ class Symbolizer {
     bool has_debug_data = false;
     bool is_from_clang = false;
     bool is_resumption = false;
-    std::string_view symbol{};  // Of the outermost function, in the variant that is here.
+    std::vector<Index> called{};  // With Detail::kCalls.
+    std::string_view symbol{};    // Of the outermost function, in the variant that is here.
   };
   Result Find(Index mapping, uint64_t address, Detail detail);
 
