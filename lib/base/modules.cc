@@ -187,7 +187,6 @@ const Module* FindOrAdd(const dl_find_object& found) {
   Module* module = Describe(found);
   if (module == nullptr) return nullptr;
   ChooseStableRange(*module);
-  if (module->stable_shift != 0) any_address_shifted = true;
   std::atomic_thread_fence(std::memory_order_release);
   if (last != nullptr) {
     last->next = module;

@@ -4,7 +4,6 @@
 
 #include <link.h>
 
-#include <atomic>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -33,9 +32,6 @@ const Module* FindModule(uintptr_t address);
 // An address that means the same instruction for the rest of the process's life, whatever is
 // unloaded or loaded later. It equals `address` unless another module has been there before.
 uintptr_t StableAddress(uintptr_t address);
-
-// False while every stable address that has been asked for is the address itself.
-inline constinit std::atomic<bool> any_address_shifted = false;
 
 // The start of the list of every module found so far, linked by `next`. The program is first.
 const Module* FirstModule();

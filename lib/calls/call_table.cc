@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/modules.h"
+#include "lib/calls/path_table.h"
 
 namespace tally {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 constexpr size_t kCountersInChunk = 31;
 
 // Short chains matter more than the 8 bytes of a slot.
-constexpr size_t kSlotsForEachCounter = 16;
+constexpr size_t kSlotsForEachCounter = 8;
 
 constinit int unloads_in_progress = 0;
 
@@ -34,7 +35,7 @@ struct CallTable::Chunk {
   Chunk* older;
 };
 
-constinit CallTable::Index CallTable::empty_index_ = {};
+constinit CallTable::Counter* CallTable::no_counter_ = nullptr;
 
 template <typename Visitor>
 void CallTable::ForEachCounter(Visitor visit) {
@@ -51,36 +52,42 @@ CallTable::Counter* CallTable::FindOrAdd(const CallKey& key, bool adjacent, cons
   Stabilizer stable;
   const Edge edge = {stable(key.callee),        stable(key.caller), stable(key.site - 1),
                      stable(key.call_site - 1), adjacent,           stable(outer_site)};
-  Counter* counter = index_->SlotFor(key);
+  Counter* counter = SlotFor(key);
   while (counter != nullptr &&
          !(counter->key.site == key.site && counter->key.call_site == key.call_site &&
            counter->key.caller == key.caller && counter->key.distance == key.distance &&
            counter->ledger->edge == edge)) {
     counter = counter->next;
   }
-  if (counter == nullptr) {
-    if (!MakeRoom()) return nullptr;
-    const size_t position = size_++ % kCountersInChunk;
-    Ledger& ledger = newest_chunk_->ledgers[position] = {edge, nullptr, 0, 0, stable.unloadable};
-    counter = &newest_chunk_->counters[position];
-    Counter*& slot = index_->SlotFor(key);
-    *counter = {key, 0, slot, &ledger};
-    slot = counter;
-  }
+  if (counter == nullptr) counter = Add(key, {edge, nullptr, 0, 0, 0, stable.unloadable});
+  if (counter == nullptr) return nullptr;
   counter->key.callee = stable.unloadable && unloads_in_progress > 0 ? 0 : key.callee;
   return counter;
 }
 
+void CallTable::AddShortcut(const CallKey& key, const Counter& original, uint64_t path,
+                            const StateGuard&) {
+  Add(key, {original.ledger->edge, nullptr, path, 0, 0, false});
+}
+
+CallTable::Counter* CallTable::Add(const CallKey& key, const Ledger& ledger) {
+  if (!MakeRoom()) return nullptr;
+  const size_t position = size_++ % kCountersInChunk;
+  Counter*& slot = SlotFor(key);
+  return slot = &(newest_chunk_->counters[position] = {
+                      key, 0, slot, &(newest_chunk_->ledgers[position] = ledger)});
+}
+
 bool CallTable::MakeRoom() {
-  if (size_ * kSlotsForEachCounter >= index_->mask) {
-    const size_t slots = std::max<size_t>(2 * (index_->mask + 1), 128);
-    auto* larger = static_cast<Index*>(AllocateForever(sizeof(Index) + slots * sizeof(void*), 64));
+  const size_t slots = offset_mask_ / sizeof(void*) + 1;
+  if ((size_ + 1) * kSlotsForEachCounter > slots) {
+    const size_t more_slots = std::max<size_t>(2 * slots, 128);
+    auto* larger = NewArrayForever<Counter*>(more_slots);
     if (larger == nullptr) return false;
-    larger->mask = slots - 1;
-    ForEachCounter([&](Counter& counter) {
-      counter.next = std::exchange(larger->SlotFor(counter.key), &counter);
-    });
-    index_ = larger;
+    slots_ = larger;
+    offset_mask_ = (more_slots - 1) * sizeof(void*);
+    ForEachCounter(
+        [&](Counter& counter) { counter.next = std::exchange(SlotFor(counter.key), &counter); });
   }
   if (size_ % kCountersInChunk == 0) {
     auto* chunk = NewArrayForever<Chunk>(1);
@@ -94,7 +101,10 @@ void CallTable::Drain(const char* thread, const StateGuard& guard) {
   ForEachCounter([&](Counter& counter) {
     const uint64_t count = __atomic_load_n(&counter.count, __ATOMIC_RELAXED);
     const uint64_t calls = count - std::exchange(counter.ledger->drained, count);
-    if (calls != 0 && thread != nullptr) totals::Add(counter.ledger->edge, thread, calls, guard);
+    if (calls == 0 || thread == nullptr) return;
+    totals::Add(counter.ledger->edge, thread, calls, guard);
+    if (counter.ledger->path != 0)
+      PathTable::AddToTotals(counter.ledger->path, thread, calls, guard);
   });
 }
 

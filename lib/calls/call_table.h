@@ -40,6 +40,7 @@ class CallTable {
   struct Ledger {
     Edge edge;
     Durations* durations;  // Of the callee, if calls are timed.
+    uint64_t path;         // Of a shortcut: the path that its calls count for too.
     uint64_t drained;
     int32_t return_slot;  // Of a gate: how far below the top frame its return address lies.
     bool unloadable;
@@ -52,18 +53,20 @@ class CallTable {
   };
 
   [[gnu::always_inline]] Counter* Find(const CallKey& key) const {
-    for (Counter* counter = index_->SlotFor(key); counter != nullptr; counter = counter->next) {
-      if (counter->key.site == key.site && counter->key.call_site == key.call_site &&
-          counter->key.callee == key.callee && counter->key.caller == key.caller &&
-          counter->key.distance == key.distance) [[likely]] {
-        return counter;
-      }
-    }
-    return nullptr;
+    // The head of the chain is tested apart, so that the usual hit takes no jump.
+    Counter* counter = SlotFor(key);
+    if (counter == nullptr || Matches(counter->key, key)) return counter;
+    do {
+      counter = counter->next;
+    } while (counter != nullptr && !Matches(counter->key, key));
+    return counter;
   }
 
   // Null if there is no memory.
   Counter* FindOrAdd(const CallKey& key, bool adjacent, const StateGuard&);
+
+  // Adds a counter under another key for the same edge as `original`, and for `path`.
+  void AddShortcut(const CallKey& key, const Counter& original, uint64_t path, const StateGuard&);
 
   // Moves the calls made since the last time into the totals, or drops them if `thread` is null.
   void Drain(const char* thread, const StateGuard&);
@@ -79,26 +82,33 @@ class CallTable {
   size_t size() const { return size_; }
 
  private:
-  struct Index {
-    // The callee stays out of the hash, since hiding a counter clears it.
-    [[gnu::always_inline]] Counter*& SlotFor(const CallKey& key) {
-      const uint64_t mixed =
-          (key.site + 2 * key.call_site + key.caller + key.distance) * 0x61c88647;
-      return slots[mixed >> 24 & mask];
-    }
-
-    size_t mask;
-    Counter* slots[1];  // mask + 1 of them.
-  };
   struct Chunk;
 
+  // The callee stays out of the hash, since hiding a counter clears it. The mask is read first,
+  // since a signal handler may make the index larger in between.
+  [[gnu::always_inline]] Counter*& SlotFor(const CallKey& key) const {
+    const uint64_t sum = key.site + 2 * key.call_site + key.caller + key.distance;
+    const uintptr_t offset = sum * 0x61c88647 >> 21 & offset_mask_;
+    std::atomic_signal_fence(std::memory_order_acquire);
+    return *reinterpret_cast<Counter**>(offset + reinterpret_cast<uintptr_t>(slots_));
+  }
+
+  [[gnu::always_inline]] static bool Matches(const CallKey& a, const CallKey& b) {
+    return __builtin_expect(a.site == b.site, 1) &&
+           __builtin_expect(a.call_site == b.call_site, 1) &&
+           __builtin_expect(a.callee == b.callee, 1) && __builtin_expect(a.caller == b.caller, 1) &&
+           __builtin_expect(a.distance == b.distance, 1);
+  }
+
+  Counter* Add(const CallKey& key, const Ledger& ledger);
   bool MakeRoom();
   template <typename Visitor>
   void ForEachCounter(Visitor visit);
 
-  static constinit Index empty_index_;
+  static constinit Counter* no_counter_;
 
-  Index* index_ = &empty_index_;
+  Counter** slots_ = &no_counter_;
+  uintptr_t offset_mask_ = 0;  // In bytes.
   Chunk* newest_chunk_ = nullptr;
   size_t size_ = 0;
 };

@@ -92,7 +92,7 @@ void EndUnloading() { CallTable::EndUnloading(StateGuard()); }
 
 void NoteJump(const cpu::Registers& target) {
   ThreadCalls& calls = ThreadCalls::Own();
-  if (calls.attached()) calls.stack.JumpTo(target);
+  if (calls.attached()) calls.Jump(target);
 }
 
 }  // namespace tally::calls

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lib/base/api.h"
-#include "lib/base/modules.h"
 #include "lib/calls/thread_calls.h"
 
 // One section, so that a sample can be recognised by its address.
@@ -40,6 +39,15 @@ TALLY_HOOK void ExitSlow(uintptr_t callee, uintptr_t call_site, uintptr_t site, 
   if (calls != nullptr) calls->Exit(MachineFrames(Cursor(cpu::Here()), leaving), leaving);
 }
 
+[[gnu::always_inline]] inline Frame& Fill(Frame& frame, uintptr_t callee, uintptr_t call_site,
+                                          uintptr_t site, uintptr_t sp) {
+  frame.tagged_sp = sp;
+  frame.callee = callee;
+  frame.site = site;
+  frame.call_site = call_site;
+  return frame;
+}
+
 // The two fast paths run on every instrumented call: no lock, no system call, no allocation. Each
 // reads the top once and stores it once, last, which is what lets a signal come at any instruction.
 // They return false, having changed nothing, if they cannot prove the top frame right.
@@ -60,19 +68,9 @@ template <bool kPaths, bool kTiming>
     }
     cpu::Add(counter->count, 1);
   }
-  Frame& frame = top[1];
-  frame.tagged_sp = sp;
-  frame.callee = callee;
-  frame.site = site;
-  frame.call_site = call_site;
-  if constexpr (kPaths) {
-    // Where it can, this lookup does not wait for the counter's.
-    uintptr_t function = callee;
-    if (any_address_shifted.load(std::memory_order_relaxed)) [[unlikely]] {
-      function = counter->ledger->edge.callee;
-    }
-    frame.path = calls.paths.Count(top->path, function);
-  }
+  Frame& frame = Fill(top[1], callee, call_site, site, sp);
+  if constexpr (kPaths) frame.path = calls.paths.Count(top->path, counter->ledger->edge.callee);
+  if constexpr (kPaths && !kTiming) calls.AddShortcut(*counter, top->path, frame.path);
   if constexpr (kTiming) calls.timing.Begin(frame, counter->ledger->durations);
   calls.stack.set_top(&frame);
   return true;
@@ -85,7 +83,7 @@ template <bool kTiming>
   if (top->callee != callee) [[unlikely]] {
     return false;
   }
-  if (top->tagged_sp != sp) {
+  if (top->tagged_sp != sp) [[unlikely]] {
     // Then the function must have jumped here after giving up its machine frame.
     if (site != top->call_site || sp < top->tagged_sp || sp > top[-1].tagged_sp) [[unlikely]] {
       return false;
@@ -104,14 +102,36 @@ template <bool kPaths, bool kTiming>
   }
 }
 
-TALLY_HOOK void EnterWithPath(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+TALLY_HOOK void EnterWithNewPath(uintptr_t callee, uintptr_t call_site, uintptr_t site,
+                                 uintptr_t sp) {
   EnterInDetail<true, false>(callee, call_site, site, sp);
+}
+
+[[gnu::always_inline]] inline void EnterWithPath(uintptr_t callee, uintptr_t call_site,
+                                                 uintptr_t site, uintptr_t sp) {
+  ThreadCalls& calls = ThreadCalls::Own();
+  Frame* top = calls.stack.top();
+  auto* shortcut = calls.shortcuts.Find({site, call_site, callee, top->path, top->tagged_sp - sp});
+  if (shortcut == nullptr || ShadowStack::IsFull(top)) [[unlikely]] {
+    return EnterWithNewPath(callee, call_site, site, sp);
+  }
+  cpu::Add(shortcut->count, 1);
+  Fill(top[1], callee, call_site, site, sp).path = PathTable::Extend(top->path, callee);
+  calls.stack.set_top(top + 1);
 }
 
 TALLY_HOOK void EnterTimed(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
   if (ThreadCalls::Own().details.paths)
     return EnterInDetail<true, true>(callee, call_site, site, sp);
   EnterInDetail<false, true>(callee, call_site, site, sp);
+}
+
+TALLY_HOOK void EnterOtherwise(uintptr_t callee, uintptr_t call_site, uintptr_t site,
+                               uintptr_t sp) {
+  const Details& details = ThreadCalls::Own().details;
+  if (details.timing) return EnterTimed(callee, call_site, site, sp);
+  if (details.paths) return EnterWithPath(callee, call_site, site, sp);
+  EnterSlow(callee, call_site, site, sp);
 }
 
 TALLY_HOOK void ExitTimed(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
@@ -152,10 +172,7 @@ extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_enter(void* function, vo
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const auto sp = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
   if (TryEnter<false, false>(ThreadCalls::ForPlainEnter(), callee, call_site, site, sp)) return;
-  const Details& details = ThreadCalls::Own().details;
-  if (details.timing) return EnterTimed(callee, call_site, site, sp);
-  if (details.paths) return EnterWithPath(callee, call_site, site, sp);
-  EnterSlow(callee, call_site, site, sp);
+  EnterOtherwise(callee, call_site, site, sp);
 }
 
 extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_exit(void* function, void* host_return) {

@@ -15,10 +15,8 @@ namespace {
 
 using Path = PathTable::Path;
 
-// Over all threads. With their totals, so many take about 250 MB.
+// Over all threads. With their totals, so many take about 200 MB.
 constexpr size_t kMostCounters = 1'000'000;
-// Up to so many the index is kept sparse, since a chain costs a mispredicted branch.
-constexpr size_t kFewCounters = 1 << 16;
 constexpr size_t kCountersInChunk = 63;
 
 struct Total {
@@ -88,7 +86,7 @@ uint64_t PathTable::CountNew(uint64_t caller, uintptr_t function) {
 }
 
 bool PathTable::MakeRoom() {
-  if (size_ * (size_ < kFewCounters ? 16 : 2) >= index_->mask) {
+  if (size_ * 4 >= index_->mask) {
     const size_t slots = std::max<size_t>(2 * (index_->mask + 1), 128);
     auto* larger = static_cast<Index*>(AllocateForever(sizeof(Index) + slots * sizeof(void*), 64));
     if (larger == nullptr) return false;
@@ -116,6 +114,10 @@ void PathTable::Drain(const char* thread, const StateGuard&) {
         AddTotal(FindPath(chunk->counters[at].folded), thread, calls);
     }
   }
+}
+
+void PathTable::AddToTotals(uint64_t path, const char* thread, uint64_t calls, const StateGuard&) {
+  if (!over_limit) AddTotal(FindPath(path), thread, calls);
 }
 
 bool PathTable::HasTotals() { return !over_limit; }

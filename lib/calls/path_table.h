@@ -32,10 +32,16 @@ class PathTable {
     return CountNew(caller, function);
   }
 
+  // The path of a call, unless it is recursive.
+  static uint64_t Extend(uint64_t caller, uintptr_t function) {
+    return ((caller << 23 | caller >> 41) ^ function) * 0x9e3779b97f4a7c15;
+  }
+
   // Moves the calls made since the last time into the totals, or drops them if `thread` is null.
   void Drain(const char* thread, const StateGuard&);
 
   // The totals of all threads. Past the limit on paths there are none, and WriteTotals says so.
+  static void AddToTotals(uint64_t path, const char* thread, uint64_t calls, const StateGuard&);
   static bool HasTotals();
   static void ClearTotals(const StateGuard&);
   static void WriteTotals(ProtoWriter& writer, const StateGuard&);
@@ -56,10 +62,6 @@ class PathTable {
     Counter* slots[1];  // mask + 1 of them.
   };
   struct Chunk;
-
-  static uint64_t Extend(uint64_t caller, uintptr_t function) {
-    return ((caller << 23 | caller >> 41) ^ function) * 0x9e3779b97f4a7c15;
-  }
 
   uint64_t CountNew(uint64_t caller, uintptr_t function);
   bool MakeRoom();

@@ -9,10 +9,19 @@ namespace {
 // where its host's stack pointer is now.
 constexpr uintptr_t kUnpoppedArguments = 256;
 
+// Whether `frame` is the entry of a function whose code does not hold `other`. Two such frames can
+// share a call site, if it is an indirect call, but never a machine frame.
+bool BeginsAnotherFunction(const Frame& frame, const Frame& other) {
+  if (!IsOwnEntry(frame)) return false;
+  const FrameRule& rule = *RuleCache::ForReturnAddress(frame.site);
+  return other.site <= rule.function_start || other.site > rule.function_end;
+}
+
 // One past the shadow frames that run in a machine frame, given the first of them.
 Frame* EndOfGroup(Frame* first, Frame* last_inside, const Frame* top, uintptr_t sp) {
   Frame* end = last_inside + 1;
   while (end <= top && end->call_site == first->call_site && end->sp() + kUnpoppedArguments >= sp &&
+         !BeginsAnotherFunction(*end, *first) &&
          std::none_of(first, end, [&](const Frame& earlier) { return end->Repeats(earlier); })) {
     ++end;
   }
@@ -21,11 +30,7 @@ Frame* EndOfGroup(Frame* first, Frame* last_inside, const Frame* top, uintptr_t 
 
 // Drops the frames that an earlier, abandoned call left at the very address of this one.
 Frame* WithoutEarlierCall(Frame* first, Frame* end, const Frame& entering) {
-  const FrameRule* rule = RuleCache::ForReturnAddress(entering.site);
-  if (IsOwnEntry(entering) &&
-      (first->site <= rule->function_start || first->site > rule->function_end)) {
-    return first;
-  }
+  if (BeginsAnotherFunction(entering, *first)) return first;
   return std::find_if(first, end, [&](const Frame& earlier) { return entering.Repeats(earlier); });
 }
 
@@ -84,6 +89,12 @@ Match FindRunningFrame(MachineFrames& frames, Frame* top, const Frame* entering)
     candidate = first - 1;
   }
   return {};
+}
+
+bool MayBeInlined(const Frame* frame) {
+  const Frame& below = frame[-1];
+  return frame->call_site == below.call_site &&
+         (frame->sp() == below.sp() || (frame->callee != below.callee && !IsOwnEntry(*frame)));
 }
 
 bool IsOwnEntry(const Frame& entering) {

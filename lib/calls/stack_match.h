@@ -54,10 +54,7 @@ struct Match {
 Match FindRunningFrame(MachineFrames& frames, Frame* top, const Frame* entering);
 
 // Whether `frame`, which is no sentinel, may run in the machine frame of the one below it.
-inline bool MayBeInlined(const Frame* frame) {
-  return frame->call_site == frame[-1].call_site &&
-         (frame->sp() == frame[-1].sp() || frame->callee != frame[-1].callee);
-}
+bool MayBeInlined(const Frame* frame);
 
 // Whether the hook was called by the callee's own code, and not by a copy that was inlined.
 // False for a compiler's clone of it, too.

@@ -10,6 +10,9 @@ namespace {
 // or gate of its own. Past this many, further ones need a stack walk each time.
 constexpr size_t kMostVariableCounters = 4096;
 
+// About 50 MB. Further calls look up their edge and their path apart.
+constexpr size_t kMostShortcuts = 1 << 18;
+
 // More than a call's arguments take.
 constexpr uintptr_t kVariableGap = 256;
 
@@ -87,6 +90,17 @@ void ThreadCalls::Exit(const MachineFrames& frames, const Frame& leaving) {
   if (details.timing && !frame.is_sentinel()) timing.End(frame);
 }
 
+// A call that longjmp leaves ends there. A jump to another stack may only suspend it.
+void ThreadCalls::Jump(const cpu::Registers& target) {
+  const Frame* left = stack.top();
+  stack.JumpTo(target);
+  if (!details.timing) return;
+  const Frame* landing = left;
+  while (landing != stack.top() && !landing->is_sentinel()) --landing;
+  if (landing != stack.top()) return;
+  for (; left != landing; --left) timing.End(*left);
+}
+
 // A call from uninstrumented code is counted by the place where the top frame called that code,
 // which lets debug data name the caller. A gate proves the top frame right, as any hit does, and
 // says where on the stack that return address lies.
@@ -145,8 +159,24 @@ void ThreadCalls::AddGate(CallKey key, const Match& match) {
   }
 }
 
+void ThreadCalls::AddShortcut(const CallTable::Counter& counter, uint64_t caller_path,
+                              uint64_t path) {
+  static constinit std::atomic<size_t> in_all_threads = 0;
+  const bool is_recursive = path != PathTable::Extend(caller_path, counter.key.callee);
+  if (is_recursive || caller_path == 0 || counter.ledger->unloadable ||
+      in_all_threads.load(std::memory_order_relaxed) >= kMostShortcuts) {
+    return;
+  }
+  const KeepErrno keep_errno;
+  CallKey key = counter.key;
+  key.caller = caller_path;
+  ++in_all_threads;
+  shortcuts.AddShortcut(key, counter, path, StateGuard());
+}
+
 void ThreadCalls::Drain(const char* thread, const StateGuard& guard) {
   table.Drain(thread, guard);
+  shortcuts.Drain(thread, guard);
   paths.Drain(thread, guard);
   timing.Drain(thread, guard);
 }

@@ -31,6 +31,11 @@ class alignas(64) ThreadCalls final : public ThreadPart {
 
   void Exit(const MachineFrames& frames, const Frame& leaving);
 
+  void Jump(const cpu::Registers& target);
+
+  // Lets later calls like this one count their edge and their path with one lookup.
+  void AddShortcut(const CallTable::Counter& counter, uint64_t caller_path, uint64_t path);
+
   // Moves what was recorded since the last time into the totals, or drops it if `thread` is null.
   void Drain(const char* thread, const StateGuard&);
 
@@ -41,6 +46,7 @@ class alignas(64) ThreadCalls final : public ThreadPart {
 
   CallTable table;
   Details details;
+  CallTable shortcuts;  // Keyed by the caller's path in place of the caller.
   PathTable paths;
   ThreadTiming timing;
   ShadowStack stack;

@@ -11,7 +11,8 @@ namespace {
 std::vector<double> LatencyOf(const std::string& report, const std::string& name) {
   std::smatch row;
   REQUIRE(std::regex_search(report, row, std::regex("(.*)  " + name + "\n")));
-  const std::map<std::string, double> units = {{"", 1}, {"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}};
+  const std::map<std::string, double> units = {
+      {"", 1}, {"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}};
   std::vector<double> columns;
   std::istringstream cells(row[1]);
   for (std::string cell; cells >> cell;) {
@@ -39,17 +40,30 @@ TEST_CASE("rare slow calls show in the 99th percentile, and recursion counts onc
   CHECK(recursion.at(kTotal) >= 19.9e6);
 }
 
+TEST_CASE("a call that longjmp leaves is timed", "[details]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    static jmp_buf landing;
+    void leaves(void) { usleep(20000), longjmp(landing, 1); }
+    int main(void) { if (!setjmp(landing)) leaves(); })");
+  sandbox.Must("CPUPROFILE=prof CPUPROFILE_TIMING=1 ./a.out");
+  CHECK(LatencyOf(sandbox.Must("pprof --latency a.out prof"), "leaves").at(kTotal) >= 19.9e6);
+}
+
 TEST_CASE("past the limit on paths, edges stay exact and the profile says so", "[details]") {
   // Ten functions call each other in every order: nearly two million paths.
   std::string code = "typedef void F(int); extern F *all[];\n";
   std::string table = "F *all[] = {";
   for (int number = 0; number < 10; ++number) {
     const std::string name = "f" + std::to_string(number);
-    code += "void " + name + "(int left) { for (int i = 0; i < 10; i++) if (left >> i & 1) all[i](left ^ 1 << i); }\n";
+    code +=
+        "void " + name +
+        "(int left) { for (int i = 0; i < 10; i++) if (left >> i & 1) all[i](left ^ 1 << i); }\n";
     table += name + ",";
   }
   const Sandbox sandbox;
-  BuildProgram(sandbox, code + table + "};\nint main(void) { f0(1022), f1(1021); }", kHooks + "-O1");
+  BuildProgram(sandbox, code + table + "};\nint main(void) { f0(1022), f1(1021); }",
+               kHooks + "-O1");
   sandbox.Must("CPUPROFILE=prof CPUPROFILE_CONTEXTS=1 ./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.total_calls == 1 + 2 * 986410);
