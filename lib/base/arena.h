@@ -2,6 +2,7 @@
 // Async-signal-safe and lock-free. Every function returns null when the system has no memory.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <new>
 #include <string_view>
@@ -9,7 +10,33 @@
 
 namespace tally {
 
-// Zeroed bytes. `alignment` is a power of two, at most 64.
+class Arena {
+ public:
+  // Zeroed bytes. `alignment` is a power of two, at most 64.
+  void* Allocate(size_t bytes, size_t alignment);
+
+  // Calls `visit(start, bytes)` for ranges that hold every allocation of up to 128 KiB.
+  template <typename Visitor>
+  void ForEachChunk(Visitor visit) const {
+    for (const Chunk* chunk = newest_; chunk != nullptr; chunk = chunk->older) {
+      visit(chunk, kChunkBytes);
+    }
+  }
+
+ private:
+  static constexpr size_t kChunkBytes = 1 << 20;
+
+  struct alignas(64) Chunk {
+    void* Carve(size_t bytes, size_t alignment);
+
+    std::atomic<size_t> used;
+    const Chunk* older;
+  };
+
+  std::atomic<Chunk*> newest_ = nullptr;
+};
+
+// From the arena that everything shares.
 void* AllocateForever(size_t bytes, size_t alignment);
 
 template <typename T, typename... Arguments>

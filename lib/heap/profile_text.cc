@@ -36,10 +36,10 @@ bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
 
   int64_t cut_short = 0;
   for (const Row& row : rows) {
-    const auto frames = FindStack(row.stack)->frames();
-    if (frames.size() == kMaxDepth) cut_short += row.counts.allocated_objects;
+    const Stack& stack = *FindStack(row.stack);
+    if (stack.depth == kMaxDepth) cut_short += row.counts.allocated_objects;
     AppendCounts(out, row.counts);
-    for (const uintptr_t frame : frames) out << " 0x" << Hex{frame, 8};
+    stack.ForEachFrame([&](uintptr_t frame) { out << " 0x" << Hex{frame, 8}; });
     out << '\n';
   }
 
@@ -47,6 +47,9 @@ bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
   AppendMappingLines(out);
   if (cut_short != 0) {
     out << "# lost " << cut_short << " stacks' frames beyond " << kMaxDepth << '\n';
+  }
+  if (const uint64_t reduced = StacksReducedToCaller()) {
+    out << "# lost " << reduced << " stacks' outer frames, there being too many stacks\n";
   }
   if (unrecorded != 0) out << "# lost " << unrecorded << " allocations for lack of memory\n";
   return !out.failed() && !rows.failed();

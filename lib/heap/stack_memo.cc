@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "lib/base/arena.h"
 #include "lib/base/cpu.h"
 #include "lib/base/pointer_set.h"
 #include "lib/base/readable.h"
@@ -15,7 +14,7 @@ namespace tally::heap {
 namespace {
 
 // Past this, new stacks are unwound every time. Frames of varying size could fill any memo.
-constexpr size_t kMostBytes = size_t{64} << 20;
+constexpr size_t kMostBytes = size_t{32} << 20;
 
 // More than any stack has, the allocator's own frames included.
 constexpr size_t kMostSteps = kMaxDepth + 32;
@@ -124,7 +123,7 @@ void Remember(const Key& key, size_t passed, const cpu::Registers& start, uintpt
   if (bytes_used > kMostBytes || !ForEachProbe(start, high, [&](const Probe&) { ++count; })) return;
   if (count < passed) return;
   const size_t bytes = sizeof(Walk) + (count - passed) * sizeof(Probe);
-  void* memory = AllocateForever(bytes, alignof(Walk));
+  void* memory = stack_arena.Allocate(bytes, alignof(Walk));
   if (memory == nullptr) return;
   bytes_used += bytes;
   auto* walk = new (memory) Walk{key.Hash(), {}, key, stack, static_cast<uint32_t>(count - passed)};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "lib/base/arena.h"
 #include "lib/base/hash.h"
 #include "lib/base/system.h"
 #include "lib/heap/hash_trie.h"
@@ -13,6 +12,7 @@ namespace tally::heap {
 namespace {
 
 constexpr StackId kIdLimit = 1 << kStackIdBits;
+constexpr StackId kIdsForCallers = 1 << 17;
 
 // What the program's stack, which may be a small one, is asked to hold.
 constexpr size_t kUsualDepth = 128;
@@ -20,9 +20,10 @@ constexpr size_t kUsualDepth = 128;
 // The most frames between UnwindFrom and the program's.
 constexpr size_t kOwnFrames = 16;
 
-constinit HashTrie<Stack, 14> stacks;
+constinit HashTrie<Stack, 16> stacks;
 constinit ByStack<std::atomic<const Stack*>> stacks_by_id;
 constinit std::atomic<StackId> next_id = 1;
+constinit std::atomic<uint64_t> reduced_to_caller = 0;
 
 void MakeStable(std::span<uintptr_t> frames) {
   const Module* module = nullptr;
@@ -34,25 +35,54 @@ void MakeStable(std::span<uintptr_t> frames) {
   }
 }
 
-const Stack* Intern(std::span<uintptr_t> frames) {
-  const uintptr_t innermost = frames[0];
-  MakeStable(frames);
-  const uint64_t hash = HashBytes(frames.data(), frames.size_bytes());
-  const auto matches = [&](const Stack& known) {
-    return std::ranges::equal(known.frames(), frames);
-  };
-  if (const Stack* known = stacks.Find(hash, matches)) return known;
+using Frames = std::span<const uintptr_t>;
 
+bool Equals(const Stack& stack, Frames frames) {
+  if (stack.depth != frames.size()) return false;
+  bool equal = true;
+  const uintptr_t* next = frames.data();
+  stack.ForEachFrame([&](uintptr_t frame) { equal &= frame == *next++; });
+  return equal;
+}
+
+uint64_t Hash(Frames frames) { return HashBytes(frames.data(), frames.size_bytes()); }
+
+const Stack* Find(Frames frames) {
+  return stacks.Find(Hash(frames), [&](const Stack& known) { return Equals(known, frames); });
+}
+
+const Stack* Add(Frames frames, const Stack* outer) {
   const StackId id = next_id < kIdLimit ? next_id++ : kIdLimit;
   auto* slot = id < kIdLimit ? stacks_by_id.Make(id) : nullptr;
   if (slot == nullptr) return nullptr;
-  void* memory = AllocateForever(sizeof(Stack) + frames.size_bytes(), alignof(Stack));
+  const Frames own = frames.first(Stack::OwnFramesAt(frames.size()));
+  void* memory = stack_arena.Allocate(sizeof(Stack) + own.size_bytes(), alignof(Stack));
   if (memory == nullptr) return nullptr;
-  auto* fresh = new (memory)
-      Stack{hash, {}, FindModule(innermost - 1), id, static_cast<uint32_t>(frames.size())};
-  std::ranges::copy(frames, reinterpret_cast<uintptr_t*>(fresh + 1));
+  auto* fresh =
+      new (memory) Stack{Hash(frames), {}, outer, id, static_cast<uint32_t>(frames.size())};
+  std::ranges::copy(own, reinterpret_cast<uintptr_t*>(fresh + 1));
   *slot = fresh;
-  return stacks.FindOrAdd(hash, matches, fresh);
+  const auto matches = [&](const Stack& known) { return Equals(known, frames); };
+  return stacks.FindOrAdd(fresh->hash, matches, fresh);
+}
+
+const Stack* Intern(std::span<uintptr_t> frames) {
+  MakeStable(frames);
+  if (frames.size() > 1 && next_id > kIdLimit - kIdsForCallers && Find(frames) == nullptr) {
+    frames = frames.first(1);
+    ++reduced_to_caller;
+  }
+  const Stack* stack = nullptr;
+  size_t depth = frames.size();
+  while (depth > 0 && (stack = Find(frames.last(depth))) == nullptr) {
+    depth -= Stack::OwnFramesAt(depth);
+  }
+  while (depth < frames.size()) {
+    depth = std::min(depth + Stack::kMostOwnFrames, frames.size());
+    stack = Add(frames.last(depth), stack);
+    if (stack == nullptr) break;
+  }
+  return stack;
 }
 
 }  // namespace
@@ -75,6 +105,8 @@ const Stack* Intern(std::span<uintptr_t> frames) {
   UnmapPages(deep, kMaxDepth * sizeof(uintptr_t));
   return stack;
 }
+
+uint64_t StacksReducedToCaller() { return reduced_to_caller; }
 
 StackId EndOfStackIds() { return std::min(next_id.load(), kIdLimit); }
 

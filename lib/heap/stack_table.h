@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "lib/base/arena.h"
 #include "lib/base/memory.h"
-#include "lib/base/modules.h"
 
 namespace tally::heap {
 
@@ -15,22 +15,41 @@ inline constexpr int kStackIdBits = 24;
 
 using StackId = uint32_t;
 
-// Never freed, and immutable but for its children.
+// Never freed, and immutable but for its children. Its addresses are stable (see StableAddress).
+//
+// It holds only its innermost few frames, and shares the rest with other stacks: a recursion that
+// builds a tree has a different stack for every node.
 struct Stack {
+  static constexpr size_t kMostOwnFrames = 4;
+
   uint64_t hash;
   std::atomic<Stack*> children[2];
-  const Module* module;  // Of the innermost frame; may be null.
+  const Stack* outer;  // Its depth is a multiple of kMostOwnFrames.
   StackId id;
   uint32_t depth;
 
-  // Stable addresses (see StableAddress), innermost first.
-  std::span<const uintptr_t> frames() const {
-    return {reinterpret_cast<const uintptr_t*>(this + 1), depth};
+  static size_t OwnFramesAt(size_t depth) { return (depth - 1) % kMostOwnFrames + 1; }
+  std::span<const uintptr_t> own_frames() const {
+    return {reinterpret_cast<const uintptr_t*>(this + 1), OwnFramesAt(depth)};
+  }
+
+  // Innermost first.
+  template <typename Visitor>
+  void ForEachFrame(Visitor visit) const {
+    for (const Stack* part = this; part != nullptr; part = part->outer) {
+      for (const uintptr_t frame : part->own_frames()) visit(frame);
+    }
   }
 };
 
+// Holds the stacks and what is remembered of them, and no pointer to a block.
+inline constinit Arena stack_arena;
+
 // The calling thread's stack, from the frame that `caller` returns to. Null if there is no room.
 const Stack* UnwindFrom(const void* caller);
+
+// How often UnwindFrom gave only the innermost frame, because the ids were running out.
+uint64_t StacksReducedToCaller();
 
 // All ids so far are below this. A few of them have no stack.
 StackId EndOfStackIds();

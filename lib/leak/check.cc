@@ -2,10 +2,11 @@
 
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <cstdio>
-#include <utility>
 
 #include "lib/alloc/core.h"
+#include "lib/base/modules.h"
 #include "lib/base/spare_stack.h"
 #include "lib/heap/recorder.h"
 #include "lib/leak/roots.h"
@@ -16,10 +17,9 @@ namespace {
 using heap::Note;
 
 // The loader and these libraries keep pointers where, or in a form that, no scan finds.
-bool IsExempt(const Module* module) {
-  if (module == nullptr) return false;
-  if (module->start == getauxval(AT_BASE)) return true;
-  const std::string_view path = module->path;
+bool IsExempt(const Module& module) {
+  if (module.start == getauxval(AT_BASE)) return true;
+  const std::string_view path = module.path;
   std::string_view name = path.substr(path.rfind('/') + 1);
   name = name.substr(0, name.find_first_of(".-"));
   return name == "libpthread" || name == "libdl" || name == "libcrypto" || name == "libjvm" ||
@@ -69,15 +69,18 @@ class Search {
       marker.FromRegister(reinterpret_cast<uintptr_t>(stream->_IO_buf_base));
     }
     bool any_unreached = false;
-    heap::StackId last_stack = 0;
-    bool last_is_exempt = false;
+    MappedVector<Range> exempt;
+    for (const Module* module = FirstModule(); module != nullptr; module = module->next) {
+      const uintptr_t shift = module->stable_shift;
+      if (IsExempt(*module)) exempt.Push({module->start + shift, module->end + shift});
+    }
+    if (exempt.failed()) findings_.problem = kNoMemory;
     heap::ForEachNotedBlock([&](const alloc::Block& block) {
       const Note note = Note::Load(block.note);
       if (!note || note.HasAny(Note::kReached)) return;
-      if (std::exchange(last_stack, note.stack()) != note.stack()) {
-        last_is_exempt = IsExempt(heap::FindStack(note.stack())->module);
-      }
-      if (last_is_exempt || note.HasAny(Note::kIgnored | Note::kForgiven)) {
+      const uintptr_t caller = heap::FindStack(note.stack())->own_frames()[0];
+      if (note.HasAny(Note::kIgnored | Note::kForgiven) ||
+          std::ranges::any_of(exempt, [&](const Range& code) { return code.Contains(caller); })) {
         marker.FromBlock(block);
       } else {
         any_unreached = true;
@@ -127,6 +130,8 @@ Findings::Findings(const Query& query) {
     problem = "there was no memory to record some allocations";
     return;
   }
+  FirstModule();  // Its first call takes a lock, which a stopped thread might hold.
+
   // In this order, so that a thread which waits for its turn can be stopped.
   alloc::LockAllocator();
   {

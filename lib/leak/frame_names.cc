@@ -42,7 +42,7 @@ class MemoryFile {
 // The one that was installed with this library, wherever that is now; or else the one on the path.
 std::string FindSymbolizer() {
   if (settings.symbolizer != nullptr) return settings.symbolizer;
-  const std::string name = "pprof-symbolize";
+  std::string name = "pprof-symbolize";
   std::vector<std::string> folders = {TALLY_BINDIR "/"};
   const Module* own = FindModule(reinterpret_cast<uintptr_t>(NameFrames));
   if (own != nullptr && own != FirstModule()) {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "lib/base/log.h"
+#include "lib/base/modules.h"
 #include "lib/leak/frame_names.h"
 
 namespace tally::leak {
@@ -16,7 +17,7 @@ struct Group {
   heap::Row row;
   bool indirect;
 
-  std::span<const uintptr_t> frames() const { return heap::FindStack(row.stack)->frames(); }
+  const heap::Stack& stack() const { return *heap::FindStack(row.stack); }
 };
 
 struct Amount {
@@ -31,19 +32,20 @@ heap::Row RowOf(const Leak& leak) {
 }
 
 // Most bytes first.
-void GroupByStack(const MappedVector<Leak>& leaks, MappedVector<Group>& groups) {
-  for (heap::StackId stack = 0, end = heap::EndOfStackIds(); stack < end; ++stack) {
-    for (const bool indirect : {false, true}) groups.Push({{stack, {}}, indirect});
-  }
-  if (groups.failed()) return groups.Clear();
-  for (const Leak& leak : leaks) {
-    groups[2 * leak.stack + (leak.indirect ? 1 : 0)].row.counts += RowOf(leak).counts;
+void GroupByStack(MappedVector<Leak>& leaks, MappedVector<Group>& groups) {
+  const auto key = [](const Leak& leak) { return std::pair(leak.stack, leak.indirect); };
+  std::ranges::sort(leaks, {}, key);
+  for (const Leak* leak = leaks.begin(); leak != leaks.end();) {
+    Group group = {{leak->stack, {}}, leak->indirect};
+    for (const auto shared = key(*leak); leak != leaks.end() && key(*leak) == shared; ++leak) {
+      group.row.counts += RowOf(*leak).counts;
+    }
+    groups.Push(group);
   }
   std::ranges::sort(groups, {}, [](const Group& group) {
     const heap::Counts& counts = group.row.counts;
     return std::tuple(-counts.bytes, -counts.objects, group.indirect, group.row.stack);
   });
-  while (!groups.empty() && groups.back().row.counts.objects == 0) groups.Pop();
 }
 
 void PrintLargest(std::span<const Group> groups, bool names_frames) {
@@ -51,16 +53,18 @@ void PrintLargest(std::span<const Group> groups, bool names_frames) {
   std::vector<std::string> names;
   if (names_frames) {
     std::vector<uintptr_t> frames;
-    for (const Group& group : shown) std::ranges::copy(group.frames(), std::back_inserter(frames));
+    for (const Group& group : shown) {
+      group.stack().ForEachFrame([&](uintptr_t frame) { frames.push_back(frame); });
+    }
     names = NameFrames(frames);
   }
   LogLine() << "The " << shown.size() << " largest leaks:";
   auto name = names.begin();
   for (const Group& group : shown) {
     LogLine() << "Leak of " << Amount{group.row.counts} << " allocated from:";
-    for (const uintptr_t frame : group.frames()) {
+    group.stack().ForEachFrame([&](uintptr_t frame) {
       LogLine() << "\t@ " << Hex{frame} << ' ' << (name != names.end() ? *name++ : "");
-    }
+    });
     if (group.indirect) LogLine() << "  (indirect: other leaked blocks point to these)";
   }
   if (shown.size() < groups.size()) {
@@ -140,7 +144,7 @@ void RetryUnaligned(const Query& query, const heap::Counts& leaked) {
   }
 }
 
-void ReportLeaks(std::string_view name, const Findings& findings, bool names_frames) {
+void ReportLeaks(std::string_view name, Findings& findings, bool names_frames) {
   LogLine() << "Leak check " << name << " detected leaks of " << Amount{findings.leaked};
   MappedVector<Group> groups;
   GroupByStack(findings.leaks, groups);
@@ -163,7 +167,7 @@ void ReportLeaks(std::string_view name, const Findings& findings, bool names_fra
 Outcome CheckAndReport(std::string_view name, const Query& query, bool names_frames,
                        heap::Counts& leaked) {
   const KeepErrno keep_errno;
-  const Findings findings(query);
+  Findings findings(query);
   leaked = findings.problem.empty() ? findings.leaked : heap::Counts();
   if (!findings.problem.empty()) {
     ReportUnchecked(name, findings.problem);

@@ -32,6 +32,8 @@ class Roots {
           static_cast<Roots*>(roots)->left_out_.Push(Range::Of(start, bytes));
         },
         this);
+    heap::stack_arena.ForEachChunk(
+        [&](const void* start, size_t bytes) { left_out_.Push(Range::Of(start, bytes)); });
     FindStacks();
     LeaveOutOwnLists();
 

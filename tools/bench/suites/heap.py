@@ -7,7 +7,7 @@ from harness import HERE, WORKLOADS, Bench, Command, print_table, verdict
 PROFILE = {"HEAPPROFILE": "heap"}
 
 # The peers that unwind every allocation are slow, so they run a short version.
-SHORT_RUN = "4"
+SHORT_RUN = "2"
 
 # Differences of a few percent need more runs than the rest.
 FINE_RUNS = 4
@@ -73,7 +73,7 @@ def measure_checks(bench: Bench) -> None:
     rows: list[list[str | float]] = []
     for shape in "list", "tree":
         pairs = [(seconds(shape, 10**6), seconds(shape, 10**7)) for _ in range(bench.runs)]
-        small, large = map(min, zip(*pairs))
+        small, large = min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
         rows.append([shape, small * 1000, large * 1000, large / small, verdict(large / small, 12)])
     print_table("One leak check, in milliseconds of CPU time",
                 ["Shape", "1 million blocks", "10 million", "Ratio", "Target"], rows)

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <vector>
 
 struct Node {
   Node* left;
@@ -14,8 +15,15 @@ struct Node {
 
 Node* volatile root;
 
+// By levels. A recursion would mostly measure the recording of a different stack for each node.
 static Node* Tree(long count) {
-  return count == 0 ? nullptr : new Node{Tree(count / 2), Tree((count - 1) / 2)};
+  std::vector<Node*> nodes(count);
+  for (long index = 0; index < count; ++index) {
+    nodes[index] = new Node{};
+    Node* parent = nodes[(index - 1) / 2];
+    if (index > 0) (index % 2 != 0 ? parent->left : parent->right) = nodes[index];
+  }
+  return nodes[0];
 }
 
 int main(int, char** argv) {
