@@ -21,11 +21,12 @@ TEST_CASE("the header is silent in every language version", "[fast]") {
                 "static int one(void) { return 1; }\nint main(void) { return one() - 1; }\n");
   sandbox.Write("empty.S", ".text\n");
   sandbox.Must("gcc -c" + kFastCounts + "empty.S");
+  const std::string rest =
+      " -Wall -Wextra -pedantic -Wsystem-headers" + kFastCounts + "plain.c -lprofiler && ./a.out";
   for (const std::string language :
        {"gcc -std=c89", "gcc -std=c99", "gcc -std=c11", "gcc -std=c17 -masm=intel",
         "g++ -std=c++11", "g++ -std=c++14", "g++ -std=c++17 -fPIC", "g++ -std=c++20"}) {
-    const Result result = sandbox.Run(language + " -Wall -Wextra -pedantic -Wsystem-headers" +
-                                      kFastCounts + "plain.c -lprofiler && ./a.out");
+    const Result result = sandbox.Run(language + rest);
     CAPTURE(language);
     CHECK(result.status == 0);
     CHECK(result.err.empty());

@@ -2,7 +2,7 @@
 
 import shutil
 
-from harness import HERE, WORKLOADS, Bench, Command, print_table, verdict
+from harness import HERE, WORKLOADS, Bench, Command, Words, print_table, verdict
 
 HOOKS = ["-finstrument-functions"]
 PROFILE = {"CPUPROFILE": "counting.prof"}
@@ -26,10 +26,11 @@ def slow_peers(bench: Bench, source: str) -> dict[str, float]:
 
 
 def measure_workload(bench: Bench, source: str) -> None:
+    sampled = bench.workload(source, "sampled", bench.library("profiler"))
     counted = bench.workload(source, "counted", [*HOOKS, *bench.library("profiler")])
     times = bench.compare({
         "plain": Command([bench.workload(source, "plain")]),
-        "sampling": Command([bench.workload(source, "sampled", bench.library("profiler"))], PROFILE),
+        "sampling": Command([sampled], PROFILE),
         "glibc's empty hooks": Command([bench.workload(source, "hooks", HOOKS)]),
         "linked, not profiling": Command([counted]),
         "counting": Command([counted], PROFILE),
@@ -49,11 +50,11 @@ def measure_workload(bench: Bench, source: str) -> None:
 
 
 def measure_threads(bench: Bench) -> None:
-    source = ["gcc", "-O2", "-g", "-pthread", HERE / "workloads/threads.c"]
+    source: Words = ["gcc", "-O2", "-g", "-pthread", HERE / "workloads/threads.c"]
     plain = bench.compile("threads-plain", source)
     counted = bench.compile("threads-counted", [*source, *HOOKS, *bench.library("profiler")])
-    times = bench.compare({str(count): Command([counted, "together", str(count), "100000000"], PROFILE)
-                           for count in (1, 2)})
+    times = bench.compare({count: Command([counted, "together", count, "100000000"], PROFILE)
+                           for count in ("1", "2")})
     print_table("Counting on two threads", ["Each thread's CPU time, x one thread's"],
                 [[times["2"].cpu / 2 / times["1"].cpu]])
 

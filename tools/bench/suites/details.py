@@ -30,5 +30,6 @@ def run(bench: Bench) -> None:
         profile = bench.work / PROFILE["CPUPROFILE"]
         short_size = profile.stat().st_size
         bench.measure(Command([counted], timed))
-        rows.append(["its file after ten times the calls, x", profile.stat().st_size / short_size, ""])
+        growth = profile.stat().st_size / short_size
+        rows.append(["its file after ten times the calls, x", growth, ""])
         print_table(f"{source}: details", ["Figure", "Ratio", "Target"], rows)

@@ -50,8 +50,8 @@ def measure_threads(bench: Bench) -> None:
                                                   "-Dmain=unused"])
     programs = [bench.compile("threads-alone", sources),
                 bench.compile("threads-fast", [*sources, sites, *FAST, *bench.library("profiler")])]
-    sizes = [int(bench.measure(Command([program, "together", "1000", "10"], PROFILE)).output.split()[0])
-             for program in programs]
+    runs = [Command([program, "together", "1000", "10"], PROFILE) for program in programs]
+    sizes = [int(bench.measure(run).output.split()[0]) for run in runs]
     added = (sizes[1] - sizes[0]) / 1024
     print_table("Memory that 1,000 idle threads add, with json.cc's sites", ["MB", "Target"],
                 [[added, verdict(added, 64)]])
