@@ -62,6 +62,37 @@ TEST_CASE("on gperftools' files our figures are those of its pprof", "[pprof][pe
   }
 }
 
+TEST_CASE("gperftools' leak checker runs our pprof, which reads its files", "[pprof][peers]") {
+  if (!HasPeer("gperftools-2.10")) return;
+  const Sandbox sandbox;
+  sandbox.Write("leak.cc", R"(#include <gperftools/malloc_extension.h>
+    #include <cstdlib>
+    #include <fstream>
+    void Lose() { for (int i = 0; i < 20000; ++i) { void* volatile block = std::malloc(4000); } }
+    int main() {
+      Lose();
+      std::string growth, sample;
+      MallocExtension::instance()->GetHeapGrowthStacks(&growth);
+      MallocExtension::instance()->GetHeapSample(&sample);
+      std::ofstream("growth") << growth;
+      std::ofstream("sample") << sample;
+    })");
+  const std::string theirs =
+      "root=$TALLY_PEERS/gperftools-2.10/usr; export LD_LIBRARY_PATH=$(echo $root/lib/*-gnu); ";
+  sandbox.Must(theirs +
+               "g++ -g -I$root/include leak.cc -L$LD_LIBRARY_PATH -ltcmalloc -o leak && "
+               "TCMALLOC_SAMPLE_PARAMETER=524288 ./leak");
+  for (const std::string arguments : {"leak growth", "leak sample"}) {
+    CheckAgreement(sandbox.Must(kPerl + arguments), sandbox.Must("pprof " + arguments), {"Lose"});
+  }
+  const Result check = sandbox.Run(
+      theirs +
+      "PPROF_PATH=$TALLY_PREFIX/bin/pprof HEAPCHECK=normal HEAP_CHECK_DUMP_DIRECTORY=. ./leak");
+  CHECK(Finds(check.err, R"(^\t@ \w+ Lose$)"));
+  CheckAgreement(sandbox.Must(kPerl + "--inuse_objects leak *-end.heap"),
+                 sandbox.Must("pprof --inuse_objects leak *-end.heap"), {"Lose"});
+}
+
 TEST_CASE("profiles of Go programs are read", "[pprof][peers]") {
   if (!HasPeer("bin")) return;
   const Sandbox sandbox;

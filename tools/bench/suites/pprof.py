@@ -13,9 +13,9 @@ ROUNDS_OF_EACH_COPY = "10"
 FEW_STACKS = 20_000
 
 
-def debug_bytes(binary: Path) -> int:
-    sizes = subprocess.run(["size", "-A", binary], check=True, capture_output=True, text=True).stdout
-    return sum(int(size) for size in re.findall(r"^\.debug_\w+ +(\d+)", sizes, re.M))
+def debug_bytes(binary: Path, section: str = r"\w+") -> int:
+    sizes = subprocess.check_output(["size", "-A", binary], text=True)
+    return sum(int(size) for size in re.findall(rf"^\.debug_{section} +(\d+)", sizes, re.M))
 
 
 def large_program(bench: Bench) -> Path:
@@ -23,10 +23,7 @@ def large_program(bench: Bench) -> Path:
     unit = bench.workload("json.cc", "unit.o", ["-r", "-Wl,--force-group-allocation"])
     plain = bench.workload("json.cc", "plain")
     # The linker keeps one copy of the strings, so a copy adds far less than a whole program has.
-    strings = re.search(r"^\.debug_str +(\d+)", subprocess.run(
-        ["size", "-A", plain], check=True, capture_output=True, text=True).stdout, re.M)
-    assert strings
-    count = LARGE_DEBUG_BYTES // (debug_bytes(plain) - int(strings[1])) + 1
+    count = LARGE_DEBUG_BYTES // (debug_bytes(plain) - debug_bytes(plain, "str")) + 1
     copies = [bench.work / f"json-copy{number}.o" for number in range(count)]
     driver = bench.work / "json-large.cc"
     if not driver.exists() or driver.stat().st_mtime < unit.stat().st_mtime:
@@ -61,8 +58,8 @@ def compare_readers(bench: Bench, program: Path, profile: Path) -> None:
         {"Perl": Command([bench.peers / "bin/perl-pprof", "--text", program, profile])}, runs=1)
     ours = times["tallyprof"]
     peer = min(times["Go"], times["Perl"], key=lambda time: time.cpu)
-    rows: list[list[str | float]] = [
-        [name, time.cpu, time.cpu / ours.cpu, f"{time.peak_mb:.0f}"] for name, time in times.items()]
+    rows: list[list[str | float]] = [[name, time.cpu, time.cpu / ours.cpu, f"{time.peak_mb:.0f}"]
+                                     for name, time in times.items()]
     samples = re.search(r"^Total: (.*)", ours.output, re.M)
     print_table(f"pprof --text on {program.name}: {debug_bytes(program) >> 20} MB of debug data, "
                 f"{samples[1] if samples else 'no samples'}",
@@ -94,13 +91,13 @@ def measure_scaling(bench: Bench, program: Path, profile: Path) -> None:
         str(size): Command([bench.prefix / "bin/pprof", "--text", program, shuffled(profile, size)])
         for size in sizes})
     few, many = times.values()
-    print_table("Ten times the stacks, of 20 addresses each", ["stacks", "CPU seconds", "peak MB"],
-                [[name, time.cpu, f"{time.peak_mb:.0f}"] for name, time in times.items()])
+    print_table("Ten times the stacks, of 20 addresses each", ["stacks", "CPU seconds"],
+                [[name, time.cpu] for name, time in times.items()])
     print(f"\nRatio: {many.cpu / few.cpu:.1f}, {verdict(many.cpu / few.cpu, 12)}.")
 
 
 def run(bench: Bench) -> None:
-    bench.install("llvm")  # Go's pprof is several times slower without llvm-symbolizer.
+    bench.install("llvm")  # Go's pprof prefers llvm-symbolizer to addr2line.
     plain = bench.workload("json.cc", "plain")
     compare_readers(bench, plain, record(bench, plain, "200"))
     large = large_program(bench)

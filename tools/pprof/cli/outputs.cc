@@ -124,7 +124,7 @@ std::string WholeText(const View& view) { return TotalLine(view) + TextReport(vi
 // Reads mapping lines and addresses from standard input. With --lines, each name has its place.
 int PrintSymbols(Session& session) {
   if (session.options.arguments.size() != 1) Fail("--symbols needs one argument, the program");
-  const std::string input = ReadFile("/dev/stdin");
+  const std::string input = ReadFile("-");
   Profile profile;
   AddressTable table(profile);
   for (std::string_view rest = input; !rest.empty();) {

@@ -62,7 +62,7 @@ Profile Session::Load(const std::string& source, const std::string& program, boo
       options.symbolize == "remote" || (options.symbolize.empty() && program.empty());
   const std::optional<Address> address = ParseAddress(source);
   Profile profile = address ? FetchProfile(*address, options, asks_for_names)
-                            : ReadProfile(ReadFile(source == "-" ? "/dev/stdin" : source), source);
+                            : ReadProfile(ReadFile(source), source);
   const bool is_unverifiable = profile.functions.empty() && !profile.mappings.empty() &&
                                profile.mappings.front().build_id.empty();
   Symbolize(profile, binaries,

@@ -77,7 +77,9 @@ Profile ReadUncompressed(std::string_view bytes) {
 }  // namespace
 
 std::string ReadFile(const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  // Standard input may be a socket, which /dev/stdin cannot open.
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(
+      path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe"), std::fclose);
   struct stat status {};
   if (!file || fstat(fileno(file.get()), &status) != 0) Fail("{}: {}", path, std::strerror(errno));
   const auto check_size = [&](size_t size) {

@@ -8,7 +8,7 @@
 
 namespace tally::pprof {
 
-// The bytes of a file or pipe, up to kMaxProfileBytes.
+// The bytes of a file or pipe, up to kMaxProfileBytes. "-" is standard input.
 std::string ReadFile(const std::string& path);
 
 // Tells the format from the content, which may be gzipped. Errors begin with `name`.
