@@ -1,4 +1,6 @@
 // Agreement with gperftools' pprof and Go's, in both directions.
+#include <fmt/core.h>
+
 #include <catch2/catch.hpp>
 
 #include "tests/tools/pprof/fixtures.h"
@@ -36,7 +38,7 @@ TEST_CASE("Go's and Perl's pprof read our files and agree with us", "[pprof][pee
     const std::string ours =
         Pprof("--top --trim=false --sample_index=" + value + " counted.prof | cut -c1-42,78-");
     for (const std::string files : {" counted counted.prof", " counted.pb.gz"}) {
-      CheckAgreement(Demo().Must(kGo + "-sample_index=" + value + files), ours);
+      CheckAgreement(Demo().Must(fmt::format("{}-sample_index={}{}", kGo, value, files)), ours);
     }
   }
 }

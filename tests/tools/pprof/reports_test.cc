@@ -1,4 +1,6 @@
 // Each output, on real profiles.
+#include <fmt/core.h>
+
 #include <catch2/catch.hpp>
 
 #include "tests/support/report.h"
@@ -127,7 +129,8 @@ TEST_CASE("Graphviz draws the graph, with calls on nodes and edges", "[pprof][re
 TEST_CASE("viewers are started, or done without", "[pprof][reports]") {
   const std::string headless = "env -u DISPLAY -u WAYLAND_DISPLAY -u BROWSER TMPDIR=\"$PWD\" ";
   for (const std::string output : {"gv", "evince", "web"}) {
-    const std::string err = Demo().Must(headless + "pprof --" + output + " plain.prof 2>&1");
+    const std::string err =
+        Demo().Must(fmt::format("{}pprof --{} plain.prof 2>&1", headless, output));
     CHECK_THAT(Demo().Read(Capture(err, "^Wrote (.*)$")), Contains("Spin"));
   }
   CHECK(Finds(Demo().Must(headless + "BROWSER='echo opening' pprof --web plain.prof 2>&1 | cat"),
@@ -167,13 +170,13 @@ TEST_CASE("--proto and --raw travel without the binary", "[pprof][reports]") {
   const std::string folder = away.path().string();
   for (const std::string name : {"counted.prof", "plain.prof", "plain.heap"}) {
     CAPTURE(name);
-    Pprof("--proto " + name + " >" + folder + "/out.pb.gz");
+    Pprof(fmt::format("--proto {} >{}/out.pb.gz", name, folder));
     CHECK(away.Must("gzip -t out.pb.gz && pprof --symbolize=none --json --lines out.pb.gz | grep "
                     "-v caller") == Pprof("--json --lines " + name + " | grep -v caller"));
     CHECK(away.Must("pprof --symbolize=none --json out.pb.gz | sort") ==
           Pprof("--json " + name + " | sort"));
     if (name == "counted.prof") continue;
-    Pprof("--raw " + name + " >" + folder + "/out.raw");
+    Pprof(fmt::format("--raw {} >{}/out.raw", name, folder));
     CHECK(away.Must("pprof --text --show_bytes out.raw") == Pprof("--text --show_bytes " + name));
   }
 }
