@@ -192,7 +192,7 @@ LineRange Extent(const Graph& graph, const Annotation& annotation, Index file,
 std::string CallSummary(const Graph& graph, Index index) {
   const Node& node = graph.nodes[index];
   if (!node.calls) return "";
-  const std::string count =
+  std::string count =
       fmt::format("{:>13} call{}", CallCount(graph.view, node.calls), *node.calls == 1 ? "" : "s");
   const std::string self = TimePerCall(graph.view, node.whole_flat, node.calls);
   if (self == "-") return count;
