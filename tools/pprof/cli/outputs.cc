@@ -139,7 +139,9 @@ int PrintSymbols(Session& session) {
             {.program = session.options.arguments.front(), .lines = has_lines});
   std::string out;
   for (const Index location : profile.stacks) {
-    const Line& line = profile.locations[location].lines.front();
+    // gperftools sends return addresses as they are, so what is inlined there may be the next call.
+    const std::vector<Line>& lines = profile.locations[location].lines;
+    const Line& line = has_lines ? lines.front() : lines.back();
     const std::string& name = profile.functions[line.function].name;
     out += name.starts_with("0x") ? "??" : Printable(name);
     if (has_lines && line.line != 0) {
