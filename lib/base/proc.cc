@@ -10,7 +10,6 @@ namespace {
 class ProcessStatus {
  public:
   static constexpr int kState = 3;
-  static constexpr int kThreads = 20;
   static constexpr int kStartTime = 22;
 
   ProcessStatus() : text_(InputFile("/proc/self/stat").Read(buffer_)) {}
@@ -48,11 +47,6 @@ std::optional<int64_t> ProcessStartTime() {
   if (!ticks) return std::nullopt;
   const int64_t boot = Nanoseconds(CLOCK_REALTIME) - Nanoseconds(CLOCK_BOOTTIME);
   return boot + *ticks * (kNanosecondsPerSecond / static_cast<int64_t>(getauxval(AT_CLKTCK)));
-}
-
-bool IsLastThread() {
-  const ProcessStatus status;
-  return status.Field(ProcessStatus::kState) == "Z" && status.Field(ProcessStatus::kThreads) == "2";
 }
 
 }  // namespace tally

@@ -44,7 +44,4 @@ ThreadName ReadThreadName(pid_t tid);
 // When the process was created (exec does not change it), in nanoseconds since 1970.
 std::optional<int64_t> ProcessStartTime();
 
-// True if the main thread has called pthread_exit and only the calling thread still runs.
-bool IsLastThread();
-
 }  // namespace tally

@@ -6,15 +6,14 @@
 
 #include "lib/base/log.h"
 #include "lib/format/mappings.h"
+#include "lib/profiler/own_thread.h"
 #include "lib/profiler/session.h"
-#include "lib/profiler/signal_mask.h"
 
 namespace tally::channel {
 namespace {
 
 constexpr int kPauseMilliseconds = 100;
 constexpr int kLowestDescriptor = 900;  // Above the numbers that programs count on getting.
-constexpr const char* kThreadName = "tallyprof";
 
 // A copy, since servers write their title over the environment.
 constinit FixedText<2 * kWordSize + 1> name_and_secret;
@@ -125,28 +124,7 @@ void AnswerNextRequest() {
   if (IsConnected()) send(connection, &error, sizeof error, MSG_NOSIGNAL);
 }
 
-// The profiler may have another thread, which waits to be the last. The link goes with the main
-// thread, and reading it takes no descriptor that the program might be about to ask for.
-bool HaveProgramThreadsEnded() {
-  char unused;
-  if (readlink("/proc/self/exe", &unused, 1) >= 0) return false;
-  bool any_left = false;
-  return ForEachTask([&](pid_t tid) {
-           any_left = any_left || (tid != getpid() && ReadThreadName(tid).view() != kThreadName);
-         }) &&
-         !any_left;
-}
-
-void* Run(void*) {
-  sigset_t all;
-  sigfillset(&all);
-  signal_mask::SetInKernel(all);
-  pthread_setname_np(pthread_self(), kThreadName);
-  {
-    const StateGuard guard;
-    if (Thread* self = Thread::Attach(guard)) self->unsampled = true;
-    sampler::PauseThisThread(guard);
-  }
+void Run() {
   // The first pause lets a child that was forked only to exec arrange its descriptors undisturbed.
   while (!HaveProgramThreadsEnded()) {
     pollfd wait = {IsConnected() ? connection : -1, POLLIN, 0};
@@ -157,28 +135,13 @@ void* Run(void*) {
       if (!Connect()) break;
     }
   }
-  return nullptr;
-}
-
-void StartThread() {
-  pthread_attr_t attributes;
-  sigset_t all;
-  sigfillset(&all);
-  pthread_attr_init(&attributes);
-  pthread_attr_setsigmask_np(&attributes, &all);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_t thread;
-  if (const int error = pthread_create(&thread, &attributes, Run, nullptr)) {
-    LogLine() << "tallyprof: cannot start the thread for --listen: " << ErrorText(error);
-  }
-  pthread_attr_destroy(&attributes);
 }
 
 void AfterForkInChild() {
   const KeepErrno keep_errno;
   Disconnect();
   StopProfile();
-  StartThread();
+  StartOwnThread(Run);
 }
 
 }  // namespace
@@ -190,7 +153,7 @@ void StartIfAsked() {
   launcher = static_cast<pid_t>(ParseInteger(value.data() + 2 * kWordSize).value_or(-1));
   own_format = Session::settings().format;
   pthread_atfork(nullptr, nullptr, AfterForkInChild);
-  StartThread();
+  StartOwnThread(Run);
 }
 
 }  // namespace tally::channel

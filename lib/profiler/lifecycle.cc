@@ -106,7 +106,7 @@ void AfterForkInChild() {
   name_needs_pid = true;
   next_toggled_number = 0;
   Session().RestartInChild();
-  if (Session::MayBeRunning()) helper_thread::StartIfNeeded(!wrappers_in_use);
+  helper_thread::StartIfNeeded(!wrappers_in_use && Session::MayBeRunning());
 }
 
 void StartFromEnvironment() {
