@@ -193,7 +193,8 @@ TEST_CASE("a signal at any instruction of the hooks loses no call", "[calls]") {
 TEST_CASE("every count of a real program equals gcov's", "[calls][slow]") {
   const std::string flags = GENERATE(kHooks, kFastCounts);
   const Sandbox sandbox;
-  sandbox.Must("gcc -O2 -g -fno-early-inlining --coverage" + flags +
+  // gcov does not see a call that is forced inline, so the attribute is defined away.
+  sandbox.Must("gcc -O2 -g -fno-early-inlining --coverage -Dalways_inline=unused" + flags +
                "-I/usr/share/duktape $TALLY_SOURCE/tools/bench/workloads/duk.c "
                "/usr/share/duktape/duktape.c -lm -lprofiler && CPUPROFILE=prof ./a.out 2");
   std::istringstream lines(

@@ -70,7 +70,8 @@ struct Global {
   Global() {
     if (getenv("WITH_GLOBAL") == nullptr) return;
     InEndedThread([] { lose(1); });
-    dropped = malloc(2);
+    // On this thread, malloc could leave a copy of the pointer where exit later has its frames.
+    std::thread([this] { dropped = malloc(2); }).join();
   }
   ~Global() {
     dropped = nullptr;
