@@ -197,10 +197,17 @@ TEST_CASE("every count of a real program equals gcov's", "[calls][slow]") {
   sandbox.Must("gcc -O2 -g -fno-early-inlining --coverage -Dalways_inline=unused" + flags +
                "-I/usr/share/duktape $TALLY_SOURCE/tools/bench/workloads/duk.c "
                "/usr/share/duktape/duktape.c -lm -lprofiler && CPUPROFILE=prof ./a.out 2");
-  std::istringstream lines(
-      sandbox.Must("gcov --json-format --stdout *.gcda | python3 -c 'import json, sys\n"
-                   "for line in sys.stdin:\n for file in json.loads(line)[\"files\"]:\n"
-                   "  for f in file[\"functions\"]: print(f[\"name\"], f[\"execution_count\"])'"));
+  // gcov's figure for a function includes each second return from setjmp; its first line's does
+  // not.
+  sandbox.Write("calls.py", R"(
+import json, sys
+for file in (file for line in sys.stdin for file in json.loads(line)["files"]):
+    lines = {(row.get("function_name"), row["line_number"]): row["count"] for row in file["lines"]}
+    for row in file["functions"]:
+        calls = row["execution_count"]
+        print(row["name"], min(calls, lines.get((row["name"], row["start_line"]), calls)))
+)");
+  std::istringstream lines(sandbox.Must("gcov --json-format --stdout *.gcda | python3 calls.py"));
   const Report report(sandbox, "a.out prof");
   int64_t total = 0;
   std::string name;
