@@ -49,7 +49,7 @@ TEST_CASE("CMake's targets work from a moved installation", "[install]") {
     cmake -B out -DCMAKE_C_COMPILER=gcc -DCMAKE_PREFIX_PATH="$PWD/new place"; cmake --build out
     readelf -d out/counts | grep 'new place/lib')");
   for (const std::string name : {"counts", "fast_counts", "tcmalloc_and_profiler_static"}) {
-    sandbox.Must(kPlain + "CPUPROFILE=prof out/" + name);
+    sandbox.Must((kPlain + "CPUPROFILE=prof out/").append(name));
     CHECK(Report(sandbox, "prof").Calls("step") == 7);
   }
 }
