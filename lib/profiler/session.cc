@@ -1,5 +1,6 @@
 #include "lib/profiler/session.h"
 
+#include <poll.h>
 #include <sys/stat.h>
 
 #include "lib/base/log.h"
@@ -23,6 +24,7 @@ constinit sampler::Filter current_filter;
 constinit int64_t start_time = 0;
 constinit int64_t start_uptime = 0;
 constinit bool forked = false;
+constinit std::pair<dev_t, ino_t> error_stream_at_fork;
 constinit bool failure_reported = false;
 
 // An earlier program of this same process wrote it, before exec. Any older file is stale.
@@ -57,6 +59,21 @@ size_t Serialize(Buffer& out) {
   if (call_count != 0)
     writer.AddLost(call_count, "calls, which CPUPROFILE_FORMAT=legacy cannot hold");
   return writer.Finish();
+}
+
+std::pair<dev_t, ino_t> ErrorStream() {
+  struct stat status = {};
+  fstat(STDERR_FILENO, &status);
+  return {status.st_dev, status.st_ino};
+}
+
+// A child's parent may be reading what it has redirected. And signals are blocked here, so a full
+// pipe would keep even SIGTERM waiting.
+bool MayPrintSummary() {
+  if (forked && ErrorStream() != error_stream_at_fork) return false;
+  pollfd stream = {STDERR_FILENO, POLLOUT, 0};
+  timespec patience = ToTimespec(kNanosecondsPerSecond / 2);
+  return syscall(SYS_ppoll, &stream, 1, &patience, nullptr, 0) > 0;
 }
 
 void ReportFailure(std::string_view path, int error) {
@@ -111,7 +128,7 @@ void Session::WriteBeforeExec() {
     return output.RemoveIfEmpty();
   }
   if (!output.is_rewritable()) return Stop();
-  Write(true);
+  Write(!forked);
 }
 
 void Session::RestartInChild() {
@@ -125,6 +142,7 @@ void Session::RestartInChild() {
   const bool is_file = output.is_rewritable();
   output.Close();
   forked = true;
+  error_stream_at_fork = ErrorStream();
   if (is_file && OpenOutput(true)) return StartMeasuring();
   if (is_file) ReportFailure(full_name.view(), errno);
   calls::Stop(StateGuard());
@@ -169,7 +187,7 @@ void Session::StartMeasuring() {
 }
 
 // Other threads go on while the bytes are written, so a slow disk holds up only this one.
-void Session::Write(bool last) {
+void Session::Write(bool summarize) {
   Buffer bytes;
   const size_t size = Serialize(bytes);
   const uint64_t periods = sampler::Periods();
@@ -179,7 +197,8 @@ void Session::Write(bool last) {
     return ReportFailure(output.path().view(), errno);
   }
   failure_reported = false;
-  if (last) LogLine() << "PROFILE: interrupts/evictions/bytes = " << periods << "/0/" << size;
+  if (!summarize || !MayPrintSummary()) return;
+  LogLine() << "PROFILE: interrupts/evictions/bytes = " << periods << "/0/" << size;
 }
 
 }  // namespace tally

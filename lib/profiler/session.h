@@ -38,7 +38,7 @@ class Session {
  private:
   bool OpenOutput(bool add_pid);
   void StartMeasuring();
-  void Write(bool last);
+  void Write(bool summarize);
 
   SignalSafeLock::Guard guard_;
 };

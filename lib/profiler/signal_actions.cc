@@ -1,6 +1,7 @@
 #include "lib/profiler/signal_actions.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "lib/base/next_symbol.h"
@@ -71,7 +72,8 @@ int Set(int signal, const Action& action) {
   program_actions[signal] = action;
   Action ours = {};
   ours.sa_sigaction = Handle;
-  sigfillset(&ours.sa_mask);
+  // sigfillset would leave out the signal that cancels a thread, which could then die in our lock.
+  std::memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
   constexpr int kDelivery = SA_ONSTACK | SA_RESTART;
   const bool as_program = HasHandler(action) && signal != sampling_signal;
   ours.sa_flags = SA_SIGINFO | (as_program ? action.sa_flags & kDelivery : kDelivery);

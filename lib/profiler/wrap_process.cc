@@ -3,6 +3,7 @@
 #include <threads.h>
 
 #include <cstdlib>
+#include <tuple>
 
 #include "lib/base/next_symbol.h"
 #include "lib/calls/calls.h"
@@ -111,6 +112,20 @@ TALLY_WRAPPER int dlclose(void* library) noexcept {
   const int result = close(library);
   calls::EndUnloading();
   return result;
+}
+
+// glibc's would end the parent without coming through our _exit.
+TALLY_WRAPPER int daemon(int keeps_folder, int keeps_streams) noexcept {
+  const pid_t child = fork();
+  if (child > 0) Exit(0);
+  if (child < 0 || setsid() < 0) return -1;
+  if (keeps_folder == 0) std::ignore = chdir("/");
+  if (keeps_streams != 0) return 0;
+  const int nowhere = open("/dev/null", O_RDWR);
+  if (nowhere < 0) return -1;
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere, stream);
+  if (nowhere > STDERR_FILENO) close(nowhere);
+  return 0;
 }
 
 TALLY_WRAPPER void _exit(int status) { Exit(status); }

@@ -135,8 +135,20 @@ TALLY_WRAPPER int sigwait(const sigset_t* set, int* signal) {
 }
 
 TALLY_WRAPPER int sigaltstack(const stack_t* stack, stack_t* old_stack) noexcept {
+  static constinit thread_local stack_t replaced = {nullptr, SS_DISABLE, 0};
+  const stack_t wanted = stack != nullptr ? *stack : stack_t();
   if (syscall(SYS_sigaltstack, stack, old_stack) != 0) return -1;
-  if (old_stack != nullptr && SignalStack::IsOurs(*old_stack))
-    *old_stack = {nullptr, SS_DISABLE, 0};
+  if (old_stack != nullptr && SignalStack::IsOurs(*old_stack)) *old_stack = replaced;
+  if (stack == nullptr) return 0;
+  replaced = {nullptr, SS_DISABLE, 0};
+  // Samples come on whichever alternate stack there is, so ours stands in for one that is too
+  // small.
+  constexpr long kRoomForSample = 4096;
+  if ((wanted.ss_flags & SS_DISABLE) == 0 && Thread::InOwnProcess() &&
+      static_cast<long>(wanted.ss_size) < sysconf(_SC_MINSIGSTKSZ) + kRoomForSample) {
+    syscall(SYS_sigaltstack, &replaced, nullptr);
+    SignalStack::Install(StateGuard());
+    replaced = wanted;
+  }
   return 0;
 }

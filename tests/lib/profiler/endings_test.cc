@@ -16,6 +16,12 @@ constexpr const char* kHelpers = R"(
   void raises(int number) { raise(number); }
   void block_all(void) { sigset_t all; sigfillset(&all), pthread_sigmask(SIG_BLOCK, &all, NULL); }
   void in_thread(void *(*body)(void *)) { pthread_t t; pthread_create(&t, 0, body, 0), pthread_join(t, 0); }
+  void fill_error_pipe(void) {
+    int ends[2];
+    pipe2(ends, O_NONBLOCK);
+    while (write(ends[1], "x", 1) == 1) continue;
+    fcntl(ends[1], F_SETFL, 0), dup2(ends[1], 2);
+  }
   void on(int number, void (*handler)(int), int flags) {
     static char small[8192];
     if (flags & SA_ONSTACK) sigaltstack(&(stack_t){.ss_sp = small, .ss_size = sizeof small}, NULL);
@@ -40,6 +46,8 @@ TEST_CASE("the profile is written however the process ends", "[profiler]") {
       {"on(SIGTERM, SIG_IGN, 0), raise(SIGTERM), exit(5)", 5},
       {"on(SIGTERM, returns, 0), raise(SIGTERM), exit(5)", 5},
       {"_exit(6)", 6},
+      {"daemon(1, 0), _exit(3)", 0},
+      {"fill_error_pipe(), raise(SIGTERM)", 128 + SIGTERM},
       {"_Exit(7)", 7},
       {"quick_exit(8)", 8},
       {"pthread_exit(NULL)", 0},
@@ -104,6 +112,41 @@ TEST_CASE("a program that a process executes never overwrites its profile", "[pr
   CHECK(of(0, "_2").Calls("successor") == 1);
   CHECK(of(1).Calls("successor") == 1);
   CHECK(of(2).Calls("successor") == 1);
+}
+
+TEST_CASE("a child's redirected output holds nothing of ours", "[profiler]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    int main(void) {
+      if (fork() == 0) leaf(), dup2(1, 2), execlp("echo", "echo", "42", NULL);
+      if (fork() == 0) leaf(), dup2(1, 2), _exit(0);
+      wait(NULL), wait(NULL);
+    })");
+  CHECK(sandbox.Must("CPUPROFILE=prof ./a.out") == "42\n");
+}
+
+TEST_CASE("a sample survives cancellation and a tiny alternate stack", "[profiler]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    #include <sys/mman.h>
+    NOINLINE void spin(int depth) { if (depth > 0) spin(depth - 1); for (;;) KEEP(0); }
+    void *victim(void *unused) {
+      pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL), spin(1500);
+      return unused;
+    }
+    int main(void) {
+      char *pages = mmap(NULL, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      stack_t tiny = {.ss_sp = pages + (1 << 16), .ss_size = sysconf(_SC_MINSIGSTKSZ)}, seen;
+      REQUIRE(mprotect(pages, 1 << 16, PROT_NONE) == 0 && sigaltstack(&tiny, NULL) == 0);
+      REQUIRE(sigaltstack(NULL, &seen) == 0 && seen.ss_sp == tiny.ss_sp);
+      for (int round = 0; round < 100; round++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, victim, NULL), burn(0.002);
+        pthread_cancel(thread), pthread_join(thread, NULL);
+      }
+    })",
+               "");
+  CHECK(sandbox.Run("CPUPROFILE=prof CPUPROFILE_FREQUENCY=4000 ./a.out", 30).status == 0);
 }
 
 TEST_CASE("snapshots survive SIGKILL, and cut no sleep short", "[profiler]") {

@@ -71,7 +71,9 @@ class CallerNamer {
                                 ? Search(call, site, sample)
                                 : Outcome::kMergedCode;
     if (outcome == Outcome::kNamed) return;
-    if (second_frame_is_suspect && outcome != Outcome::kMergedCode) return SetUnknown(sample);
+    if (second_frame_is_suspect && (outcome != Outcome::kMergedCode || site.is_from_clang)) {
+      return SetUnknown(sample);
+    }
     if (is_fast && sample.depth == 1) SetUnknown(sample);
   }
 
