@@ -31,6 +31,7 @@ AC_CHECK_FUNC([_dl_find_object], [],
 TALLY_REQUIRE_HEADER([xxhash.h], [libxxhash-dev])
 AS_IF([test "$enable_libunwind" = yes],
   [TALLY_REQUIRE_HEADER([libunwind.h], [libunwind-dev])])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([FRAME_POINTERS], [test "$enable_frame_pointers" = yes])
 AC_SUBST([STACK_METHOD_DEFINES],
   ["-DTALLY_FRAME_POINTERS=TALLY_BIT([frame_pointers]) -DTALLY_LIBUNWIND=TALLY_BIT([libunwind])"])

@@ -1,22 +1,40 @@
-// What the libraries need to know about the CPU's registers and instructions.
+// What the libraries need to know about the CPU. No other file under lib/ may name a CPU or hold an
+// instruction, but for tallyprof/fast_counts.h; tools/check-layers sees to that.
 //
-// Each cpu_*.h defines, in namespace tally::cpu:
-//   kStackRegister, kFrameRegister, kLinkRegister   DWARF numbers; the last is -1 if there is none
-//   Registers Here()                    the registers at this point of the calling function
-//   Registers FromContext(context)      the registers that a signal interrupted
-//   RegisterOf(context, number)         any general register, by its DWARF number
-//   kContextInSignalFrame               where a signal frame holds its context, from the stack
-//   pointer IsSignalReturn(code)                whether these 16 bytes begin the signal trampoline
-//   JumpSlot(code)                      the GOT slot that the PLT stub at `code` uses, or 0
-//   StripSignature(return_address)      the address without pointer authentication
-//   Add(counter, amount)                adds, in a step that no signal can split
-//   FromJumpBuffer(buffer)              the registers that longjmp will restore
-//   SetSpareSegment(base)               for fast counts: points %gs there; false if it cannot
-//   kMapBelow2Gb                        for fast counts: the mmap flag
-//   Ticks()                             a counter that rises at a constant rate
+// Each cpu_*.h defines these in namespace tally::cpu. Registers have their DWARF numbers.
+//
+// For walking stacks:
+//   kStackRegister, kFrameRegister
+//   kLinkRegister                    -1 if there is none
+//   Here()                           the registers at this point of the calling function
+//   FromContext(context)             the registers that a signal interrupted
+//   RegisterOf(context, number)      any general register among those
+//   FromJumpBuffer(buffer)           the registers that longjmp will restore
+//   kContextInSignalFrame            how far above its stack pointer a signal frame has its context
+//   IsSignalReturn(code)             whether these 16 bytes begin the signal trampoline
+//   JumpSlot(code)                   the GOT slot that the PLT stub at `code` uses, or 0
+//   StripSignature(return_address)   the address without pointer authentication
+//
+// For counting and timing calls:
+//   Add(counter, amount)             adds, in a step that no signal can split
+//   Ticks()                          a counter that rises at a constant rate, maybe only 24 MHz
+//   SetSpareSegment(base)            for fast counts: points %gs there; false if it cannot
+//   kMapBelow2Gb                     for fast counts: the mmap flag
+//
+// For finding the pointers that a thread holds:
+//   kRedZone                         bytes below the stack pointer that a function may be using
+//   kPreservedRegisters              those that a call preserves
+//   kTlsFollowsDescriptor            whether static TLS is above a thread's descriptor or below it
+//   kTlsTableOffset                  where the table of dynamic TLS is, from the thread pointer
+//   kVectorRegisterSet               for PTRACE_GETREGSET
+//   StackPointerIn(registers)        for a traced thread
+//   SavedRegisters(context)          the general and vector registers that a signal interrupted
+//   UndoInterruption(context, call)  makes the thread repeat `call`, if that has failed with EINTR
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 
 namespace tally::cpu {
 
@@ -26,6 +44,16 @@ struct Registers {
   uintptr_t fp;
   uintptr_t link;  // Known only in the innermost frame.
 };
+
+// A system call in which a thread was asleep.
+struct SystemCall {
+  uintptr_t number;
+  uintptr_t first_argument;
+  uintptr_t sp;
+  uintptr_t next_pc;
+};
+
+using RegisterAreas = std::array<std::span<const std::byte>, 2>;
 
 }  // namespace tally::cpu
 

@@ -1,8 +1,11 @@
 // See cpu.h.
 #pragma once
 
+#include <elf.h>
+#include <sys/user.h>
 #include <ucontext.h>
 
+#include <cerrno>
 #include <csetjmp>
 #include <csignal>
 #include <cstddef>
@@ -17,12 +20,13 @@ inline constexpr int kFrameRegister = 29;
 inline constexpr int kLinkRegister = 30;
 inline constexpr size_t kContextInSignalFrame = sizeof(siginfo_t);
 
+// Naming x30 as changed makes the function save its return address first, where a walk finds it.
 [[gnu::always_inline]] inline Registers Here() {
-  Registers here;
-  asm volatile("stp x29, x30, [%2]\n mov %1, sp\n adr %0, ."
-               : "=&r"(here.pc), "=&r"(here.sp)
-               : "r"(&here.fp)
-               : "memory");
+  Registers here = {};
+  asm volatile("mov %2, x29\n mov %1, sp\n adr %0, ."
+               : "=r"(here.pc), "=r"(here.sp), "=r"(here.fp)
+               :
+               : "x30");
   return here;
 }
 
@@ -39,14 +43,20 @@ inline bool IsSignalReturn(const uint8_t* code) {
   return std::memcmp(code, "\x68\x11\x80\xd2\x01\0\0\xd4", 8) == 0;  // mov x8, #139; svc #0
 }
 
-// A stub is `adrp x16, page; ldr x17, [x16, #offset]; add; br x17`, aligned to 16 bytes.
+// A stub is `[bti c;] adrp x16, page; ldr x17, [x16, #offset]; add; [autia1716;] br x17`, and
+// `code` may be any of those.
 inline uintptr_t JumpSlot(const uint8_t* code) {
-  const uintptr_t stub = reinterpret_cast<uintptr_t>(code) & ~uintptr_t{15};
-  const auto* words = reinterpret_cast<const uint32_t*>(stub);
-  if ((words[0] & 0x9f00001f) != 0x90000010 || (words[1] & 0xffc003ff) != 0xf9400211) return 0;
+  constexpr uint32_t kBranchTarget = 0xd503245f;
+  constexpr uintptr_t kAdrpPage = 4096;  // No real page is smaller, so all of it can be read.
+  const auto* words = reinterpret_cast<const uint32_t*>(code);
+  if (words[0] == kBranchTarget) ++words;
+  for (int back = 0; (words[0] & 0x9f00001f) != 0x90000010; ++back, --words) {
+    if (back == 4 || reinterpret_cast<uintptr_t>(words) % kAdrpPage == 0) return 0;
+  }
+  if ((words[1] & 0xffc003ff) != 0xf9400211) return 0;
   const uint64_t pages = (words[0] >> 5 & 0x7ffff) << 2 | (words[0] >> 29 & 3);
-  return (stub & ~uintptr_t{0xfff}) + (static_cast<int64_t>(pages << 43) >> 31) +
-         (words[1] >> 10 & 0xfff) * 8;
+  return (reinterpret_cast<uintptr_t>(words) & -kAdrpPage) +
+         (static_cast<int64_t>(pages << 43) >> 31) + (words[1] >> 10 & 0xfff) * sizeof(uintptr_t);
 }
 
 inline uintptr_t StripSignature(uintptr_t return_address) {
@@ -80,6 +90,28 @@ inline bool SetSpareSegment(uintptr_t) { return false; }
   uint64_t ticks;
   asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
   return ticks;
+}
+
+inline constexpr size_t kRedZone = 0;
+inline constexpr std::array kPreservedRegisters = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28,
+                                                   29, 72, 73, 74, 75, 76, 77, 78, 79};
+inline constexpr bool kTlsFollowsDescriptor = true;
+inline constexpr size_t kTlsTableOffset = 0;
+inline constexpr int kVectorRegisterSet = NT_PRFPREG;
+
+inline uintptr_t StackPointerIn(const user_regs_struct& registers) { return registers.sp; }
+
+inline RegisterAreas SavedRegisters(const ucontext_t& context) {
+  return {std::as_bytes(std::span(context.uc_mcontext.regs)),
+          std::as_bytes(std::span(context.uc_mcontext.__reserved, sizeof(fpsimd_context)))};
+}
+
+inline void UndoInterruption(ucontext_t& context, const SystemCall& call) {
+  mcontext_t& saved = context.uc_mcontext;
+  if (saved.pc != call.next_pc || saved.sp != call.sp) return;
+  if (static_cast<int64_t>(saved.regs[0]) != -EINTR) return;
+  saved.regs[0] = call.first_argument;
+  saved.pc -= 4;
 }
 
 }  // namespace tally::cpu

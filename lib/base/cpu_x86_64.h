@@ -3,12 +3,15 @@
 
 #include <asm/hwcap2.h>
 #include <asm/prctl.h>
+#include <elf.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csetjmp>
 #include <cstddef>
 #include <cstring>
@@ -83,5 +86,26 @@ inline bool SetSpareSegment(uintptr_t base) {
 }
 
 [[gnu::always_inline]] inline uint64_t Ticks() { return __builtin_ia32_rdtsc(); }
+
+inline constexpr size_t kRedZone = 128;
+inline constexpr std::array kPreservedRegisters = {3, 6, 12, 13, 14, 15};
+inline constexpr bool kTlsFollowsDescriptor = false;
+inline constexpr size_t kTlsTableOffset = 8;
+inline constexpr int kVectorRegisterSet = NT_X86_XSTATE;
+
+inline uintptr_t StackPointerIn(const user_regs_struct& registers) { return registers.rsp; }
+
+inline RegisterAreas SavedRegisters(const ucontext_t& context) {
+  return {std::as_bytes(std::span(context.uc_mcontext.gregs)),
+          std::as_bytes(std::span(context.uc_mcontext.fpregs->_xmm))};
+}
+
+inline void UndoInterruption(ucontext_t& context, const SystemCall& call) {
+  const Registers now = FromContext(context);
+  greg_t* saved = context.uc_mcontext.gregs;
+  if (now.pc != call.next_pc || now.sp != call.sp || saved[REG_RAX] != -EINTR) return;
+  saved[REG_RAX] = static_cast<greg_t>(call.number);
+  saved[REG_RIP] -= 2;
+}
 
 }  // namespace tally::cpu

@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdint>
 
-#include "lib/base/cpu_threads.h"
+#include "lib/base/cpu.h"
 
 namespace tally::leak {
 

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <utility>
 
-#include "lib/base/cpu_threads.h"
+#include "lib/base/cpu.h"
 #include "lib/leak/memory_map.h"
 #include "lib/leak/world.h"
 

@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "lib/base/cpu_threads.h"
+#include "lib/base/cpu.h"
 #include "lib/leak/world.h"
 
 namespace tally::leak {

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "lib/base/cpu_threads.h"
+#include "lib/base/cpu.h"
 #include "lib/base/memory.h"
 #include "lib/base/readable.h"
 

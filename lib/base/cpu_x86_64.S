@@ -1,7 +1,6 @@
 /* tallyprof_fast_miss: what a stub of tallyprof/fast_counts.h calls, from the middle of compiled
    code. It keeps every register but the flags, calls tallyprof_count_miss(return address), and
    undoes the 128 bytes by which the stub stepped over the red zone. */
-#ifdef __x86_64__
 #include <cet.h>
 
 /* SSE, AVX and AVX-512: what the C library's string functions may change. */
@@ -65,6 +64,5 @@ tallyprof_fast_miss:
 	/* 0 until known, then negative if the system supports xsave. */
 	.local has_xsave
 	.comm has_xsave, 4, 4
-#endif
 
 	.section .note.GNU-stack, "", %progbits
