@@ -7,7 +7,7 @@
 #include "lib/alloc/page_heap.h"
 #include "lib/alloc/page_map.h"
 #include "lib/alloc/settings.h"
-#include "lib/base/pages.h"
+#include "lib/base/system.h"
 
 namespace tally::alloc::central {
 namespace {

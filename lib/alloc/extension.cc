@@ -3,9 +3,11 @@
 #include <gperftools/nallocx.h>
 #include <gperftools/tcmalloc.h>
 
+#include <bit>
 #include <optional>
 #include <string_view>
 
+#include "lib/alloc/checks.h"
 #include "lib/alloc/core.h"
 #include "lib/alloc/observer.h"
 #include "lib/alloc/settings.h"
@@ -54,7 +56,35 @@ std::optional<size_t> FindProperty(std::string_view name) {
   return std::nullopt;
 }
 
+bool Verify(const void* pointer, Family family) {
+  if (pointer != nullptr) front::CheckBlock(pointer, family);
+  return true;
+}
+
 }  // namespace
+
+bool Extension::VerifyAllMemory() {
+  front::CheckAllBlocks([](size_t, void*) {}, nullptr);
+  return true;
+}
+
+bool Extension::VerifyNewMemory(const void* pointer) { return Verify(pointer, Family::kNew); }
+bool Extension::VerifyArrayNewMemory(const void* pointer) {
+  return Verify(pointer, Family::kNewArray);
+}
+bool Extension::VerifyMallocMemory(const void* pointer) { return Verify(pointer, Family::kMalloc); }
+
+bool Extension::MallocMemoryStats(int* blocks, size_t* total, int* histogram) {
+  MallocExtension::MallocMemoryStats(blocks, total, histogram);
+  auto count = [&](size_t size) {
+    ++*blocks;
+    *total += size;
+    ++histogram[std::bit_width(size)];
+  };
+  front::CheckAllBlocks(
+      [](size_t size, void* context) { (*static_cast<decltype(count)*>(context))(size); }, &count);
+  return true;
+}
 
 void Extension::GetStats(char* buffer, int buffer_length) {
   FormatStatistics(buffer, std::max(buffer_length, 0));

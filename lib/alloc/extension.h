@@ -4,11 +4,16 @@
 
 namespace tally::alloc {
 
-// What MallocExtension::instance() returns. It leaves heap samples, growth stacks and the Verify
-// functions to the base class. A library that has them derives from this class, and gives an
-// object that is never destroyed to MallocExtension::Register from StartHeapTools.
+// What MallocExtension::instance() returns. It leaves heap samples and growth stacks to the base
+// class. A library that has them derives from this class, and gives an object that is never
+// destroyed to MallocExtension::Register from StartHeapTools.
 class Extension : public MallocExtension {
  public:
+  bool VerifyAllMemory() override;
+  bool VerifyNewMemory(const void* pointer) override;
+  bool VerifyArrayNewMemory(const void* pointer) override;
+  bool VerifyMallocMemory(const void* pointer) override;
+  bool MallocMemoryStats(int* blocks, size_t* total, int* histogram) override;
   void GetStats(char* buffer, int buffer_length) override;
   bool GetNumericProperty(const char* property, size_t* value) override;
   bool SetNumericProperty(const char* property, size_t value) override;

@@ -1,5 +1,6 @@
 #include "lib/alloc/front.h"
 
+#include "lib/alloc/checks.h"
 #include "lib/alloc/foreign.h"
 #include "lib/alloc/misuse.h"
 #include "lib/alloc/observer.h"
@@ -105,5 +106,8 @@ size_t UsableSize(const void* pointer) {
   return HostOrDie(pointer, "Attempt to get the size of invalid pointer")
       .usable_size(const_cast<void*>(pointer));
 }
+
+void CheckBlock(const void*, Family) {}
+void CheckAllBlocks(void (*)(size_t, void*), void*) {}
 
 }  // namespace tally::alloc::front

@@ -31,8 +31,8 @@ class HugePages {
   bool has_mapped_ = false;
   Page plain_page_ = 0;
 
-  size_t changes_ =
-      0;  // Places where the advice changes. Each takes one of the process's mappings.
+  // Places where the advice changes. Each takes one of the process's mappings.
+  size_t changes_ = 0;
 
   // The latest large block that was refused huge pages, so that its use can be seen.
   Page probe_first_ = 0;

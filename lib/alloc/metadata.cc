@@ -6,8 +6,8 @@
 #include <new>
 #include <utility>
 
-#include "lib/alloc/relaxed.h"
 #include "lib/base/memory.h"
+#include "lib/base/relaxed.h"
 #include "lib/base/system.h"
 
 namespace tally::alloc::metadata {

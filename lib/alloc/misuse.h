@@ -12,8 +12,7 @@ inline constexpr std::string_view kInvalidFree = "Attempt to free invalid pointe
 [[noreturn, gnu::cold, gnu::noinline]] inline void DieOfMisuse(std::string_view attempt,
                                                                const void* pointer,
                                                                std::string_view reason) {
-  LogLine() << "tcmalloc: " << attempt << " 0x" << Hex{reinterpret_cast<uintptr_t>(pointer)} << " ("
-            << reason << ')';
+  LogLine() << "tcmalloc: " << attempt << " " << Address{pointer} << " (" << reason << ')';
   std::abort();
 }
 

@@ -35,9 +35,8 @@ size_t IndexIn(const Span& span, const void* address) {
 }
 
 [[gnu::cold]] void ReportLargeAllocation(const Allocation& allocation) {
-  LogLine() << "tcmalloc: large alloc " << allocation.size << " bytes == 0x"
-            << Hex{reinterpret_cast<uintptr_t>(allocation.pointer)} << " @ 0x"
-            << Hex{reinterpret_cast<uintptr_t>(allocation.caller)};
+  LogLine() << "tcmalloc: large alloc " << allocation.size
+            << " bytes == " << Address{allocation.pointer} << " @ " << Address{allocation.caller};
 }
 
 }  // namespace
@@ -57,7 +56,7 @@ size_t SampleGap() { return settings.sample_gap; }
 // Other threads take the new gap up at their next slow path.
 void SetSampleGap(size_t bytes) {
   settings.sample_gap = bytes;
-  if (!ThreadCache::Current().is_blank()) ThreadCache::Current().ForgetSampleGap();
+  if (!ThreadCache::Current().is_blank()) ThreadCache::Current().countdown().ForgetGap();
   UpdateFastPaths();
 }
 
@@ -75,7 +74,7 @@ void UpdateFastPaths() {
 bool TakeSample(size_t size) {
   if (!IsSampling()) return false;
   ThreadCache* cache = ThreadCache::Obtain();
-  return cache != nullptr && cache->CountBytes(size, settings.sample_gap);
+  return cache != nullptr && cache->countdown().Count(size, settings.sample_gap);
 }
 
 void ReportAllocation(const Allocation& allocation, bool sampled) {

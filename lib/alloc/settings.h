@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "lib/alloc/relaxed.h"
+#include "lib/base/relaxed.h"
 
 namespace tally::alloc {
 

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "lib/alloc/relaxed.h"
 #include "lib/alloc/size_classes.h"
+#include "lib/base/relaxed.h"
 
 namespace tally::alloc {
 

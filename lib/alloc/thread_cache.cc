@@ -4,7 +4,6 @@
 
 #include <mutex>
 #include <new>
-#include <numbers>
 #include <utility>
 
 #include "lib/alloc/central.h"
@@ -64,17 +63,6 @@ size_t Budget() {
 
 size_t LightCapacity(size_t budget) { return std::min<size_t>(budget / 2 / kLightClassBytes, 256); }
 
-// For 0 < value <= 1, to eight digits. A dynamic program cannot link the log of libm.a, which is
-// the one that it would get with -Wl,-Bstatic -ltcmalloc.
-double Logarithm(double value) {
-  int halvings = 0;
-  for (; value < 0.5; value *= 2) ++halvings;
-  const double ratio = (value - 1) / (value + 1);
-  double sum = 0;
-  for (int power = 15; power > 0; power -= 2) sum = sum * ratio * ratio + 1.0 / power;
-  return 2 * ratio * sum - halvings * std::numbers::ln2;
-}
-
 }  // namespace
 
 constinit ThreadCache ThreadCache::blank_;
@@ -94,7 +82,7 @@ ThreadCache* ThreadCache::Create() {
       if (memory == nullptr) return nullptr;
       cache = new (memory) ThreadCache;
       cache->next_ = std::exchange(all_caches, cache);
-      cache->random_ = reinterpret_cast<uintptr_t>(cache) * 0x9e3779b97f4a7c15;
+      cache->countdown_.Seed(reinterpret_cast<uintptr_t>(cache));
       cache->Reset();
     }
     cache->owned_ = true;
@@ -247,22 +235,6 @@ void ThreadCache::Tick(int64_t now) {
   for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
     SetCapacity(size_class, Capacity(size_class) / 2);
   }
-}
-
-// Gaps are exponential, so that every byte has the same chance whatever came before it.
-bool ThreadCache::CountBytes(size_t bytes, size_t gap) {
-  const auto draw = [&] {
-    random_ = random_ * 6364136223846793005 + 1442695040888963407;
-    const double uniform = static_cast<double>((random_ >> 11) + 1) * 0x1p-53;
-    bytes_to_sample_ = std::min(-Logarithm(uniform) * static_cast<double>(gap) + 1, 0x1p62);
-  };
-  if (std::exchange(drawn_gap_, gap) != gap) draw();
-  if (bytes < bytes_to_sample_) {
-    bytes_to_sample_ -= bytes;
-    return false;
-  }
-  draw();
-  return true;
 }
 
 size_t ThreadCache::CachedBytes() const {

@@ -4,6 +4,7 @@
 #include "lib/alloc/heap_lock.h"
 #include "lib/alloc/misuse.h"
 #include "lib/alloc/page_map.h"
+#include "lib/alloc/sample_countdown.h"
 
 namespace tally::alloc {
 
@@ -47,9 +48,9 @@ class alignas(64) ThreadCache {
     if (size < plain_size_end_) [[likely]] {
       return TryPop(kClassByEighths[(size + 7) / 8]);
     }
-    if (size >= counted_size_end_ || requested >= bytes_to_sample_) return nullptr;
+    if (size >= counted_size_end_ || countdown_.Reaches(requested)) return nullptr;
     void* block = TryPop(kClassByEighths[(size + 7) / 8]);
-    if (block != nullptr) bytes_to_sample_ -= requested;
+    if (block != nullptr) countdown_.Pass(requested);
     return block;
   }
 
@@ -97,9 +98,7 @@ class alignas(64) ThreadCache {
   bool CountCall() { return --calls_to_tick_ < 0; }
   void Tick(int64_t now);
 
-  // Counts the bytes. True if the allocation is to be sampled, at this mean gap.
-  bool CountBytes(size_t bytes, size_t gap);
-  void ForgetSampleGap() { bytes_to_sample_ = drawn_gap_ = 0; }
+  SampleCountdown& countdown() { return countdown_; }
 
   void ReturnAllBlocks();
   size_t CachedBytes() const;
@@ -158,23 +157,21 @@ class alignas(64) ThreadCache {
   // Separate arrays, since a class indexes those with no arithmetic. The slot under a stack's
   // lowest is null.
   Relaxed<void**> top_[kClassCount];
-  void* newest_[kClassCount] =
-      {};  // A copy of top[-1], which gets malloc its result a load sooner.
+  // A copy of top[-1], which gets malloc its result a load sooner.
+  void* newest_[kClassCount] = {};
   void** end_[kClassCount] = {};
   uint64_t reciprocal_[kClassCount] = {};
   Relaxed<uint64_t> start_bound_[kClassCount];  // 0 closes the fast path.
 
   Relaxed<size_t> plain_size_end_;
   Relaxed<size_t> counted_size_end_;
-  size_t bytes_to_sample_ = 0;
+  SampleCountdown countdown_;
   int calls_to_tick_ = 0;
 
   size_t shard_ = 0;
   size_t bulky_capacity_bytes_ = 0;
   int64_t last_tick_ = 0;
   int64_t last_trim_ = 0;
-  size_t drawn_gap_ = 0;
-  uint64_t random_ = 0;
 
   // Under the list's lock.
   bool owned_ = false;

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <cstdlib>
 
@@ -13,14 +12,6 @@
 #include "lib/base/log.h"
 
 namespace tally {
-
-std::optional<int64_t> ParseInteger(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return value;
-}
 
 const char* GetVariable(std::string_view name) {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
@@ -60,25 +51,8 @@ std::optional<int64_t> GetInteger(std::string_view name) {
   return ParseInteger(GetTrimmedVariable(name));
 }
 
-// strtod depends on the locale, and from_chars for doubles needs libstdc++.
 std::optional<double> GetDecimal(std::string_view name) {
-  std::string_view text = GetTrimmedVariable(name);
-  const double sign = text.starts_with('-') ? -1 : 1;
-  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
-  double digits = 0;
-  double divisor = 1;
-  bool after_point = false;
-  for (const char letter : text) {
-    if (letter == '.' && !after_point) {
-      after_point = true;
-      continue;
-    }
-    if (letter < '0' || letter > '9') return std::nullopt;
-    digits = digits * 10 + (letter - '0');
-    if (after_point) divisor *= 10;
-  }
-  if (text.size() == (after_point ? 1 : 0)) return std::nullopt;
-  return sign * digits / divisor;
+  return ParseDecimal(GetTrimmedVariable(name));
 }
 
 bool GetBoolean(std::string_view name, bool if_unset) {
@@ -87,13 +61,16 @@ bool GetBoolean(std::string_view name, bool if_unset) {
   return text.empty() || text.find_first_of("tTyY1") == 0;
 }
 
+void WarnOfIgnored(std::string_view name, std::string_view expected) {
+  const std::string_view value = GetTrimmedVariable(name);
+  if (value.empty()) return;
+  LogLine() << "tallyprof: ignoring " << name << '=' << value << ", which is not " << expected;
+}
+
 int64_t GetAtLeast(std::string_view name, int64_t least, int64_t if_unset) {
-  const std::string_view text = GetTrimmedVariable(name);
-  if (const auto value = ParseInteger(text); value && *value >= least) return *value;
-  if (!text.empty()) {
-    LogLine() << "tallyprof: ignoring " << name << '=' << text
-              << ", which is not a plain decimal number of " << least << " or more";
-  }
+  if (const auto value = GetInteger(name); value && *value >= least) return *value;
+  WarnOfIgnored(name,
+                (FixedText<64>() << "a plain decimal number of " << least << " or more").view());
   return if_unset;
 }
 

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "lib/base/parse.h"
+
 namespace tally {
 
 // The variable's value, or null. Reads `environ` itself, since programs replace getenv.
@@ -19,9 +21,6 @@ bool VariableIs(std::string_view name, std::string_view word);
 // Adds "NAME=VALUE", a string that lives for ever, unless NAME is set. Call it at start-up only.
 void AddVariable(const char* entry);
 
-// A plain decimal number, or nothing if `text` holds anything else.
-std::optional<int64_t> ParseInteger(std::string_view text);
-
 // A plain decimal number, or nothing if the variable is unset or holds anything else.
 std::optional<int64_t> GetInteger(std::string_view name);
 
@@ -30,6 +29,9 @@ std::optional<double> GetDecimal(std::string_view name);
 
 // True if the value is empty or begins with one of "tTyY1", as in gperftools.
 bool GetBoolean(std::string_view name, bool if_unset);
+
+// Tells the user that the variable's value, if it has one, is not what is `expected`.
+void WarnOfIgnored(std::string_view name, std::string_view expected);
 
 // The variable's number, or `if_unset`. Warns of anything but a number of `least` or more.
 int64_t GetAtLeast(std::string_view name, int64_t least, int64_t if_unset);

@@ -16,6 +16,13 @@ inline int OpenFile(const char* path, int flags) {
 }
 inline void CloseFile(int descriptor) { syscall(SYS_close, descriptor); }
 
+// Writes all of `bytes`. If signals are blocked, the SIGPIPE or SIGXFSZ of a failed write does not
+// reach the program.
+bool WriteAll(int descriptor, std::string_view bytes);
+
+// False if a write would still block after so long.
+bool AwaitWritable(int descriptor, int64_t nanoseconds);
+
 // A file that is read in pieces, such as one under /proc.
 class InputFile {
  public:
@@ -30,6 +37,12 @@ class InputFile {
   std::string_view Read(std::span<char> buffer) const {
     const long size = syscall(SYS_read, descriptor_, buffer.data(), buffer.size());
     return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
+  }
+
+  // Returns how many bytes it has read: 0 on failure.
+  size_t ReadAt(uint64_t offset, void* buffer, size_t size) const {
+    const long done = syscall(SYS_pread64, descriptor_, buffer, size, offset);
+    return done > 0 ? done : 0;
   }
 
   int descriptor() const { return descriptor_; }

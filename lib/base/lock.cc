@@ -1,10 +1,7 @@
 #include "lib/base/lock.h"
 
-#include <linux/futex.h>
-
-#include <csignal>
-
-#include "lib/base/system.h"
+#include "lib/base/futex.h"
+#include "lib/base/signals.h"
 
 namespace tally {
 namespace {
@@ -17,17 +14,6 @@ constexpr size_t kStackHeadroom = 2048;
 constinit thread_local int blocked_depth = 0;
 
 constinit std::atomic<pid_t> forked_from = 0;
-
-// False if the time ran out.
-bool WaitWhileEqual(std::atomic<int>& word, int value, const timespec* timeout) {
-  const KeepErrno keep_errno;
-  return syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, timeout) == 0 || errno != ETIMEDOUT;
-}
-
-void Wake(std::atomic<int>& word) {
-  const KeepErrno keep_errno;
-  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
-}
 
 // A stack overflow while SIGSEGV is blocked kills the process before any handler runs, so let it
 // happen before signals are blocked. A read, since the bytes may lie past a small signal stack.
@@ -45,7 +31,7 @@ void Mutex::LockSlow() {
     if (state_.load(std::memory_order_relaxed) == kFree && try_lock()) return;
   }
   while (state_.exchange(kContended, std::memory_order_acquire) != kFree) {
-    WaitWhileEqual(state_, kContended, nullptr);
+    WaitWhileEqual(state_, kContended);
   }
 }
 
@@ -54,8 +40,7 @@ void Mutex::WakeOne() { Wake(state_); }
 SignalsBlocked::SignalsBlocked() : restores_mask_(blocked_depth == 0) {
   if (restores_mask_) {
     TouchStackHeadroom();
-    const uint64_t all = ~uint64_t{0};
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous_mask_, sizeof all);
+    previous_mask_ = ChangeKernelMask(SIG_SETMASK, kAllSignals);
   }
   ++blocked_depth;
 }
@@ -64,9 +49,7 @@ SignalsBlocked::SignalsBlocked(ByKernel) { ++blocked_depth; }
 
 SignalsBlocked::~SignalsBlocked() {
   --blocked_depth;
-  if (restores_mask_) {
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &previous_mask_, nullptr, sizeof previous_mask_);
-  }
+  if (restores_mask_) ChangeKernelMask(SIG_SETMASK, previous_mask_);
 }
 
 void SignalSafeLock::ForgetHoldersAfterFork(pid_t parent) { forked_from = parent; }

@@ -3,13 +3,10 @@
 
 #include <string_view>
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 namespace tally {
-
-// Writes all of `bytes`, or returns false with errno set. Never a cancellation point. If
-// signals are blocked, the SIGPIPE or SIGXFSZ of a failed write does not reach the program.
-bool WriteAll(int descriptor, std::string_view bytes);
 
 // The English description of an errno value.
 std::string_view ErrorText(int error);

@@ -5,16 +5,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <climits>
 #include <cstring>
 
 #include "lib/base/arena.h"
-#include "lib/base/file.h"
 #include "lib/base/lock.h"
 #include "lib/base/memory.h"
+#include "lib/base/memory_map.h"
 #include "lib/base/pointer_set.h"
 #include "lib/base/readable.h"
-#include "lib/base/text.h"
+#include "lib/base/system.h"
 
 namespace tally {
 namespace {
@@ -31,8 +30,6 @@ constinit Module* last = nullptr;
 
 // Above any address that a process can use.
 constinit uintptr_t next_spare_address = uintptr_t{1} << 57;
-
-constinit FixedText<PATH_MAX> mapped_path;
 
 bool IsProgram(const link_map& map) { return map.l_prev == nullptr && map.l_name[0] == '\0'; }
 
@@ -78,36 +75,15 @@ bool IsPermanent(const link_map& map) {
   return false;
 }
 
-// Leaves in mapped_path the file that /proc/self/maps shows at `start`, if any. The loader's name
-// for it may be relative to a folder that the program has left.
-void ReadMappedPath(uintptr_t start) {
-  FixedText<24> prefix;
-  prefix << Hex{start, 8} << '-';
-  mapped_path.Shorten(0);
-  const InputFile maps("/proc/self/maps");
-  char buffer[256];
-  size_t column = 0;
-  bool wanted = true;
-  for (std::string_view text; !(text = maps.Read(buffer)).empty();) {
-    for (const char letter : text) {
-      if (letter == '\n') {
-        if (wanted) return;
-        column = 0;
-        wanted = true;
-      } else if (column < prefix.size()) {
-        wanted &= letter == prefix.view()[column++];
-      } else if (wanted && (letter == '/' || mapped_path.size() > 0)) {
-        mapped_path << letter;
-      }
-    }
-  }
-}
-
 const char* PathOf(const Module& module) {
   if (module.start == getauxval(AT_SYSINFO_EHDR)) return "[vdso]";
   if (module.loader_name[0] == '/') return module.loader_name;
-  ReadMappedPath(module.start);
-  std::string_view path = mapped_path.view();
+  // The loader's name may be relative to a folder that the program has left.
+  const MemoryMap map;
+  std::string_view path;
+  map.ForEach([&](const MapEntry& entry) {
+    if (entry.range.start == module.start && entry.name.starts_with('/')) path = entry.name;
+  });
   constexpr std::string_view kDeleted = " (deleted)";
   if (path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
   if (!path.empty()) return CopyForever(path);
@@ -224,6 +200,16 @@ const Module* FindModule(uintptr_t address) {
 uintptr_t StableAddress(uintptr_t address) {
   const Module* module = FindModule(address);
   return module != nullptr ? address + module->stable_shift : address;
+}
+
+void StabilizeReturnAddresses(std::span<uintptr_t> addresses) {
+  const Module* module = nullptr;
+  for (uintptr_t& address : addresses) {
+    if (module == nullptr || address <= module->start || address > module->end) {
+      module = FindModule(address - 1);
+    }
+    if (module != nullptr) address += module->stable_shift;
+  }
 }
 
 const Module* FirstModule() {

@@ -33,6 +33,9 @@ const Module* FindModule(uintptr_t address);
 // unloaded or loaded later. It equals `address` unless another module has been there before.
 uintptr_t StableAddress(uintptr_t address);
 
+// Makes each of them stable.
+void StabilizeReturnAddresses(std::span<uintptr_t> addresses);
+
 // The start of the list of every module found so far, linked by `next`. The program is first.
 const Module* FirstModule();
 

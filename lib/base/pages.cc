@@ -1,6 +1,5 @@
 #include "lib/base/pages.h"
 
-#include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -71,10 +70,10 @@ bool IsMostlyResident(uintptr_t start, size_t bytes) {
   return 2 * resident > pages;
 }
 
-size_t ProcessorCount() {
+bool ProtectPage(void* page, bool accessible) {
   const KeepErrno keep_errno;
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+  const int protection = accessible ? PROT_READ | PROT_WRITE : PROT_NONE;
+  return syscall(SYS_mprotect, page, PageSize(), protection) == 0;
 }
 
 }  // namespace tally

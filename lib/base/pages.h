@@ -26,7 +26,7 @@ void CollapsePages(uintptr_t start, size_t bytes);
 // For up to 1 MiB. False for memory that is not mapped.
 bool IsMostlyResident(uintptr_t start, size_t bytes);
 
-// The number of processors that this thread may run on.
-size_t ProcessorCount();
+// False if the system refuses.
+bool ProtectPage(void* page, bool accessible);
 
 }  // namespace tally

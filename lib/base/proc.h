@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "lib/base/environment.h"
 #include "lib/base/file.h"
+#include "lib/base/parse.h"
 #include "lib/base/text.h"
 
 namespace tally {

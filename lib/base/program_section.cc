@@ -8,7 +8,7 @@ std::optional<ElfW(Shdr)> FindProgramSection(std::string_view name) {
   const KeepErrno keep_errno;
   const InputFile file("/proc/thread-self/exe");
   const auto read = [&](auto& value, size_t offset) {
-    return syscall(SYS_pread64, file.descriptor(), &value, sizeof value, offset) > 0;
+    return file.ReadAt(offset, &value, sizeof value) != 0;
   };
   ElfW(Ehdr) elf = {};
   ElfW(Shdr) names = {};

@@ -1,6 +1,7 @@
 // Small facts about the running process. Everything here is async-signal-safe.
 #pragma once
 
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,6 +34,19 @@ inline int64_t Nanoseconds(clockid_t clock) {
 
 inline timespec ToTimespec(int64_t nanoseconds) {
   return {nanoseconds / kNanosecondsPerSecond, nanoseconds % kNanosecondsPerSecond};
+}
+
+// Never a cancellation point.
+inline void Sleep(int64_t nanoseconds) {
+  const timespec time = ToTimespec(nanoseconds);
+  syscall(SYS_nanosleep, &time, nullptr);
+}
+
+// The number of processors that this thread may run on.
+inline size_t ProcessorCount() {
+  const KeepErrno keep_errno;
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
 }
 
 }  // namespace tally

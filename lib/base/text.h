@@ -15,6 +15,11 @@ struct Hex {
   int width = 0;
 };
 
+// A pointer, as "0x" and its digits.
+struct Address {
+  const void* pointer;
+};
+
 // The digits of a number.
 class Digits {
  public:
@@ -38,6 +43,9 @@ class TextSink {
   Sink& operator<<(char letter) { return *this << std::string_view(&letter, 1); }
   Sink& operator<<(const Digits& digits) { return *this << digits.view(); }
   Sink& operator<<(Hex number) { return *this << Digits(number.value, 16, number.width); }
+  Sink& operator<<(Address address) {
+    return *this << "0x" << Hex{reinterpret_cast<uintptr_t>(address.pointer)};
+  }
   Sink& operator<<(std::unsigned_integral auto number) { return *this << Digits(number, 10); }
   Sink& operator<<(std::signed_integral auto number) {
     if (number < 0) *this << '-';

@@ -14,9 +14,8 @@ std::optional<uint64_t> PageUse::EntryOf(uintptr_t address) {
   const uintptr_t page = address / PageSize();
   if (page - first_page_ >= count_) {
     if (!map_) map_.emplace("/proc/thread-self/pagemap");
-    const long size = syscall(SYS_pread64, map_->descriptor(), entries_, sizeof entries_,
-                              page * sizeof(uint64_t));
-    if (size <= 0) return std::nullopt;
+    const size_t size = map_->ReadAt(page * sizeof(uint64_t), entries_, sizeof entries_);
+    if (size == 0) return std::nullopt;
     first_page_ = page;
     count_ = size / sizeof(uint64_t);
   }

@@ -8,8 +8,6 @@
 namespace tally {
 namespace {
 
-constexpr size_t kCountersInChunk = 31;
-
 // Short chains matter more than the 8 bytes of a slot.
 constexpr size_t kSlotsForEachCounter = 8;
 
@@ -29,22 +27,7 @@ struct Stabilizer {
 
 }  // namespace
 
-struct CallTable::Chunk {
-  Counter counters[kCountersInChunk];
-  Ledger ledgers[kCountersInChunk];
-  Chunk* older;
-};
-
 constinit CallTable::Counter* CallTable::no_counter_ = nullptr;
-
-template <typename Visitor>
-void CallTable::ForEachCounter(Visitor visit) {
-  for (Chunk* chunk = newest_chunk_; chunk != nullptr; chunk = chunk->older) {
-    for (Counter& counter : chunk->counters) {
-      if (counter.ledger != nullptr) visit(counter);
-    }
-  }
-}
 
 CallTable::Counter* CallTable::FindOrAdd(const CallKey& key, bool adjacent, const StateGuard&) {
   const bool has_outer_site = static_cast<intptr_t>(key.distance) > intptr_t{CallKey::kUncached};
@@ -71,40 +54,35 @@ void CallTable::AddShortcut(const CallKey& key, const Counter& original, uint64_
 }
 
 CallTable::Counter* CallTable::Add(const CallKey& key, const Ledger& ledger) {
-  if (!MakeRoom()) return nullptr;
-  const size_t position = size_++ % kCountersInChunk;
+  if (!MakeRoomInIndex()) return nullptr;
+  const auto [counter, own_ledger] = counters_.Add();
+  if (counter == nullptr) return nullptr;
   Counter*& slot = SlotFor(key);
-  return slot = &(newest_chunk_->counters[position] = {
-                      key, 0, slot, &(newest_chunk_->ledgers[position] = ledger)});
+  *own_ledger = ledger;
+  *counter = {key, 0, slot, own_ledger};
+  return slot = counter;
 }
 
-bool CallTable::MakeRoom() {
+bool CallTable::MakeRoomInIndex() {
   const size_t slots = offset_mask_ / sizeof(void*) + 1;
-  if ((size_ + 1) * kSlotsForEachCounter > slots) {
-    const size_t more_slots = std::max<size_t>(2 * slots, 128);
-    auto* larger = NewArrayForever<Counter*>(more_slots);
-    if (larger == nullptr) return false;
-    slots_ = larger;
-    offset_mask_ = (more_slots - 1) * sizeof(void*);
-    ForEachCounter(
-        [&](Counter& counter) { counter.next = std::exchange(SlotFor(counter.key), &counter); });
-  }
-  if (size_ % kCountersInChunk == 0) {
-    auto* chunk = NewArrayForever<Chunk>(1);
-    if (chunk == nullptr) return false;
-    chunk->older = std::exchange(newest_chunk_, chunk);
-  }
+  if ((counters_.size() + 1) * kSlotsForEachCounter <= slots) return true;
+  const size_t more_slots = std::max<size_t>(2 * slots, 128);
+  auto* larger = NewArrayForever<Counter*>(more_slots);
+  if (larger == nullptr) return false;
+  slots_ = larger;
+  offset_mask_ = (more_slots - 1) * sizeof(void*);
+  counters_.ForEach([&](Counter& counter, const Ledger&) {
+    counter.next = std::exchange(SlotFor(counter.key), &counter);
+  });
   return true;
 }
 
 void CallTable::Drain(const char* thread, const StateGuard& guard) {
-  ForEachCounter([&](Counter& counter) {
-    const uint64_t count = __atomic_load_n(&counter.count, __ATOMIC_RELAXED);
-    const uint64_t calls = count - std::exchange(counter.ledger->drained, count);
+  counters_.ForEach([&](const Counter& counter, Ledger& ledger) {
+    const uint64_t calls = TakeNew(counter.count, ledger.drained);
     if (calls == 0 || thread == nullptr) return;
-    totals::Add(counter.ledger->edge, thread, calls, guard);
-    if (counter.ledger->path != 0)
-      PathTable::AddToTotals(counter.ledger->path, thread, calls, guard);
+    totals::Add(ledger.edge, thread, calls, guard);
+    if (ledger.path != 0) PathTable::AddToTotals(ledger.path, thread, calls, guard);
   });
 }
 
@@ -115,8 +93,8 @@ void CallTable::EndUnloading(const StateGuard&) {
 void CallTable::ForgetUnloadingAfterFork() { unloads_in_progress = 0; }
 
 void CallTable::HideUnloadable(const StateGuard&) {
-  ForEachCounter([](Counter& counter) {
-    if (counter.ledger->unloadable) __atomic_store_n(&counter.key.callee, 0, __ATOMIC_RELAXED);
+  counters_.ForEach([](Counter& counter, const Ledger& ledger) {
+    if (ledger.unloadable) __atomic_store_n(&counter.key.callee, 0, __ATOMIC_RELAXED);
   });
 }
 

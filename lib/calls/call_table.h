@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lib/base/threads.h"
+#include "lib/calls/counter_list.h"
 #include "lib/calls/frame.h"
 #include "lib/calls/totals.h"
 
@@ -79,11 +80,7 @@ class CallTable {
   static void ForgetUnloadingAfterFork();
   void HideUnloadable(const StateGuard&);
 
-  size_t size() const { return size_; }
-
  private:
-  struct Chunk;
-
   // The callee stays out of the hash, since hiding a counter clears it. The mask is read first,
   // since a signal handler may make the index larger in between.
   [[gnu::always_inline]] Counter*& SlotFor(const CallKey& key) const {
@@ -101,16 +98,13 @@ class CallTable {
   }
 
   Counter* Add(const CallKey& key, const Ledger& ledger);
-  bool MakeRoom();
-  template <typename Visitor>
-  void ForEachCounter(Visitor visit);
+  bool MakeRoomInIndex();
 
   static constinit Counter* no_counter_;
 
   Counter** slots_ = &no_counter_;
   uintptr_t offset_mask_ = 0;  // In bytes.
-  Chunk* newest_chunk_ = nullptr;
-  size_t size_ = 0;
+  CounterList<Counter, Ledger> counters_;
 };
 
 }  // namespace tally

@@ -3,7 +3,7 @@
 
 #include "lib/base/cpu.h"
 #include "lib/base/threads.h"
-#include "lib/format/cpu_profile.h"
+#include "lib/format/proto_writer.h"
 
 namespace tally::calls {
 

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <span>
 
+#include "lib/base/range.h"
 #include "lib/base/threads.h"
 
 namespace tally::fast {
@@ -53,11 +54,6 @@ struct Site {
   uintptr_t counter;
   uintptr_t callee;   // A stable address (see StableAddress).
   uintptr_t address;  // Of the increment; stable too.
-};
-
-struct Range {
-  uintptr_t start;
-  uintptr_t end;
 };
 
 // Where counters are: the program's writable memory, and the pool. Both are empty if there is no

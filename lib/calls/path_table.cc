@@ -17,7 +17,6 @@ using Path = PathTable::Path;
 
 // Over all threads. With their totals, so many take about 200 MB.
 constexpr size_t kMostCounters = 1'000'000;
-constexpr size_t kCountersInChunk = 63;
 
 struct Total {
   const Path* path;
@@ -61,12 +60,6 @@ void AddTotal(const Path* path, const char* thread, uint64_t calls) {
 
 }  // namespace
 
-struct PathTable::Chunk {
-  Counter counters[kCountersInChunk];
-  uint64_t drained[kCountersInChunk];
-  Chunk* older;
-};
-
 constinit PathTable::Index PathTable::empty_index_ = {};
 
 uint64_t PathTable::CountNew(uint64_t caller, uintptr_t function) {
@@ -75,45 +68,38 @@ uint64_t PathTable::CountNew(uint64_t caller, uintptr_t function) {
   const StateGuard guard;
   const uint64_t hash = Extend(caller, function);
   const Path* path = FindOrAddPath(hash, FindPath(caller), function);
-  if (path == nullptr || ++counters_in_all_threads > kMostCounters || !MakeRoom()) {
+  const bool fits =
+      path != nullptr && ++counters_in_all_threads <= kMostCounters && MakeRoomInIndex();
+  Counter* counter = fits ? counters_.Add().first : nullptr;
+  if (counter == nullptr) {
     over_limit = true;
     return 0;
   }
   // If a signal handler has just added the same path, both counters are summed.
   Counter*& slot = index_->SlotFor(hash);
-  slot = &(newest_chunk_->counters[size_++ % kCountersInChunk] = {hash, path->hash, 1, slot});
+  *counter = {hash, path->hash, 1, slot};
+  slot = counter;
   return path->hash;
 }
 
-bool PathTable::MakeRoom() {
-  if (size_ * 4 >= index_->mask) {
-    const size_t slots = std::max<size_t>(2 * (index_->mask + 1), 128);
-    auto* larger = static_cast<Index*>(AllocateForever(sizeof(Index) + slots * sizeof(void*), 64));
-    if (larger == nullptr) return false;
-    larger->mask = slots - 1;
-    for (Chunk* chunk = newest_chunk_; chunk != nullptr; chunk = chunk->older) {
-      for (Counter& counter : chunk->counters) {
-        if (counter.count != 0)
-          counter.next = std::exchange(larger->SlotFor(counter.path), &counter);
-      }
-    }
-    index_ = larger;
-  }
-  if (size_ % kCountersInChunk != 0) return true;
-  auto* chunk = NewArrayForever<Chunk>(1);
-  if (chunk != nullptr) chunk->older = std::exchange(newest_chunk_, chunk);
-  return chunk != nullptr;
+bool PathTable::MakeRoomInIndex() {
+  if (counters_.size() * 4 < index_->mask) return true;
+  const size_t slots = std::max<size_t>(2 * (index_->mask + 1), 128);
+  auto* larger = static_cast<Index*>(AllocateForever(sizeof(Index) + slots * sizeof(void*), 64));
+  if (larger == nullptr) return false;
+  larger->mask = slots - 1;
+  counters_.ForEach([&](Counter& counter, uint64_t) {
+    counter.next = std::exchange(larger->SlotFor(counter.path), &counter);
+  });
+  index_ = larger;
+  return true;
 }
 
-void PathTable::Drain(const char* thread, const StateGuard&) {
-  for (Chunk* chunk = newest_chunk_; chunk != nullptr && !over_limit; chunk = chunk->older) {
-    for (size_t at = 0; at < kCountersInChunk; ++at) {
-      const uint64_t count = __atomic_load_n(&chunk->counters[at].count, __ATOMIC_RELAXED);
-      const uint64_t calls = count - std::exchange(chunk->drained[at], count);
-      if (calls != 0 && thread != nullptr)
-        AddTotal(FindPath(chunk->counters[at].folded), thread, calls);
-    }
-  }
+void PathTable::Drain(const char* thread, const StateGuard& guard) {
+  counters_.ForEach([&](const Counter& counter, uint64_t& drained) {
+    const uint64_t calls = TakeNew(counter.count, drained);
+    if (calls != 0 && thread != nullptr) AddToTotals(counter.folded, thread, calls, guard);
+  });
 }
 
 void PathTable::AddToTotals(uint64_t path, const char* thread, uint64_t calls, const StateGuard&) {
@@ -132,15 +118,13 @@ void PathTable::WriteTotals(ProtoWriter& writer, const StateGuard&) {
     return writer.AddLost(kMostCounters,
                           "or more call paths, which is the limit: only edges are kept");
   }
-  Buffer stack;
+  MappedVector<uintptr_t> stack;
   totals.ForEach([&](const Total& total) {
     stack.Clear();
     for (const Path* path = total.path; path != nullptr; path = path->caller) {
-      stack.Append({reinterpret_cast<const char*>(&path->function), sizeof path->function});
+      stack.Push(path->function);
     }
-    const auto* functions = reinterpret_cast<const uintptr_t*>(stack.view().data());
-    writer.Add(
-        PathSample{{functions, stack.size() / sizeof *functions}, total.thread, total.calls});
+    writer.Add(PathSample{stack, total.thread, total.calls});
   });
 }
 

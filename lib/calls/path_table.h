@@ -5,7 +5,8 @@
 
 #include "lib/base/cpu.h"
 #include "lib/base/threads.h"
-#include "lib/format/cpu_profile.h"
+#include "lib/calls/counter_list.h"
+#include "lib/format/proto_writer.h"
 
 namespace tally {
 
@@ -61,16 +62,14 @@ class PathTable {
     size_t mask;
     Counter* slots[1];  // mask + 1 of them.
   };
-  struct Chunk;
 
   uint64_t CountNew(uint64_t caller, uintptr_t function);
-  bool MakeRoom();
+  bool MakeRoomInIndex();
 
   static constinit Index empty_index_;
 
   Index* index_ = &empty_index_;
-  Chunk* newest_chunk_ = nullptr;
-  size_t size_ = 0;
+  CounterList<Counter, uint64_t> counters_;  // With what each held when it was last drained.
 };
 
 }  // namespace tally

@@ -1,6 +1,7 @@
 #include "lib/calls/timing.h"
 
 #include "lib/base/pointer_set.h"
+#include "lib/calls/counter_list.h"
 #include "lib/calls/totals.h"
 
 namespace tally {
@@ -30,11 +31,6 @@ Durations* FindOrAdd(PointerSet<Durations>& set, uintptr_t function, const void*
   durations->function = function;
   durations->owner = owner;
   return set.Insert(HashOf(function, owner), durations) ? durations : nullptr;
-}
-
-uint64_t TakeNew(const uint64_t& counter, uint64_t& drained) {
-  const uint64_t now = __atomic_load_n(&counter, __ATOMIC_RELAXED);
-  return now - std::exchange(drained, now);
 }
 
 void DrainInto(Durations* total, Durations& own) {

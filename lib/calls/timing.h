@@ -8,7 +8,7 @@
 #include "lib/base/cpu.h"
 #include "lib/base/threads.h"
 #include "lib/calls/frame.h"
-#include "lib/format/cpu_profile.h"
+#include "lib/format/proto_writer.h"
 
 namespace tally {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/threads.h"
-#include "lib/format/cpu_profile.h"
+#include "lib/format/proto_writer.h"
 
 namespace tally {
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "lib/alloc/checks.h"
 #include "lib/alloc/metadata.h"
 #include "lib/alloc/observer.h"
 #include "lib/base/environment.h"
@@ -64,7 +65,7 @@ void ShortenQueueTo(size_t bytes) {
 }
 
 // Other threads may be adding to the queue, so this checks what it holds now and leaves it be.
-[[gnu::destructor]] void CheckQueueAtExit() {
+[[gnu::destructor]] void CheckQueue() {
   const std::lock_guard guard(metadata::Lock());
   for (const GuardedBlock* block = oldest; block != nullptr; block = block->next()) {
     block->CheckHeader();
@@ -114,5 +115,24 @@ void* Reallocate(void* pointer, size_t size, const void* caller) {
 }
 
 size_t UsableSize(const void* pointer) { return GuardedBlock::Of(pointer).size(); }
+
+void CheckBlock(const void* pointer, Family family) {
+  GuardedBlock::Of(pointer).CheckReleaseBy(family, kUnstatedSize);
+}
+
+void CheckAllBlocks(void (*visit)(size_t, void*), void* context) {
+  CheckQueue();
+  LockAllocator();
+  for (Span* span = page_map.NextSpan(0); span != nullptr; span = page_map.NextSpan(span->end())) {
+    for (size_t index = 0; !span->is_free() && index < span->block_count(); ++index) {
+      const auto* block =
+          reinterpret_cast<const GuardedBlock*>(span->address() + index * span->block_size());
+      if (!block->IsInUse()) continue;
+      block->CheckGuards();
+      visit(block->size(), context);
+    }
+  }
+  UnlockAllocator();
+}
 
 }  // namespace tally::alloc::front

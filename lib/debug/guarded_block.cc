@@ -1,7 +1,6 @@
 #include "lib/debug/guarded_block.h"
 
-#include <sys/mman.h>
-
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -12,7 +11,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/modules.h"
-#include "lib/base/system.h"
+#include "lib/base/pages.h"
 
 namespace tally::debug {
 namespace {
@@ -34,19 +33,12 @@ constexpr int kMostFences = 24'000;
 constinit std::atomic<int> fence_count = 0;
 constinit std::atomic<bool> fences_ran_out = false;
 
-Hex Address(const void* pointer) { return {reinterpret_cast<uintptr_t>(pointer)}; }
-
 bool IsAll(const char* bytes, size_t size, char value) {
   return size == 0 || (bytes[0] == value && std::memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
-bool Protect(void* page, int protection) {
-  const KeepErrno keep_errno;
-  return syscall(SYS_mprotect, page, PageSize(), protection) == 0;
-}
-
 bool RaiseFence(void* page) {
-  if (++fence_count <= kMostFences && Protect(page, PROT_NONE)) return true;
+  if (++fence_count <= kMostFences && ProtectPage(page, false)) return true;
   --fence_count;
   if (!fences_ran_out.exchange(true)) {
     LogLine() << "tcmalloc: while " << fence_count.load()
@@ -56,7 +48,7 @@ bool RaiseFence(void* page) {
 }
 
 [[noreturn]] void DieOfBadPointer(const void* pointer, std::string_view reason) {
-  LogLine() << "memory allocation bug: object at 0x" << Address(pointer) << ' ' << reason;
+  LogLine() << "memory allocation bug: object at " << Address{pointer} << ' ' << reason;
   std::abort();
 }
 
@@ -82,10 +74,11 @@ GuardedBlock* GuardedBlock::Make(const alloc::Request& request, bool fenced, boo
   block->tail_size_ = end - offset - request.size;
   block->family_ = request.family;
   block->fenced_ = fenced && RaiseFence(block->start() + end);
-  block->seal_ = block->Seal();
   std::memset(block->contents() - kGuardSize, kGuardByte, kGuardSize);
   std::memset(block->contents(), request.zeroed ? 0 : kFreshByte, request.size);
   std::memset(block->tail(), kGuardByte, block->tail_size_);
+  std::atomic_thread_fence(std::memory_order_release);  // For IsInUse.
+  block->seal_ = block->Seal();
   return block;
 }
 
@@ -99,19 +92,28 @@ GuardedBlock& GuardedBlock::Of(const void* pointer) {
     if (offset != kLeastOffset || block->seal_ == 0) {
       DieOfBadPointer(pointer, "was never allocated, or its header was written over");
     }
-    LogLine() << "memory stomping bug: a word before object at 0x" << Address(pointer)
+    LogLine() << "memory stomping bug: a word before object at " << Address{pointer}
               << " has been corrupted";
     std::abort();
   }
   if (offset != block->inset_.offset) DieOfBadPointer(pointer, "is not the start of a block");
   if (block->freed_) block->Die("memory allocation bug: object at", " has already been freed");
-  if (!block->HasWholeFront()) {
-    block->Die("memory stomping bug: a word before object at", " has been corrupted");
-  }
-  if (!block->HasWholeTail()) {
-    block->Die("memory stomping bug: a word after object at", " has been corrupted");
-  }
+  block->CheckGuards();
   return *block;
+}
+
+// A block that is seen sealed and unfreed stays whole, since its release needs the lock.
+bool GuardedBlock::IsInUse() const {
+  if (freed_) return false;
+  std::atomic_thread_fence(std::memory_order_acquire);
+  const bool sealed = seal_ == Seal();
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return sealed;
+}
+
+void GuardedBlock::CheckGuards() const {
+  if (!HasWholeFront()) Die("memory stomping bug: a word before object at", " has been corrupted");
+  if (!HasWholeTail()) Die("memory stomping bug: a word after object at", " has been corrupted");
 }
 
 void GuardedBlock::CheckReleaseBy(Family family, size_t stated_size) const {
@@ -135,7 +137,7 @@ void GuardedBlock::MarkFreed() {
 
 void GuardedBlock::CheckHeader() const {
   if (seal_ == Seal()) return;
-  LogLine() << "Memory was written to after being freed. It is the header at 0x" << Address(this);
+  LogLine() << "Memory was written to after being freed. It is the header at " << Address{this};
   std::abort();
 }
 
@@ -149,7 +151,7 @@ void GuardedBlock::CheckUntouched() const {
 
 void GuardedBlock::Release() {
   if (fenced_) {
-    if (!Protect(tail() + tail_size_, PROT_READ | PROT_WRITE)) return;
+    if (!ProtectPage(tail() + tail_size_, true)) return;
     --fence_count;
   }
   set_next(nullptr);
@@ -174,7 +176,7 @@ bool GuardedBlock::HasWholeFront() const {
 bool GuardedBlock::HasWholeTail() const { return IsAll(tail(), tail_size_, kGuardByte); }
 
 void GuardedBlock::Die(std::string_view before, std::string_view after) const {
-  LogLine() << before << " 0x" << Address(contents()) << after;
+  LogLine() << before << " " << Address{contents()} << after;
   const auto call = reinterpret_cast<uintptr_t>(allocator_) - 1;
   const Module* module = FindModule(call);
   LogLine() << "The object has " << size() << " bytes, and was allocated at "

@@ -20,6 +20,10 @@ class GuardedBlock {
   // Checks that the program may use this pointer, and that the guards are whole.
   static GuardedBlock& Of(const void* pointer);
 
+  // For a block of the allocator's, which may be free or half made. The allocator must be locked.
+  bool IsInUse() const;
+
+  void CheckGuards() const;
   void CheckReleaseBy(alloc::Family family, size_t stated_size) const;
 
   // Fills it, so that a later write can be told.

@@ -1,6 +1,7 @@
+#include "lib/format/binary_writer.h"
+
 #include <array>
 
-#include "lib/format/cpu_profile.h"
 #include "lib/format/mappings.h"
 
 namespace tally {

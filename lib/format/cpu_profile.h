@@ -1,13 +1,9 @@
-// The content of a CPU profile, and its two file formats (doc/formats.md). Async-signal-safe.
+// The content of a CPU profile, as the writers of its two formats take it (doc/formats.md).
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <string_view>
-
-#include "lib/base/pointer_set.h"
-#include "lib/base/region.h"
-#include "lib/format/buffer.h"
 
 namespace tally {
 
@@ -70,77 +66,6 @@ struct TimedSample {
   uint64_t duration_ns;
   uint64_t elapsed_ns;  // These two are for all of the function's calls, and come in one sample.
   uint64_t longest_ns;
-};
-
-// Each writer is given everything once, then Finish().
-class BinaryWriter {
- public:
-  BinaryWriter(Buffer& out, const CpuProfileHeader& header);
-
-  void Add(const TimeSample& sample);
-  void AddLost(uint64_t count, std::string_view reason);
-
-  // Returns the size without the text at the end.
-  size_t Finish();
-
- private:
-  void AppendWords(std::span<const uintptr_t> words);
-
-  Buffer& out_;
-  const CpuProfileHeader& header_;
-  Buffer notes_;
-};
-
-class ProtoWriter {
- public:
-  ProtoWriter(Buffer& out, const CpuProfileHeader& header);
-  ~ProtoWriter();
-
-  void Add(const TimeSample& sample);
-  void Add(const CallSample& sample);
-  void Add(const PathSample& sample);
-  void Add(const TimedSample& sample);
-  void AddLost(uint64_t count, std::string_view reason);
-
-  // Returns the size, or 0 if memory ran out.
-  size_t Finish();
-
- private:
-  struct Location {
-    uintptr_t address;
-    uint64_t id;
-    bool written;
-  };
-  struct String {
-    std::string_view text;
-    uint64_t index;
-  };
-  struct Values {
-    uint64_t periods = 0;
-    uint64_t calls = 0;
-    uint64_t wall_ns = 0;
-    uint64_t timed = 0;
-    uint64_t elapsed_ns = 0;
-    uint64_t path_calls = 0;
-  };
-
-  uint64_t IndexOf(std::string_view text);
-  uint64_t LocationOf(uintptr_t address);
-  void AddValueType(int field, std::string_view type, std::string_view unit);
-  void AddLabel(std::string_view key, std::string_view text);
-  void AddLabel(std::string_view key, uint64_t number);
-  void EndSample(const Values& values, std::string_view thread);
-  void AddRows();
-  void AddMappingsAndLocations();
-
-  Buffer& out_;
-  const CpuProfileHeader& header_;
-  Buffer message_;  // The message being put together.
-  Buffer part_;     // A message or packed list within it.
-  Region region_;
-  PointerSet<Location> locations_;
-  PointerSet<String> strings_;
-  bool failed_ = false;
 };
 
 }  // namespace tally

@@ -1,9 +1,9 @@
 // The executable mappings of a profile, at stable addresses (see StableAddress).
 #pragma once
 
+#include "lib/base/buffer.h"
 #include "lib/base/memory.h"
 #include "lib/base/modules.h"
-#include "lib/format/buffer.h"
 
 namespace tally {
 

@@ -1,39 +1,15 @@
+#include "lib/format/proto_writer.h"
+
 #include <algorithm>
 
 #include "lib/base/hash.h"
-#include "lib/format/cpu_profile.h"
 #include "lib/format/mappings.h"
+#include "lib/format/proto_fields.h"
 
 namespace tally {
 namespace {
 
-// The field numbers of profile.proto.
-namespace profile {
-constexpr int kSampleType = 1, kSample = 2, kMapping = 3, kLocation = 4, kFunction = 5, kString = 6,
-              kTime = 9, kDuration = 10, kPeriodType = 11, kPeriod = 12, kComment = 13,
-              kDefaultType = 14;
-}
-namespace value_type {
-constexpr int kType = 1, kUnit = 2;
-}
-namespace sample {
-constexpr int kLocations = 1, kValues = 2, kLabel = 3;
-}
-namespace label {
-constexpr int kKey = 1, kText = 2, kNumber = 3;
-}
-namespace mapping {
-constexpr int kId = 1, kStart = 2, kLimit = 3, kOffset = 4, kFile = 5, kBuildId = 6;
-}
-namespace location {
-constexpr int kId = 1, kMapping = 2, kAddress = 3, kLine = 4;
-}
-namespace line {
-constexpr int kFunction = 1;
-}
-namespace function {
-constexpr int kId = 1, kName = 2;
-}
+using namespace proto;
 
 void AppendVarint(Buffer& out, uint64_t value) {
   char bytes[10];
@@ -87,14 +63,14 @@ void ProtoWriter::Add(const TimeSample& sample) {
   for (size_t at = 0; at < sample.stack.size(); ++at) {
     AppendVarint(part_, LocationOf(sample.stack[at] - (at > 0 ? 1 : 0)));
   }
-  MoveInto(message_, sample::kLocations, part_);
+  MoveInto(message_, sample::kLocationId, part_);
   EndSample({.periods = sample.periods, .wall_ns = sample.wall_ns}, sample.thread);
 }
 
 void ProtoWriter::Add(const CallSample& sample) {
   AppendVarint(part_, LocationOf(sample.callee));
   if (sample.caller != 0) AppendVarint(part_, LocationOf(sample.caller));
-  MoveInto(message_, sample::kLocations, part_);
+  MoveInto(message_, sample::kLocationId, part_);
   if (sample.site != 0) AddLabel("site", sample.site);
   if (sample.call_site != 0) AddLabel("call_site", sample.call_site);
   if (sample.outer_site != 0) AddLabel("outer_site", sample.outer_site);
@@ -106,12 +82,12 @@ void ProtoWriter::Add(const CallSample& sample) {
 
 void ProtoWriter::Add(const PathSample& sample) {
   for (const uintptr_t function : sample.functions) AppendVarint(part_, LocationOf(function));
-  MoveInto(message_, sample::kLocations, part_);
+  MoveInto(message_, sample::kLocationId, part_);
   EndSample({.path_calls = sample.calls}, sample.thread);
 }
 
 void ProtoWriter::Add(const TimedSample& sample) {
-  AppendNumber(message_, sample::kLocations, LocationOf(sample.function));
+  AppendNumber(message_, sample::kLocationId, LocationOf(sample.function));
   if (sample.duration_ns != 0) AddLabel("duration", sample.duration_ns);
   if (sample.longest_ns != 0) AddLabel("longest", sample.longest_ns);
   EndSample({.timed = sample.calls, .elapsed_ns = sample.elapsed_ns}, sample.thread);
@@ -127,11 +103,11 @@ void ProtoWriter::AddLost(uint64_t count, std::string_view reason) {
 size_t ProtoWriter::Finish() {
   AddRows();
   AddMappingsAndLocations();
-  AppendNumber(out_, profile::kTime, header_.start_time_ns);
-  AppendNumber(out_, profile::kDuration, header_.duration_ns);
+  AppendNumber(out_, profile::kTimeNanos, header_.start_time_ns);
+  AppendNumber(out_, profile::kDurationNanos, header_.duration_ns);
   AddValueType(profile::kPeriodType, "cpu", "nanoseconds");
   AppendNumber(out_, profile::kPeriod, header_.period_ns);
-  AppendNumber(out_, profile::kDefaultType,
+  AppendNumber(out_, profile::kDefaultSampleType,
                IndexOf(header_.extra.wall_is_default ? "wall" : "cpu"));
   return failed_ || message_.failed() || part_.failed() ? 0 : out_.size();
 }
@@ -148,7 +124,7 @@ uint64_t ProtoWriter::IndexOf(std::string_view text) {
     string = new (place) String{{copy, text.size()}, strings_.size()};
   }
   failed_ |= !strings_.Insert(hash, string);
-  AppendBytes(out_, profile::kString, text);
+  AppendBytes(out_, profile::kStringTable, text);
   return strings_.size() - 1;
 }
 
@@ -188,7 +164,7 @@ void ProtoWriter::EndSample(const Values& values, std::string_view thread) {
     AppendVarint(part_, values.elapsed_ns);
   }
   if (header_.extra.paths) AppendVarint(part_, values.path_calls);
-  MoveInto(message_, sample::kValues, part_);
+  MoveInto(message_, sample::kValue, part_);
   if (!thread.empty()) AddLabel("thread", thread);
   MoveInto(out_, profile::kSample, message_);
 }
@@ -203,7 +179,7 @@ void ProtoWriter::AddRows() {
     AppendNumber(message_, function::kName, IndexOf(row.name));
     MoveInto(out_, profile::kFunction, message_);
     AppendNumber(message_, location::kId, used->id);
-    AppendNumber(part_, line::kFunction, used->id);
+    AppendNumber(part_, line::kFunctionId, used->id);
     MoveInto(message_, location::kLine, part_);
     MoveInto(out_, profile::kLocation, message_);
   }
@@ -241,7 +217,7 @@ void ProtoWriter::AddMappingsAndLocations() {
         ranges, ranges + count, [&](const Range& other) { return other.end <= used.address; });
     AppendNumber(message_, location::kId, used.id);
     if (range != ranges + count && range->start <= used.address) {
-      AppendNumber(message_, location::kMapping, range->id);
+      AppendNumber(message_, location::kMappingId, range->id);
     }
     AppendNumber(message_, location::kAddress, used.address);
     MoveInto(out_, profile::kLocation, message_);

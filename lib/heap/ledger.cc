@@ -5,14 +5,12 @@
 
 #include <utility>
 
-#include "lib/alloc/relaxed.h"
 #include "lib/base/lock.h"
+#include "lib/base/relaxed.h"
 #include "lib/base/system.h"
 
 namespace tally::heap::ledger {
 namespace {
-
-using alloc::Relaxed;
 
 constexpr size_t kStripes = 16;
 

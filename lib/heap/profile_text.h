@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "lib/base/buffer.h"
 #include "lib/base/mapped_vector.h"
-#include "lib/format/buffer.h"
 #include "lib/heap/stack_table.h"
 
 namespace tally::heap {

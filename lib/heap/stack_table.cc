@@ -25,16 +25,6 @@ constinit ByStack<std::atomic<const Stack*>> stacks_by_id;
 constinit std::atomic<StackId> next_id = 1;
 constinit std::atomic<uint64_t> reduced_to_caller = 0;
 
-void MakeStable(std::span<uintptr_t> frames) {
-  const Module* module = nullptr;
-  for (uintptr_t& frame : frames) {
-    if (module == nullptr || frame <= module->start || frame > module->end) {
-      module = FindModule(frame - 1);
-    }
-    if (module != nullptr) frame += module->stable_shift;
-  }
-}
-
 using Frames = std::span<const uintptr_t>;
 
 bool Equals(const Stack& stack, Frames frames) {
@@ -67,7 +57,7 @@ const Stack* Add(Frames frames, const Stack* outer) {
 }
 
 const Stack* Intern(std::span<uintptr_t> frames) {
-  MakeStable(frames);
+  StabilizeReturnAddresses(frames);
   if (frames.size() > 1 && next_id > kIdLimit - kIdsForCallers && Find(frames) == nullptr) {
     frames = frames.first(1);
     ++reduced_to_caller;

@@ -62,8 +62,6 @@ Cleanup* TakeCleanup() {
   return cleanup;
 }
 
-Hex Address(const void* pointer) { return {reinterpret_cast<uintptr_t>(pointer)}; }
-
 }  // namespace
 }  // namespace tally::leak
 
@@ -128,7 +126,7 @@ void HeapLeakChecker::DoIgnoreObject(const void* ptr) {
   if (Note::Load(word)) {
     Note::Update(word, [](Note note) { return note.With(Note::kIgnored); });
   } else {
-    LogLine() << "IgnoreObject: no heap block is in use at 0x" << Address(ptr);
+    LogLine() << "IgnoreObject: no heap block is in use at " << Address{ptr};
   }
 }
 
@@ -136,7 +134,7 @@ void HeapLeakChecker::UnIgnoreObject(const void* ptr) {
   if (!IsActive() || ptr == nullptr) return;
   uint64_t* word = alloc::FindBlock(ptr).note;
   if (!Note::Load(word).HasAny(Note::kIgnored)) {
-    LogLine() << "UnIgnoreObject: no ignored heap block is at 0x" << Address(ptr);
+    LogLine() << "UnIgnoreObject: no ignored heap block is at " << Address{ptr};
     std::abort();
   }
   Note::Update(word, [](Note note) { return note.Without(Note::kIgnored); });

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "lib/alloc/core.h"
+#include "lib/base/endings.h"
 #include "lib/base/log.h"
 #include "lib/heap/recorder.h"
 #include "lib/leak/report.h"
@@ -15,7 +16,6 @@
 
 extern "C" {
 int __cxa_thread_atexit_impl(void (*function)(void*), void* argument, void* library);
-int __cxa_atexit(void (*function)(void*), void* argument, void* library);
 extern void* __dso_handle;
 }
 
@@ -64,7 +64,7 @@ void BeforeDestructors(void*) {
   if (expects_exit_on_any_thread.exchange(true)) return;
   const KeepErrno keep_errno;
   const HeapLeakChecker::Disabler disabler;
-  __cxa_atexit(BeforeDestructors, nullptr, nullptr);
+  AddExitHandler(BeforeDestructors);
 }
 
 Note Annotate(Note note, const alloc::Allocation& allocation) {

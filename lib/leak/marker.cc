@@ -39,7 +39,7 @@ Marker::Marker(const Rules& rules, const MemoryMap& map) : rules_(rules), heap_{
         heap = {std::min(heap.start, part.start), std::max(heap.end, part.end)};
       },
       &heap_);
-  map.ForEach([&](const Mapping& mapping) {
+  map.ForEach([&](const MapEntry& mapping) {
     heap_has_holes_ |=
         !mapping.readable && alloc::IsInHeap(reinterpret_cast<void*>(mapping.range.start));
   });
@@ -112,9 +112,7 @@ void Marker::ScanProtected(Range part) {
   if (!own_memory_) own_memory_.emplace("/proc/thread-self/mem");
   uintptr_t words[512];
   for (uintptr_t at = part.start; at < part.end; at += sizeof words) {
-    const long size = syscall(SYS_pread64, own_memory_->descriptor(), words,
-                              std::min(sizeof words, part.end - at), at);
-    if (size > 0) Scan(Range::Of(words, size));
+    Scan(Range::Of(words, own_memory_->ReadAt(at, words, std::min(sizeof words, part.end - at))));
   }
 }
 

@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "lib/base/mapped_vector.h"
+#include "lib/base/memory_map.h"
 #include "lib/base/pointer_set.h"
 #include "lib/base/touched_pages.h"
 #include "lib/heap/note.h"
-#include "lib/leak/memory_map.h"
 #include "lib/leak/settings.h"
 
 namespace tally::leak {

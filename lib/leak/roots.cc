@@ -12,7 +12,7 @@ namespace tally::leak {
 namespace {
 
 // Reading a device's memory can have effects.
-bool IsMemory(const Mapping& mapping) {
+bool IsMemory(const MapEntry& mapping) {
   const std::string_view name = mapping.name;
   return mapping.readable && !name.starts_with("[v") &&
          (!name.starts_with("/dev/") || name.starts_with("/dev/zero") ||
@@ -44,7 +44,7 @@ class Roots {
       for (const Range& stack : live_stacks_) MarkFrom(stack, {});
     }
     if (rules.globals_are_roots) {
-      ForEachPart([&](Range part, const Mapping& mapping) { MarkFrom(part, mapping); });
+      ForEachPart([&](Range part, const MapEntry& mapping) { MarkFrom(part, mapping); });
     }
     return !left_out_.failed() && !stacks_.failed() && !live_stacks_.failed() &&
            !idle_tls_tables_.failed();
@@ -57,7 +57,7 @@ class Roots {
     std::ranges::sort(left_out_, {}, &Range::start);
     const Range* next = left_out_.begin();
     uintptr_t at = 0;
-    map_.ForEach([&](const Mapping& mapping) {
+    map_.ForEach([&](const MapEntry& mapping) {
       if (!IsMemory(mapping)) return;
       at = std::max(at, mapping.range.start);
       for (; next != left_out_.end() && next->start < mapping.range.end; ++next) {
@@ -70,7 +70,7 @@ class Roots {
 
   // A page that was never touched, or is still as in its file, holds no pointer to the heap.
   template <typename Visitor>
-  void ForEachWrittenRun(Range range, const Mapping& mapping, Visitor visit) {
+  void ForEachWrittenRun(Range range, const MapEntry& mapping, Visitor visit) {
     const size_t page_size = PageSize();
     const bool maybe_written = mapping.writable || mapping.is_anonymous();
     Range run = {range.start, range.start};
@@ -86,12 +86,12 @@ class Roots {
     if (run.size() != 0) visit(run);
   }
 
-  void MarkFrom(Range range, const Mapping& mapping) {
+  void MarkFrom(Range range, const MapEntry& mapping) {
     ForEachWrittenRun(range, mapping, [&](Range run) { marker_.FromMemory(run); });
   }
 
   void FindStacks() {
-    ForEachPart([&](Range part, const Mapping& mapping) {
+    ForEachPart([&](Range part, const MapEntry& mapping) {
       if (mapping.name == "[stack]") return AddMainStack(part);
       if (!mapping.is_anonymous() || !mapping.writable) return;
       ForEachWrittenRun(part, mapping, [&](Range run) { FindStacksIn(run, part); });

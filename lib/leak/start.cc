@@ -1,11 +1,10 @@
 // Starts and ends the heap tools, in the libraries that hold them.
 #include "lib/alloc/observer.h"
+#include "lib/base/endings.h"
 #include "lib/heap/profiler.h"
 #include "lib/heap/sampling.h"
 #include "lib/leak/lifecycle.h"
 #include "lib/unwind/stack_trace.h"
-
-extern "C" int __cxa_atexit(void (*function)(void*), void* argument, void* library);
 
 namespace tally {
 namespace {
@@ -18,10 +17,7 @@ void AtExit(void*) {
 // After the allocator's constructor.
 [[gnu::constructor(102)]] void AtLoad() { leak::FinishInitialization(); }
 
-// An exit handler that is added now runs after the destructors of every library.
-[[gnu::destructor]] void AtUnload() {
-  if (__cxa_atexit(AtExit, nullptr, nullptr) != 0) AtExit(nullptr);
-}
+[[gnu::destructor]] void AtUnload() { RunAfterAllDestructors(AtExit); }
 
 }  // namespace
 

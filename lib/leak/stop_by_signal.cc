@@ -2,7 +2,6 @@
 //
 // The signal is the one by which glibc spreads setuid to all threads. No function of glibc's blocks
 // it or waits for it, so it reaches threads that believe they have blocked everything.
-#include <linux/futex.h>
 
 #include <climits>
 #include <csignal>
@@ -10,7 +9,8 @@
 #include <utility>
 
 #include "lib/base/cpu.h"
-#include "lib/leak/memory_map.h"
+#include "lib/base/futex.h"
+#include "lib/base/signals.h"
 #include "lib/leak/world.h"
 
 namespace tally::leak {
@@ -18,21 +18,12 @@ namespace {
 
 constexpr int kSignal = __SIGRTMIN + 1;
 
-using Handler = void (*)(int, siginfo_t*, void*);
-
-struct KernelAction {
-  Handler handler;
-  unsigned long flags;
-  void* restorer;
-  uint64_t mask;
-};
-
 struct Sleeper {
   pid_t tid;
   cpu::SystemCall call;
 };
 
-constinit Handler libc_handler = nullptr;
+constinit decltype(KernelAction::handler) libc_handler = nullptr;
 
 // Taken only with signals blocked.
 constinit Mutex mutex;
@@ -56,19 +47,18 @@ void Handle(int signal, siginfo_t* info, void* untyped_context) {
     const Sleeper* sleeper = std::ranges::find(*sleepers, tid, &Sleeper::tid);
     if (sleeper != sleepers->end()) cpu::UndoInterruption(context, sleeper->call);
   }
-  while (round_number == own_round)
-    syscall(SYS_futex, &round_number, FUTEX_WAIT_PRIVATE, own_round, nullptr);
+  while (round_number == own_round) WaitWhileEqual(round_number, own_round);
 }
 
 // It stays, since a signal may arrive late. sigaction refuses this signal.
 bool InstallHandler() {
   KernelAction action = {};
-  syscall(SYS_rt_sigaction, kSignal, nullptr, &action, sizeof action.mask);
+  ExchangeKernelAction(kSignal, nullptr, &action);
   if (action.handler == Handle) return true;
   if ((action.flags & SA_SIGINFO) == 0) return false;
   libc_handler = std::exchange(action.handler, Handle);
-  action.mask = ~uint64_t{0};
-  return syscall(SYS_rt_sigaction, kSignal, &action, nullptr, sizeof action.mask) == 0;
+  action.mask = kAllSignals;
+  return ExchangeKernelAction(kSignal, &action, nullptr);
 }
 
 // A handler makes sleep, poll and their kin fail, so the call is noted in order to be repeated.
@@ -89,7 +79,7 @@ void Send(const World& world, pid_t tid) {
   info.si_signo = kSignal;
   info.si_code = SI_QUEUE;
   info.si_value.sival_int = round_number;
-  syscall(SYS_rt_tgsigqueueinfo, world.pid(), tid, kSignal, &info);
+  QueueForThread(world.pid(), tid, info);
 }
 
 bool HasArrived(const World& world, pid_t tid) {
@@ -131,7 +121,7 @@ Problem World::StopBySignal(const std::function<void()>& work) {
   SetGathering(nullptr, nullptr);
   if (problem.empty()) work();
   ++round_number;
-  syscall(SYS_futex, &round_number, FUTEX_WAKE_PRIVATE, INT_MAX);
+  Wake(round_number, INT_MAX);
   return problem;
 }
 

@@ -1,19 +1,12 @@
-// A thread cannot trace its own process, so a task that only shares its memory does.
-#include <sched.h>
-#include <sys/prctl.h>
-#include <sys/ptrace.h>
+// Stops the other threads with ptrace, which no signal mask keeps out.
 #include <sys/uio.h>
-#include <sys/wait.h>
 
 #include "lib/base/cpu.h"
+#include "lib/base/tracing.h"
 #include "lib/leak/world.h"
 
 namespace tally::leak {
 namespace {
-
-bool Trace(int request, pid_t tid, uintptr_t address = 0, uintptr_t data = 0) {
-  return syscall(SYS_ptrace, request, tid, address, data) == 0;
-}
 
 class Tracer {
  public:
@@ -58,7 +51,7 @@ class Tracer {
 
   bool Await(pid_t tid, int64_t deadline) {
     int status = 0;
-    while (syscall(SYS_wait4, tid, &status, __WALL | WNOHANG, nullptr) != tid) {
+    while (!WaitForTask(tid, &status, WNOHANG)) {
       if (world_.HasEnded(tid)) return true;
       if (Nanoseconds(CLOCK_MONOTONIC) > deadline) return false;
       Nap();
@@ -88,21 +81,13 @@ class Tracer {
 
 }  // namespace
 
-// This thread sleeps while the tracer runs, and so can lend it its TLS. The tracer's end sends no
-// signal, and no wait() of the program's sees it.
 bool World::StopByTracing(const std::function<void()>& work, Problem& problem) {
   Tracer tracer(*this, work);
   const auto run = [](void* untyped) {
     static_cast<Tracer*>(untyped)->Run();
     return 0;
   };
-  alignas(16) char stack[64 << 10];
-  prctl(PR_SET_PTRACER, pid_, 0, 0, 0);  // For Yama, which lets only ancestors trace.
-  const pid_t task =
-      clone(run, std::end(stack), CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_VFORK | CLONE_UNTRACED,
-            &tracer);
-  if (task > 0) syscall(SYS_wait4, task, nullptr, __WALL, nullptr);
-  prctl(PR_SET_PTRACER, 0, 0, 0, 0);
+  RunAsTracer(run, &tracer);
   if (tracer.begun && !tracer.finished) problem = "the task that made the check was killed";
   return tracer.begun;
 }

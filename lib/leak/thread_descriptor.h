@@ -8,7 +8,7 @@
 
 #include <optional>
 
-#include "lib/leak/memory_map.h"
+#include "lib/base/memory_map.h"
 
 namespace tally::leak {
 

@@ -1,6 +1,7 @@
 #include "lib/leak/world.h"
 
 #include <algorithm>
+#include <csignal>
 
 namespace tally::leak {
 
@@ -41,7 +42,7 @@ Problem World::FindNewThreads(MappedVector<pid_t>& known) const {
 }
 
 bool World::HasEnded(pid_t tid) const {
-  if (syscall(SYS_tgkill, pid_, tid, 0) != 0) return errno == ESRCH;
+  if (tgkill(pid_, tid, 0) != 0) return errno == ESRCH;
   char buffer[64];
   const std::string_view status = ReadTaskFile(tid, "stat", buffer);
   const std::string_view state = status.substr(status.rfind(')') + 1);
@@ -54,10 +55,5 @@ std::string_view World::ReadTaskFile(pid_t tid, std::string_view name,
 }
 
 FixedText<64> World::TaskFolder() const { return FixedText<64>() << "/proc/" << pid_ << "/task"; }
-
-void Nap() {
-  const timespec moment = {0, 100'000};
-  syscall(SYS_nanosleep, &moment, nullptr);
-}
 
 }  // namespace tally::leak

@@ -62,6 +62,6 @@ class World {
 };
 
 // Gives other threads a moment.
-void Nap();
+inline void Nap() { Sleep(100'000); }
 
 }  // namespace tally::leak

@@ -2,9 +2,10 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <sys/stat.h>
 
+#include "lib/base/environment.h"
 #include "lib/base/log.h"
+#include "lib/base/private_descriptor.h"
 #include "lib/format/mappings.h"
 #include "lib/profiler/own_thread.h"
 #include "lib/profiler/session.h"
@@ -13,52 +14,36 @@ namespace tally::channel {
 namespace {
 
 constexpr int kPauseMilliseconds = 100;
-constexpr int kLowestDescriptor = 900;  // Above the numbers that programs count on getting.
 
 // A copy, since servers write their title over the environment.
 constinit FixedText<2 * kWordSize + 1> name_and_secret;
 constinit pid_t launcher = 0;
 
 // Only our thread uses these.
-constinit int connection = -1;
-constinit ino_t connection_inode = 0;
+constinit PrivateDescriptor connection;
 constinit Path profile_pipe;  // Empty unless the launcher has started a profile.
 constinit Settings::Format own_format = Settings::Format::kAuto;
 
-// The program may have closed the socket, and opened one of its own under the same number.
-bool IsConnected() {
-  struct stat status;
-  return connection >= 0 && fstat(connection, &status) == 0 && S_ISSOCK(status.st_mode) &&
-         status.st_ino == connection_inode;
-}
-
-void Disconnect() {
-  if (IsConnected()) CloseFile(connection);
-  connection = -1;
-}
+bool IsConnected() { return connection.get() >= 0; }
 
 // False if the launcher is gone for good.
 bool Connect() {
-  const int fresh = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (fresh < 0) return true;
-  connection = fcntl(fresh, F_DUPFD_CLOEXEC, kLowestDescriptor);
-  if (connection < 0) connection = fcntl(fresh, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  CloseFile(fresh);
-  struct stat status;
-  if (fstat(connection, &status) != 0) return true;
-  connection_inode = status.st_ino;
+  if (!connection.Adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0))) {
+    return true;
+  }
+  const int own_end = connection.get();
 
   const sockaddr_un address = AddressOf({name_and_secret.c_str(), kWordSize});
   ucred peer = {};
   socklen_t size = sizeof peer;
   errno = 0;
-  if (connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
-      getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == launcher) {
-    send(connection, name_and_secret.c_str() + kWordSize, kWordSize, MSG_NOSIGNAL);
+  if (connect(own_end, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+      getsockopt(own_end, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == launcher) {
+    send(own_end, name_and_secret.c_str() + kWordSize, kWordSize, MSG_NOSIGNAL);
     return true;
   }
   const bool is_busy = errno == EAGAIN;
-  Disconnect();
+  connection.Close();
   return is_busy;
 }
 
@@ -117,17 +102,17 @@ int Answer(Request request, const char* pipe) {
 
 void AnswerNextRequest() {
   char message[1 + PATH_MAX] = {};
-  const ssize_t size = recv(connection, message, sizeof message - 1, 0);
+  const ssize_t size = recv(connection.get(), message, sizeof message - 1, 0);
   if (size < 0 && errno == EAGAIN) return;
-  if (size <= 0) return Disconnect();
+  if (size <= 0) return connection.Close();
   const int error = Answer(static_cast<Request>(message[0]), message + 1);
-  if (IsConnected()) send(connection, &error, sizeof error, MSG_NOSIGNAL);
+  send(connection.get(), &error, sizeof error, MSG_NOSIGNAL);
 }
 
 void Run() {
   // The first pause lets a child that was forked only to exec arrange its descriptors undisturbed.
   while (!HaveProgramThreadsEnded()) {
-    pollfd wait = {IsConnected() ? connection : -1, POLLIN, 0};
+    pollfd wait = {connection.get(), POLLIN, 0};
     if (poll(&wait, 1, kPauseMilliseconds) > 0 && IsConnected()) {
       AnswerNextRequest();
     } else if (!IsConnected()) {
@@ -139,7 +124,7 @@ void Run() {
 
 void AfterForkInChild() {
   const KeepErrno keep_errno;
-  Disconnect();
+  connection.Close();
   StopProfile();
   StartOwnThread(Run);
 }

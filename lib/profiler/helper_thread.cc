@@ -34,8 +34,7 @@ void Run() {
       }
       pause = std::clamp<int64_t>(next_snapshot - Nanoseconds(CLOCK_MONOTONIC), 0, pause);
     }
-    const timespec time = ToTimespec(pause);
-    nanosleep(&time, nullptr);
+    Sleep(pause);
   }
 }
 

@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "lib/base/endings.h"
+#include "lib/base/environment.h"
 #include "lib/base/log.h"
 #include "lib/base/modules.h"
 #include "lib/base/spare_stack.h"
@@ -19,8 +21,6 @@
 #include "lib/sampler/signal_stack.h"
 #include "lib/unwind/stack_trace.h"
 
-extern "C" int __cxa_atexit(void (*function)(void*), void* argument, void* library);
-
 namespace tally::lifecycle {
 namespace {
 
@@ -28,6 +28,7 @@ constinit std::atomic<bool> initialized = false;
 constinit bool wrappers_in_use = false;
 constinit std::atomic<pid_t> dying_thread = 0;
 constinit pid_t own_pid = 0;
+constinit thread_local SignalBits held_for_fork = 0;
 
 // From CPUPROFILE; empty if it is unset.
 constinit Path name;
@@ -84,23 +85,23 @@ void LetDeathWin() {
   const pid_t dying = dying_thread;
   if (dying == 0 || dying == gettid()) return;
   const SignalsBlocked blocked;
-  const timespec long_enough = {5, 0};
-  syscall(SYS_nanosleep, &long_enough, nullptr);
+  Sleep(5 * kNanosecondsPerSecond);
 }
 
-// A pending signal makes some kernels start fork again, which a large process never outruns.
+// A pending signal makes some kernels start fork again, which a large process never outruns. The
+// timer runs on, since a thread that forks often would otherwise never reach a sample.
 void BeforeFork() {
-  const KeepErrno keep_errno;
-  if (Session::MayBeRunning()) sampler::PauseThisThread(StateGuard());
+  const SignalBits sampling = SignalBit(Session::settings().timer_signal);
+  held_for_fork = Session::MayBeRunning() ? sampling & ~ChangeKernelMask(SIG_BLOCK, sampling) : 0;
 }
 
-void AfterForkInParent() {
-  const KeepErrno keep_errno;
-  if (Session::MayBeRunning()) sampler::AddThisThread(StateGuard());
+void AfterFork() {
+  if (held_for_fork != 0) ChangeKernelMask(SIG_UNBLOCK, held_for_fork);
 }
 
 void AfterForkInChild() {
   const KeepErrno keep_errno;
+  AfterFork();
   SignalSafeLock::ForgetHoldersAfterFork(std::exchange(own_pid, getpid()));
   dying_thread = 0;
   name_needs_pid = true;
@@ -125,9 +126,8 @@ void StartFromEnvironment() {
 
 [[gnu::constructor(101)]] void AtLoad() { Initialize(); }
 
-// An exit handler that is added now runs after the destructors of every library.
 [[gnu::destructor]] void AtUnload() {
-  if (__cxa_atexit([](void*) { AtExit(); }, nullptr, nullptr) != 0) AtExit();
+  RunAfterAllDestructors([](void*) { AtExit(); });
 }
 
 }  // namespace
@@ -142,7 +142,7 @@ void Initialize() {
   signal_actions::Initialize(
       {sampler::HandleSignal, Toggle, StopBeforeDeath, FlushBeforeLikelyDeath});
   own_pid = getpid();
-  pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+  pthread_atfork(BeforeFork, AfterFork, AfterForkInChild);
   at_quick_exit(AtExit);
   Thread::WatchEndings();
   wrappers_in_use = AreWrappersInUse();

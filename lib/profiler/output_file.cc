@@ -5,13 +5,9 @@
 #include <cstdio>
 
 #include "lib/base/file.h"
-#include "lib/base/log.h"
 
 namespace tally {
 namespace {
-
-// Above the numbers that programs count on getting, and below the usual limit of 1024.
-constexpr int kLowestDescriptor = 900;
 
 constexpr int kCreate = O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY;
 
@@ -23,22 +19,22 @@ bool OutputFile::Open(std::string_view name) {
   path_.Shorten(0);
   AppendAbsolute(path_, name);
   written_ = false;
-  return Adopt(OpenFile(spare_path_.c_str(), kCreate));
-}
-
-void OutputFile::Close() {
-  if (HoldsDescriptor()) CloseFile(descriptor_);
-  descriptor_ = -1;
+  return descriptor_.Adopt(OpenFile(spare_path_.c_str(), kCreate));
 }
 
 bool OutputFile::Write(std::string_view bytes) {
-  if (!HoldsDescriptor() && !Adopt(OpenFile(path_.c_str(), kCreate | O_NONBLOCK))) return false;
+  if (descriptor_.get() < 0) {
+    // A pipe that has lost its reader must not keep us waiting for another.
+    if (!descriptor_.Adopt(OpenFile(path_.c_str(), kCreate | O_NONBLOCK))) return false;
+    fcntl(descriptor_.get(), F_SETFL, 0);
+  }
+  const int file = descriptor_.get();
   written_ = true;
-  if (!rewritable_) return WriteAll(descriptor_, bytes);
+  if (!is_rewritable()) return WriteAll(file, bytes);
   // Cut after a failure too, so that no mixture of two profiles is left.
-  const bool complete = lseek(descriptor_, 0, SEEK_SET) == 0 && WriteAll(descriptor_, bytes);
+  const bool complete = lseek(file, 0, SEEK_SET) == 0 && WriteAll(file, bytes);
   const int error = errno;
-  const bool cut = ftruncate(descriptor_, lseek(descriptor_, 0, SEEK_CUR)) == 0;
+  const bool cut = ftruncate(file, lseek(file, 0, SEEK_CUR)) == 0;
   if (!complete) errno = error;
   return complete && cut;
 }
@@ -58,7 +54,7 @@ bool OutputFile::Replace(std::string_view bytes) {
   if (complete && rename(spare_path_.c_str(), path_.c_str()) == 0) {
     Close();
     written_ = true;
-    return Adopt(fresh);
+    return descriptor_.Adopt(fresh);
   }
   const int error = errno;
   CloseFile(fresh);
@@ -68,30 +64,9 @@ bool OutputFile::Replace(std::string_view bytes) {
 }
 
 void OutputFile::RemoveIfEmpty() {
-  if (written_ || !rewritable_) return;
+  if (written_ || !is_rewritable()) return;
   Close();
   unlink(path_.c_str());
-}
-
-bool OutputFile::Adopt(int descriptor) {
-  if (descriptor < 0) return false;
-  descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, kLowestDescriptor);
-  if (descriptor_ < 0) descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  CloseFile(descriptor);
-  struct stat status;
-  if (fstat(descriptor_, &status) != 0) return false;
-  fcntl(descriptor_, F_SETFL, 0);
-  device_ = status.st_dev;
-  inode_ = status.st_ino;
-  rewritable_ = S_ISREG(status.st_mode);
-  return true;
-}
-
-// The program may have closed it, and opened a file of its own under the same number.
-bool OutputFile::HoldsDescriptor() const {
-  struct stat status;
-  return descriptor_ >= 0 && fstat(descriptor_, &status) == 0 && status.st_dev == device_ &&
-         status.st_ino == inode_;
 }
 
 }  // namespace tally

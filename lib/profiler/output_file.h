@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "lib/base/output_name.h"
+#include "lib/base/private_descriptor.h"
 
 namespace tally {
 
@@ -16,7 +17,7 @@ class OutputFile {
  public:
   // Creates or empties the file. False, with errno set, if it cannot.
   bool Open(std::string_view name);
-  void Close();
+  void Close() { descriptor_.Close(); }
 
   // Makes `bytes` the whole content. False, with errno set, if it cannot.
   bool Write(std::string_view bytes);
@@ -29,19 +30,13 @@ class OutputFile {
   void RemoveIfEmpty();
 
   // False for a pipe or a terminal, which can take a profile only once.
-  bool is_rewritable() const { return rewritable_; }
+  bool is_rewritable() const { return descriptor_.is_regular_file(); }
   const Path& path() const { return path_; }
 
  private:
-  bool Adopt(int descriptor);
-  bool HoldsDescriptor() const;
-
   Path path_;
   Path spare_path_;
-  int descriptor_ = -1;
-  dev_t device_ = 0;
-  ino_t inode_ = 0;
-  bool rewritable_ = false;
+  PrivateDescriptor descriptor_;
   bool written_ = false;
 };
 

@@ -1,6 +1,5 @@
 #include "lib/profiler/session.h"
 
-#include <poll.h>
 #include <sys/stat.h>
 
 #include "lib/base/log.h"
@@ -71,9 +70,7 @@ std::pair<dev_t, ino_t> ErrorStream() {
 // pipe would keep even SIGTERM waiting.
 bool MayPrintSummary() {
   if (forked && ErrorStream() != error_stream_at_fork) return false;
-  pollfd stream = {STDERR_FILENO, POLLOUT, 0};
-  timespec patience = ToTimespec(kNanosecondsPerSecond / 2);
-  return syscall(SYS_ppoll, &stream, 1, &patience, nullptr, 0) > 0;
+  return AwaitWritable(STDERR_FILENO, kNanosecondsPerSecond / 2);
 }
 
 void ReportFailure(std::string_view path, int error) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lib/base/environment.h"
-#include "lib/base/log.h"
 
 namespace tally {
 namespace {
@@ -11,12 +10,6 @@ namespace {
 constexpr int64_t kHighestFrequency = 4000;
 constexpr double kShortestInterval = 0.01;
 constexpr double kLongestInterval = 1e9;
-
-void Ignore(std::string_view variable, std::string_view expected) {
-  const std::string_view value = GetTrimmedVariable(variable);
-  if (value.empty()) return;
-  LogLine() << "tallyprof: ignoring " << variable << '=' << value << ", which is not " << expected;
-}
 
 }  // namespace
 
@@ -27,14 +20,14 @@ Settings Settings::FromEnvironment() {
     settings.period_ns =
         std::max<int64_t>(1'000'000 / std::min(*hertz, kHighestFrequency), 1) * 1000;
   } else if (!hertz) {
-    Ignore("CPUPROFILE_FREQUENCY", "a whole number of samples a second");
+    WarnOfIgnored("CPUPROFILE_FREQUENCY", "a whole number of samples a second");
   }
 
   if (const auto seconds = GetDecimal("CPUPROFILE_INTERVAL"); seconds > 0) {
     settings.interval_ns = static_cast<int64_t>(
         std::clamp(*seconds, kShortestInterval, kLongestInterval) * kNanosecondsPerSecond);
   } else if (seconds != 0) {
-    Ignore("CPUPROFILE_INTERVAL", "a number of seconds");
+    WarnOfIgnored("CPUPROFILE_INTERVAL", "a number of seconds");
   }
 
   if (VariableIs("CPUPROFILE_FORMAT", "proto")) {
@@ -42,7 +35,7 @@ Settings Settings::FromEnvironment() {
   } else if (VariableIs("CPUPROFILE_FORMAT", "legacy")) {
     settings.format = Format::kLegacy;
   } else if (!VariableIs("CPUPROFILE_FORMAT", "auto")) {
-    Ignore("CPUPROFILE_FORMAT", "auto, proto or legacy");
+    WarnOfIgnored("CPUPROFILE_FORMAT", "auto, proto or legacy");
   }
 
   if (GetVariable("CPUPROFILE_REALTIME") != nullptr) {

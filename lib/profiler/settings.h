@@ -8,7 +8,7 @@
 
 namespace tally {
 
-// What the environment asks of every profile. doc/environment.md describes the variables.
+// What the environment asks of every profile. doc/reference.md describes the variables.
 struct Settings {
   enum class Format { kAuto, kProto, kLegacy };
 

@@ -27,8 +27,8 @@ constinit Callbacks callbacks = {};
 constinit std::atomic<int> sampling_signal = 0;
 constinit std::atomic<int> toggling_signal = 0;
 constinit std::atomic<bool> guarding = false;
-constinit std::atomic<uint64_t> guarded_defaults = 0;  // Bit N - 1 for signal N.
-constinit Action program_actions[NSIG] = {};           // Valid while the kernel holds our handler.
+constinit std::atomic<SignalBits> guarded_defaults = 0;
+constinit Action program_actions[NSIG] = {};  // Valid while the kernel holds our handler.
 
 void Handle(int signal, siginfo_t* info, void* context);
 
@@ -65,7 +65,7 @@ int Get(int signal, Action& action) {
 int Set(int signal, const Action& action) {
   const bool fronted = IsFronted(signal, action);
   if (Thread::InOwnProcess()) {
-    const uint64_t bit = uint64_t{1} << (signal - 1);
+    const SignalBits bit = SignalBit(signal);
     guarded_defaults = (guarded_defaults & ~bit) | (fronted && !HasHandler(action) ? bit : 0);
   }
   if (!fronted) return kernel_action.get()(signal, &action, nullptr);
@@ -119,7 +119,7 @@ void Die(int signal, siginfo_t& info, ucontext_t& context) {
   callbacks.before_death();
   Action default_action = {};
   kernel_action.get()(signal, &default_action, nullptr);
-  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, &info) != 0) raise(signal);
+  if (!QueueForThread(getpid(), gettid(), info)) raise(signal);
   sigdelset(&context.uc_sigmask, signal);
 }
 
@@ -189,7 +189,7 @@ int Exchange(int signal, const Action* action, Action* old_action) {
   return 0;
 }
 
-bool IsGuardedDefault(int signal) { return (guarded_defaults >> (signal - 1) & 1) != 0; }
+bool IsGuardedDefault(int signal) { return (guarded_defaults & SignalBit(signal)) != 0; }
 
 void BeforeExec() {
   const SignalSafeLock::Guard guard(lock);

@@ -8,6 +8,8 @@
 #include <csignal>
 #include <cstdint>
 
+#include "lib/base/signals.h"
+
 namespace tally::signal_mask {
 
 void Initialize(int sampling_signal);
@@ -16,7 +18,7 @@ void Initialize(int sampling_signal);
 int Change(int how, const sigset_t* set, sigset_t* old_set);
 
 // The signals that the calling thread has blocked only as far as it can tell.
-using Hidden = uint64_t;
+using Hidden = SignalBits;
 Hidden HiddenSignals();
 
 // For a thread that has begun with a mask that we did not set. It also counts `inherited` blocked.

@@ -7,6 +7,7 @@
 #include <cstdarg>
 #include <string_view>
 
+#include "lib/base/endings.h"
 #include "lib/base/next_symbol.h"
 #include "lib/base/system.h"
 #include "lib/profiler/lifecycle.h"
@@ -20,12 +21,6 @@ namespace {
 
 using Strings = char* const*;
 
-int KernelExecAt(int folder, const char* path, Strings arguments, Strings variables, int flags) {
-  return static_cast<int>(syscall(SYS_execveat, folder, path, arguments, variables, flags));
-}
-int KernelExec(const char* path, Strings arguments, Strings variables) {
-  return static_cast<int>(syscall(SYS_execve, path, arguments, variables));
-}
 int KernelExecFile(int file, Strings arguments, Strings variables) {
   return KernelExecAt(file, "", arguments, variables, AT_EMPTY_PATH);
 }

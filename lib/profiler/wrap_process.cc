@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "lib/base/endings.h"
 #include "lib/base/next_symbol.h"
 #include "lib/calls/calls.h"
 #include "lib/profiler/lifecycle.h"
@@ -23,8 +24,6 @@ namespace {
 using ThreadFunction = void* (*)(void*);
 using Main = int(int, char**, char**);
 using StartMain = int(Main*, int, char**, void*, void*, void*, void*);
-
-void KernelExit(int status) { syscall(SYS_exit_group, status); }
 
 constinit NextSymbol<decltype(__pthread_create)> next_pthread_create("pthread_create",
                                                                      __pthread_create);

@@ -25,9 +25,7 @@ int WaitForSignal(const sigset_t* set, siginfo_t* info, const timespec* timeout)
 }
 
 // The signals for which siginterrupt has turned restarting off, which signal() must remember.
-constinit std::atomic<uint64_t> interrupting = 0;
-
-uint64_t Bit(int signal) { return uint64_t{1} << ((signal - 1) & 63); }
+constinit std::atomic<SignalBits> interrupting = 0;
 
 sighandler_t SetHandler(int signal, sighandler_t handler, int flags, bool masks_itself) {
   if (handler == SIG_ERR) {
@@ -42,7 +40,8 @@ sighandler_t SetHandler(int signal, sighandler_t handler, int flags, bool masks_
 }
 
 sighandler_t SetBsdHandler(int signal, sighandler_t handler) {
-  return SetHandler(signal, handler, (interrupting & Bit(signal)) != 0 ? 0 : SA_RESTART, true);
+  return SetHandler(signal, handler, (interrupting & SignalBit(signal)) != 0 ? 0 : SA_RESTART,
+                    true);
 }
 
 sighandler_t SetSystemVHandler(int signal, sighandler_t handler) {
@@ -98,10 +97,10 @@ TALLY_WRAPPER int siginterrupt(int signal, int interrupts) noexcept {
   struct sigaction action;
   if (signal_actions::Exchange(signal, nullptr, &action) != 0) return -1;
   if (interrupts != 0) {
-    interrupting |= Bit(signal);
+    interrupting |= SignalBit(signal);
     action.sa_flags &= ~SA_RESTART;
   } else {
-    interrupting &= ~Bit(signal);
+    interrupting &= ~SignalBit(signal);
     action.sa_flags |= SA_RESTART;
   }
   return signal_actions::Exchange(signal, &action, nullptr);
@@ -137,7 +136,7 @@ TALLY_WRAPPER int sigwait(const sigset_t* set, int* signal) {
 TALLY_WRAPPER int sigaltstack(const stack_t* stack, stack_t* old_stack) noexcept {
   static constinit thread_local stack_t replaced = {nullptr, SS_DISABLE, 0};
   const stack_t wanted = stack != nullptr ? *stack : stack_t();
-  if (syscall(SYS_sigaltstack, stack, old_stack) != 0) return -1;
+  if (!ExchangeKernelStack(stack, old_stack)) return -1;
   if (old_stack != nullptr && SignalStack::IsOurs(*old_stack)) *old_stack = replaced;
   if (stack == nullptr) return 0;
   replaced = {nullptr, SS_DISABLE, 0};
@@ -146,7 +145,7 @@ TALLY_WRAPPER int sigaltstack(const stack_t* stack, stack_t* old_stack) noexcept
   constexpr long kRoomForSample = 4096;
   if ((wanted.ss_flags & SS_DISABLE) == 0 && Thread::InOwnProcess() &&
       static_cast<long>(wanted.ss_size) < sysconf(_SC_MINSIGSTKSZ) + kRoomForSample) {
-    syscall(SYS_sigaltstack, &replaced, nullptr);
+    ExchangeKernelStack(&replaced, nullptr);
     SignalStack::Install(StateGuard());
     replaced = wanted;
   }

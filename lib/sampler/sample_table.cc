@@ -10,7 +10,7 @@ namespace tally {
 
 void StabilizeStack(std::span<uintptr_t> stack) {
   stack[0] = StableAddress(stack[0]);
-  for (uintptr_t& address : stack.subspan(1)) address = StableAddress(address - 1) + 1;
+  StabilizeReturnAddresses(stack.subspan(1));
 }
 
 const TimeSample* SampleTable::Add(const TimeSample& sample) {

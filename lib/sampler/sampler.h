@@ -5,7 +5,8 @@
 #include <cstdint>
 
 #include "lib/base/threads.h"
-#include "lib/format/cpu_profile.h"
+#include "lib/format/binary_writer.h"
+#include "lib/format/proto_writer.h"
 #include "lib/sampler/thread_timers.h"
 
 namespace tally::sampler {

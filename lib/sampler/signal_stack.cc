@@ -1,6 +1,7 @@
 #include "lib/sampler/signal_stack.h"
 
 #include "lib/base/scratch_mark.h"
+#include "lib/base/signals.h"
 #include "lib/base/touched_pages.h"
 
 namespace tally {
@@ -16,7 +17,7 @@ void SignalStack::Install(const StateGuard& guard, ucontext_t* context) {
   if (context != nullptr) {
     stack = context->uc_stack;
   } else {
-    syscall(SYS_sigaltstack, nullptr, &stack);
+    ExchangeKernelStack(nullptr, &stack);
   }
   if (stack.ss_size != 0) return;
   Thread* thread = Thread::Attach(guard);
@@ -28,7 +29,7 @@ void SignalStack::Install(const StateGuard& guard, ucontext_t* context) {
   if (context != nullptr) {
     context->uc_stack = stack;
   } else {
-    syscall(SYS_sigaltstack, &stack, nullptr);
+    ExchangeKernelStack(&stack, nullptr);
   }
 }
 

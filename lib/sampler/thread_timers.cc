@@ -1,14 +1,11 @@
 #include "lib/sampler/thread_timers.h"
 
-#include <linux/perf_event.h>
-#include <sys/mman.h>
-
 #include <algorithm>
-
-#include "lib/base/memory.h"
 
 namespace tally {
 namespace {
+
+using enum CpuClock;
 
 // Their addresses mark our timers' signals.
 constinit char cpu_mark = 0;
@@ -16,19 +13,6 @@ constinit char wall_mark = 0;
 
 bool HasMark(const siginfo_t& info, const char& mark) {
   return info.si_code == SI_TIMER && info.si_value.sival_ptr == &mark;
-}
-
-// The kernel's encoding of a thread's CPU clocks, as pthread_getcpuclockid makes it.
-enum CpuClock { kUserAndSystemTicks = 0, kUserTicks = 1, kExact = 2 };
-clockid_t ClockOf(pid_t tid, CpuClock clock) {
-  constexpr unsigned kPerThread = 4;
-  return static_cast<clockid_t>(~static_cast<unsigned>(tid) << 3 | kPerThread | clock);
-}
-
-int64_t TickNanoseconds() {
-  timespec tick = {};
-  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-  return tick.tv_nsec;
 }
 
 }  // namespace
@@ -41,32 +25,22 @@ bool ThreadTimers::Start(pid_t tid, const TimerSettings& settings, int64_t first
   tid_ = tid;
   period_ns_ = settings.period_ns;
   accounted_ns_ = Nanoseconds(ClockOf(tid, kExact)) + first_ns - period_ns_;
-  timer_ = StartTimer(ClockOf(tid, kExact), &cpu_mark, settings.signal, first_ns);
+  const Pulse pulse = {tid, settings.signal, period_ns_};
+  timer_ = StartTimer(pulse, ClockOf(tid, kExact), &cpu_mark, first_ns);
   if (!running()) return false;
-  if (period_ns_ < TickNanoseconds()) StartTaskClock(settings.signal);
+  if (period_ns_ < TickNanoseconds()) {
+    task_clock_ = StartTaskClock(pulse);
+    system_ns_ = SystemTime();
+  }
   if (settings.wall != WallTime::kBySignal) return true;
-  wall_timer_ = StartTimer(CLOCK_MONOTONIC, &wall_mark, settings.signal, first_ns);
+  wall_timer_ = StartTimer(pulse, CLOCK_MONOTONIC, &wall_mark, first_ns);
   return wall_timer_ != kNoTimer;
 }
 
-int ThreadTimers::StartTimer(clockid_t clock, char* mark, int signal, int64_t first_ns) const {
-  sigevent event = {};
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = signal;
-  event.sigev_value.sival_ptr = mark;
-  event._sigev_un._tid = tid_;
-  int timer;
-  if (syscall(SYS_timer_create, clock, &event, &timer) != 0) return kNoTimer;
-  const itimerspec times = {ToTimespec(period_ns_), ToTimespec(first_ns)};
-  syscall(SYS_timer_settime, timer, 0, &times, nullptr);
-  return timer;
-}
-
 void ThreadTimers::Stop() {
-  for (const int timer : {timer_, wall_timer_}) {
-    if (timer != kNoTimer) syscall(SYS_timer_delete, timer);
-  }
-  if (task_clock_ != nullptr) UnmapPages(task_clock_, PageSize());
+  StopTimer(timer_);
+  StopTimer(wall_timer_);
+  StopTaskClock(task_clock_);
   Forget();
 }
 
@@ -93,27 +67,6 @@ uint64_t ThreadTimers::TakePeriods(const siginfo_t& info) {
 
 uint64_t ThreadTimers::WallNanoseconds(const siginfo_t& info) const {
   return running() && HasMark(info, wall_mark) ? (1 + info.si_overrun) * period_ns_ : 0;
-}
-
-void ThreadTimers::StartTaskClock(int signal) {
-  perf_event_attr attributes = {};
-  attributes.size = sizeof attributes;
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_TASK_CLOCK;
-  attributes.sample_period = period_ns_;
-  attributes.exclude_kernel = 1;
-  attributes.exclude_hv = 1;
-  const auto event = static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, tid_, -1, -1, PERF_FLAG_FD_CLOEXEC));
-  if (event < 0) return;
-  const f_owner_ex owner = {F_OWNER_TID, tid_};
-  if (fcntl(event, F_SETOWN_EX, &owner) == 0 && fcntl(event, F_SETSIG, signal) == 0 &&
-      fcntl(event, F_SETFL, O_ASYNC) == 0) {
-    const long page = syscall(SYS_mmap, nullptr, PageSize(), PROT_READ, MAP_SHARED, event, 0L);
-    if (page != -1) task_clock_ = reinterpret_cast<void*>(page);
-    system_ns_ = SystemTime();
-  }
-  CloseFile(event);
 }
 
 int64_t ThreadTimers::SystemTime() const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lib/base/threads.h"
+#include "lib/base/timers.h"
 
 namespace tally {
 
@@ -44,16 +45,12 @@ class ThreadTimers final : public ThreadPart {
   void OnEnded(Thread&, const StateGuard&) override { Stop(); }
 
  private:
-  static constexpr int kNoTimer = -1;
-
-  int StartTimer(clockid_t clock, char* mark, int signal, int64_t first_ns) const;
-  void StartTaskClock(int signal);
   int64_t SystemTime() const;
 
   pid_t tid_ = 0;
   int timer_ = kNoTimer;
   int wall_timer_ = kNoTimer;
-  void* task_clock_ = nullptr;  // A mapping, which keeps the event open without a descriptor.
+  void* task_clock_ = nullptr;
   int64_t period_ns_ = 0;
   int64_t accounted_ns_ = 0;  // The thread's CPU time that samples stand for so far.
   int64_t system_ns_ = 0;

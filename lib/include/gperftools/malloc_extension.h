@@ -48,7 +48,8 @@ class PERFTOOLS_DLL_DECL MallocExtension {
 
   virtual ~MallocExtension();
 
-  // These check and count blocks in the debug libraries. Elsewhere: true, and zeros.
+  // In the debug libraries these check blocks, and abort with a report if one is damaged; entry N
+  // of the histogram counts the blocks whose size has N bits. Elsewhere: true, and zeros.
   virtual bool VerifyAllMemory();
   virtual bool VerifyNewMemory(const void* pointer);
   virtual bool VerifyArrayNewMemory(const void* pointer);

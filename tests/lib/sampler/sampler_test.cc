@@ -124,5 +124,23 @@ TEST_CASE("wall-time signals never reach the program's sigwait", "[sampler][wall
   CHECK(Report(sandbox, "a.out prof").Seconds("main") > 0.15);
 }
 
+TEST_CASE("a thread that forks every millisecond is sampled", "[sampler]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    NOINLINE void between_forks(void) { burn(0.001); }
+    int main(void) {
+      for (int turn = 0; turn < 500; turn++) {
+        between_forks();
+        if (fork() == 0) raise(SIGKILL);
+        wait(NULL);
+      }
+    })",
+               "");
+  sandbox.Must("CPUPROFILE=prof ./a.out");
+  const Report report(sandbox, "a.out prof");
+  CHECK(report.Cum("main") > 0.8 * report.total);
+  CHECK(report.Cum("between_forks") > 0);
+}
+
 }  // namespace
 }  // namespace tally::test

@@ -94,5 +94,16 @@ TEST_CASE("an include from a later folder is found", "[layers]") {
   CHECK(check("lib/new/a.h", "<span>").status == 1);
 }
 
+TEST_CASE("a raw system call or a CPU's code outside lib/base is found", "[layers]") {
+  const Sandbox sandbox;
+  const std::string code = GENERATE("syscall(SYS_gettid);", "#ifdef __aarch64__");
+  sandbox.Write("code", code);
+  const auto check = [&](const std::string& file) {
+    return sandbox.Run("install -D code " + file + " && $TALLY_SOURCE/tools/check-layers " + file);
+  };
+  CHECK(check("lib/base/cpu_a.h").status == 0);
+  CHECK_THAT(check("lib/heap/a.cc").err, Contains("belongs in lib/base"));
+}
+
 }  // namespace
 }  // namespace tally::test

@@ -1,8 +1,10 @@
+#include <gperftools/malloc_extension.h>
 #include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <random>
 #include <thread>
 #include <vector>
@@ -96,4 +98,39 @@ SCENARIO(write_after_free) {
   if (argument[0] == '\0') return;
   free(Block(20 << 20));
   _exit(0);
+}
+
+// None of these frees the block, or reaches the check at exit.
+SCENARIO(verify_stomped) {
+  char* block = Block(24);
+  block[Opaque(24)] = 'x';
+  if (argument[0] == '\0') MallocExtension::instance()->VerifyAllMemory();
+  MallocExtension::instance()->VerifyMallocMemory(argument[0] != '\0' ? block : nullptr);
+  _exit(0);
+}
+
+SCENARIO(verify_other_family) {
+  MallocExtension::instance()->VerifyNewMemory(Block(24));
+  _exit(0);
+}
+
+SCENARIO(verify_whole) {
+  MallocExtension& heap = *MallocExtension::instance();
+  int blocks[2], histogram[2][kMallocHistogramSize];
+  size_t total[2];
+  heap.MallocMemoryStats(&blocks[0], &total[0], histogram[0]);
+  CHECK(heap.VerifyMallocMemory(Block(5000)) && heap.VerifyArrayNewMemory(new char[1 << 20]));
+  free(Block(77));
+  heap.MallocMemoryStats(&blocks[1], &total[1], histogram[1]);
+  CHECK(blocks[1] - blocks[0] == 2 && total[1] - total[0] == 5000 + (1 << 20));
+  CHECK(histogram[1][13] - histogram[0][13] == 1 && histogram[1][21] - histogram[0][21] == 1);
+
+  std::atomic<bool> done = false;
+  std::thread churn([&] {
+    for (size_t turn = 0; !done; ++turn)
+      free(Block(turn * 997 % 3000 * (turn % 50 == 0 ? 200 : 1)));
+  });
+  for (int turn = 0; turn < 100; ++turn) CHECK(heap.VerifyAllMemory());
+  done = true;
+  churn.join();
 }

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-namespace tally::alloc {
+namespace tally {
 
 // A value that has one writer at a time, and that other threads may read at any moment. It costs
 // no more than a plain variable and orders nothing.
@@ -23,4 +23,4 @@ class Relaxed {
   std::atomic<T> value_;
 };
 
-}  // namespace tally::alloc
+}  // namespace tally

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/pointer_set.h"
+#include "lib/base/region.h"
+#include "lib/format/cpu_profile.h"
+
+namespace tally {
+
+// Writes profile.proto: give it everything once, then Finish(). Async-signal-safe.
+class ProtoWriter {
+ public:
+  ProtoWriter(Buffer& out, const CpuProfileHeader& header);
+  ~ProtoWriter();
+
+  void Add(const TimeSample& sample);
+  void Add(const CallSample& sample);
+  void Add(const PathSample& sample);
+  void Add(const TimedSample& sample);
+  void AddLost(uint64_t count, std::string_view reason);
+
+  // Returns the size, or 0 if memory ran out.
+  size_t Finish();
+
+ private:
+  struct Location {
+    uintptr_t address;
+    uint64_t id;
+    bool written;
+  };
+  struct String {
+    std::string_view text;
+    uint64_t index;
+  };
+  struct Values {
+    uint64_t periods = 0;
+    uint64_t calls = 0;
+    uint64_t wall_ns = 0;
+    uint64_t timed = 0;
+    uint64_t elapsed_ns = 0;
+    uint64_t path_calls = 0;
+  };
+
+  uint64_t IndexOf(std::string_view text);
+  uint64_t LocationOf(uintptr_t address);
+  void AddValueType(int field, std::string_view type, std::string_view unit);
+  void AddLabel(std::string_view key, std::string_view text);
+  void AddLabel(std::string_view key, uint64_t number);
+  void EndSample(const Values& values, std::string_view thread);
+  void AddRows();
+  void AddMappingsAndLocations();
+
+  Buffer& out_;
+  const CpuProfileHeader& header_;
+  Buffer message_;  // The message being put together.
+  Buffer part_;     // A message or packed list within it.
+  Region region_;
+  PointerSet<Location> locations_;
+  PointerSet<String> strings_;
+  bool failed_ = false;
+};
+
+}  // namespace tally
