@@ -3,13 +3,17 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
+#include "tools/pprof/base/process.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/symbols/elf_file.h"
-#include "tools/tallyprof/descriptor.h"
 
 namespace tally::launcher {
 namespace {
@@ -42,16 +46,9 @@ bool ShouldPassOn(const siginfo_t& info, pid_t command) {
 
 }  // namespace
 
-std::vector<char*> ArgumentVector(const std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
-  return pointers;
-}
-
 std::string FindProgram(const std::string& name) {
   if (pprof::Contains(name, "/")) return name;
-  const char* folders = std::getenv("PATH");
-  for (std::string path : pprof::Split(folders != nullptr ? folders : "", ':')) {
+  for (std::string path : pprof::Split(pprof::Variable("PATH"), ':')) {
     if (access(path.append("/").append(name).c_str(), X_OK) == 0) return path;
   }
   return "";
@@ -73,7 +70,7 @@ pid_t StartCommand(const std::vector<std::string>& words, const Variables& varia
   const auto given_child_action = std::signal(SIGCHLD, SIG_DFL);
 
   int ends[2] = {-1, -1};  // A failed exec sends its errno; a good one closes the pipe.
-  const Descriptor failure(pipe2(ends, O_CLOEXEC) == 0 ? ends[0] : -1, "make a pipe");
+  const pprof::Descriptor failure(pipe2(ends, O_CLOEXEC) == 0 ? ends[0] : -1, "make a pipe");
   const pid_t command = fork();
   if (command < 0) pprof::Fail("cannot start a process: {}", std::strerror(errno));
   if (command == 0) {
@@ -82,7 +79,7 @@ pid_t StartCommand(const std::vector<std::string>& words, const Variables& varia
     }
     std::signal(SIGCHLD, given_child_action);
     pthread_sigmask(SIG_SETMASK, &given_mask, nullptr);
-    execvp(words.front().c_str(), ArgumentVector(words).data());
+    execvp(words.front().c_str(), pprof::ArgumentVector(words).data());
     _exit(write(ends[1], &errno, sizeof errno) > 0 ? 0 : kCannotRun);
   }
   close(ends[1]);

@@ -1,4 +1,8 @@
 // Runs the user's command, and stands in for it towards whoever started the launcher.
+//
+// It is started by fork and exec, not as helpers are (tools/pprof/base/process.h): posix_spawn can
+// neither hand on an ignored SIGCHLD that the launcher has had to reset, nor run a script that
+// lacks its #! line.
 #pragma once
 
 #include <sys/types.h>
@@ -12,9 +16,6 @@ namespace tally::launcher {
 
 // Changes to the environment. A variable without a value is removed.
 using Variables = std::map<std::string, std::optional<std::string>>;
-
-// For exec: pointers into `words`, and a null.
-std::vector<char*> ArgumentVector(const std::vector<std::string>& words);
 
 // The file that the shell would run for `name`; empty if there is none.
 std::string FindProgram(const std::string& name);

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <future>
 
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/tallyprof/installation.h"
 
@@ -150,10 +151,10 @@ std::string Endpoint::NameAddresses(Process& process, const std::string& body) {
 
 std::string Endpoint::ToProto(const std::vector<std::string>& profiles) {
   const std::lock_guard guard(symbolizing_);
-  std::vector<MemoryFile> files;
+  std::vector<pprof::MemoryFile> files;
   std::vector<std::string> arguments = {"--proto"};
   for (const std::string& profile : profiles)
-    arguments.push_back(files.emplace_back(profile).path());
+    arguments.push_back(files.emplace_back(profile).Path());
   return RunPprof(std::move(arguments)).report;
 }
 

@@ -7,8 +7,10 @@
 #include <condition_variable>
 #include <list>
 
-#include "tools/pprof/profile/strings.h"
-#include "tools/tallyprof/descriptor.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
+#include "tools/pprof/base/hosts.h"
+#include "tools/pprof/base/strings.h"
 
 namespace tally::launcher {
 namespace {
@@ -71,7 +73,7 @@ class Connection : public httplib::Stream {
     return left > 0ms && poll(&wait, 1, static_cast<int>(left.count())) > 0;
   }
 
-  Descriptor socket_;
+  pprof::Descriptor socket_;
   size_t allowance_ = kMaxHeadBytes;
   Clock::time_point deadline_ = Clock::now() + kTimeToAsk;
 };
@@ -83,13 +85,6 @@ bool IsSameSecret(std::string_view given, std::string_view secret) {
   size_t difference = given.size() ^ secret.size();
   for (size_t i = 0; i < given.size(); ++i) difference |= given[i] ^ secret[i % secret.size()];
   return difference == 0;
-}
-
-std::string HostOf(const httplib::Request& request) {
-  const std::string header = request.get_header_value("Host");
-  std::string_view rest = header;
-  const char end = pprof::Consume(rest, "[") ? ']' : ':';
-  return std::string(pprof::TakeUntil(rest, end));
 }
 
 void Send(HttpReply reply, httplib::Response& response) {
@@ -108,19 +103,8 @@ class HttpServer::Implementation : httplib::Server {
  public:
   Implementation(const Listen& listen, HttpServer::Handler handler)
       : listen_(listen), handler_(std::move(handler)) {
-    // The default, SO_REUSEPORT, would let two launchers share a port unnoticed.
-    set_socket_options([](int socket) {
-      const int on = 1;
-      setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-      fcntl(socket, F_SETFD, FD_CLOEXEC);
-    });
-    errno = EADDRNOTAVAIL;
-    const int port = listen.port == 0                         ? bind_to_any_port(listen.host)
-                     : bind_to_port(listen.host, listen.port) ? listen.port
-                                                              : -1;
-    if (port < 0) pprof::Fail("cannot listen on {}: {}", url(), std::strerror(errno));
-    listen_.port = port;
-    ::listen(svr_sock_, SOMAXCONN);
+    listen_.port = pprof::Bind(*this, listen.host, listen.port);
+    ::listen(svr_sock_, SOMAXCONN);  // The library's backlog is a handful.
 
     set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
       if (const auto refusal = Refuse(request)) {
@@ -137,11 +121,7 @@ class HttpServer::Implementation : httplib::Server {
                 const httplib::ContentReader& read) { Send(Receive(request, read), response); });
   }
 
-  std::string url() const {
-    const bool is_v6 = pprof::Contains(listen_.host, ":");
-    return fmt::format("http://{}:{}", is_v6 ? "[" + listen_.host + "]" : listen_.host,
-                       listen_.port);
-  }
+  std::string url() const { return pprof::HttpUrl(listen_.host, listen_.port); }
 
   [[noreturn]] void Serve() {
     while (true) {
@@ -213,7 +193,8 @@ class HttpServer::Implementation : httplib::Server {
           !IsSameSecret(pprof::Trim(rest), listen_.token)) {
         return HttpReply{401, "send the token, as `Authorization: Bearer TOKEN`\n"};
       }
-    } else if (request.has_header("Host") && !IsLoopback(HostOf(request))) {
+    } else if (request.has_header("Host") &&
+               !pprof::IsLoopback(pprof::SplitHostAndPort(request.get_header_value("Host")).host)) {
       // A web page could otherwise read the answers, by pointing a name of its own at loopback.
       return HttpReply{403, "without a token, only requests for localhost are answered\n"};
     }

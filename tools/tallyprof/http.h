@@ -1,4 +1,8 @@
 // An HTTP server that no client can hold up or make large.
+//
+// cpp-httplib parses requests and writes replies, but the connections are ours. Its own loop limits
+// neither the size of a request's head nor the time for all of it, lets idle clients take every
+// thread, and does not show a handler that its client has gone.
 #pragma once
 
 #include <functional>

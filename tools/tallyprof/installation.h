@@ -6,8 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/tallyprof/descriptor.h"
-
 namespace tally::launcher {
 
 // Fails if that library is not installed.
@@ -15,16 +13,6 @@ std::filesystem::path FindLibrary(std::string_view soname);
 bool HasLibrary(std::string_view soname);
 
 std::filesystem::path PprofPath();
-
-// A file in memory that other processes of this user can open by its path.
-class MemoryFile {
- public:
-  explicit MemoryFile(std::string_view content = {});
-  std::string path() const;
-
- private:
-  Descriptor descriptor_;
-};
 
 struct PprofOutput {
   std::string report;

@@ -1,7 +1,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/tallyprof/command.h"
 #include "tools/tallyprof/endpoint.h"
 #include "tools/tallyprof/installation.h"
@@ -25,8 +26,8 @@ std::string_view LibraryFor(const Options& options) {
 }
 
 void Prepend(Variables& variables, const char* name, const std::string& entry) {
-  const char* rest = std::getenv(name);
-  variables[name] = rest != nullptr && *rest != '\0' ? entry + ':' + rest : entry;
+  const std::string_view rest = pprof::Variable(name);
+  variables[name] = rest.empty() ? entry : fmt::format("{}:{}", entry, rest);
 }
 
 void Preload(Variables& variables, const std::filesystem::path& library) {

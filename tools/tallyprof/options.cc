@@ -1,14 +1,14 @@
 #include "tools/tallyprof/options.h"
 
-#include <arpa/inet.h>
 #include <getopt.h>
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
-#include "tools/pprof/read/read.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
+#include "tools/pprof/base/hosts.h"
+#include "tools/pprof/base/strings.h"
 
 namespace tally::launcher {
 namespace {
@@ -51,23 +51,20 @@ constexpr option kOptions[] = {
 
 Listen ParseAddress(std::string_view given) {
   const std::string_view text = pprof::Trim(given);
-  const size_t colon = text.rfind(':');
-  const auto port = pprof::Parse<uint16_t>(text.substr(colon + 1));
-  std::string_view host = colon == std::string_view::npos ? "" : text.substr(0, colon);
-  const bool has_brackets = host.starts_with('[') && host.ends_with(']');
-  if (has_brackets) host = host.substr(1, host.size() - 2);
-  if (!port || (!has_brackets && pprof::Contains(host, ":"))) {
+  const auto [host, port] =
+      pprof::Contains(text, ":") ? pprof::SplitHostAndPort(text) : pprof::HostAndPort{"", text};
+  const auto number = pprof::Parse<uint16_t>(port);
+  if (!number) {
     Fail("--listen={} is not PORT, HOST:PORT or [IPV6]:PORT, with a port up to 65535", given);
   }
-  const std::string name = pprof::Lower(host);
-  return {name.empty() || name == "localhost" ? "127.0.0.1" : name, *port, ""};
+  return {host.empty() || host == "localhost" ? std::string(pprof::kLoopback) : host, *number, ""};
 }
 
 std::string ReadToken(const char* file) {
-  const char* variable = std::getenv(kTokenVariable);
-  const std::string text = file != nullptr ? pprof::ReadFile(file) : variable ? variable : "";
+  const std::string text =
+      file != nullptr ? pprof::ReadFile(file) : std::string(pprof::Variable(kTokenVariable));
   std::string_view token = text;
-  pprof::Consume(token, "\xEF\xBB\xBF");
+  pprof::Consume(token, pprof::kByteOrderMark);
   token = pprof::Trim(token);
   if (file != nullptr && token.empty()) Fail("{} holds no token", file);
   if (token.size() > kLongestToken ||
@@ -81,7 +78,7 @@ std::string ReadToken(const char* file) {
 void CheckListen(Options& options, const char* token_file) {
   Listen& listen = *options.listen;
   listen.token = ReadToken(token_file);
-  if (listen.token.empty() && !IsLoopback(listen.host)) {
+  if (listen.token.empty() && !pprof::IsLoopback(listen.host)) {
     Fail("{} is not loopback, so clients must send a token: give --token_file=FILE or set {}",
          listen.host, kTokenVariable);
   }
@@ -141,14 +138,6 @@ Options ParseCommandLine(int count, char** arguments) {
     options.output = DefaultOutput(options);
   }
   return options;
-}
-
-bool IsLoopback(const std::string& host) {
-  in_addr v4;
-  in6_addr v6;
-  if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
-  if (inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
-  return pprof::Lower(host) == "localhost";
 }
 
 }  // namespace tally::launcher

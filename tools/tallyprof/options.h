@@ -28,7 +28,4 @@ struct Options {
 // Exits after --help or --version.
 Options ParseCommandLine(int count, char** arguments);
 
-// Whether `host` is "localhost" or a loopback address. Names are never looked up.
-bool IsLoopback(const std::string& host);
-
 }  // namespace tally::launcher

@@ -3,13 +3,15 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <random>
 #include <thread>
 
-#include "tools/pprof/profile/limits.h"
-#include "tools/pprof/read/read.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
 
 namespace tally::launcher {
 namespace {
@@ -54,7 +56,7 @@ class Process::Pipe {
       poll(waits, std::size(waits), std::max(static_cast<int>(left.count()), 0));
       char block[1 << 16];
       for (ssize_t size; (size = read(end_.get(), block, sizeof block)) > 0;) {
-        if (bytes_.size() <= pprof::kMaxProfileBytes) bytes_.append(block, size);
+        if (bytes_.size() <= pprof::kMaxFileBytes) bytes_.append(block, size);
       }
       if (waits[0].revents != 0 || waits[1].revents != 0) return true;
     }
@@ -63,7 +65,7 @@ class Process::Pipe {
 
  private:
   // For writing too, so that it never reads as ended.
-  Descriptor Open() {
+  pprof::Descriptor Open() {
     const std::string action = "make a pipe in " + fs::path(path_).parent_path().string();
     if (mkdtemp(path_.data()) == nullptr || chmod(path_.c_str(), 0711) != 0) return {-1, action};
     path_ += '/' + RandomWord();
@@ -72,11 +74,11 @@ class Process::Pipe {
   }
 
   std::string path_;
-  const Descriptor end_;
+  const pprof::Descriptor end_;
   std::string bytes_;
 };
 
-Process::Process(Descriptor connection) : connection_(std::move(connection)) {
+Process::Process(pprof::Descriptor connection) : connection_(std::move(connection)) {
   ucred peer = {};
   socklen_t size = sizeof peer;
   getsockopt(connection_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
@@ -171,7 +173,7 @@ ProcessList Processes::List() {
   return processes_;
 }
 
-void Processes::Admit(Descriptor connection) {
+void Processes::Admit(pprof::Descriptor connection) {
   pollfd greeting = {connection.get(), POLLIN, 0};
   std::string secret(channel::kWordSize, '\0');
   if (poll(&greeting, 1, 100) > 0) recv(connection.get(), secret.data(), secret.size(), 0);

@@ -5,11 +5,12 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "lib/profiler/channel.h"
-#include "tools/tallyprof/descriptor.h"
+#include "tools/pprof/base/files.h"
 
 namespace tally::launcher {
 
@@ -22,7 +23,7 @@ struct Refusal : std::runtime_error {
 // One process of the command, until it ends or calls exec. Its answers are empty after that.
 class Process {
  public:
-  explicit Process(Descriptor connection);
+  explicit Process(pprof::Descriptor connection);
 
   pid_t pid() const { return pid_; }
   bool IsConnected() const;
@@ -39,7 +40,7 @@ class Process {
   class Pipe;
   void Ask(channel::Request request, Pipe& pipe);
 
-  const Descriptor connection_;
+  const pprof::Descriptor connection_;
   pid_t pid_ = 0;
   std::mutex asking_;
 };
@@ -60,12 +61,12 @@ class Processes {
   ProcessList List();
 
  private:
-  void Admit(Descriptor connection);
+  void Admit(pprof::Descriptor connection);
   void ForgetEnded();
 
   const std::string name_;
   const std::string secret_;
-  const Descriptor listener_;
+  const pprof::Descriptor listener_;
   std::mutex mutex_;
   std::condition_variable admitted_;
   ProcessList processes_;

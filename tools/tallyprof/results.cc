@@ -2,11 +2,15 @@
 
 #include <re2/re2.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/read/read.h"
 #include "tools/tallyprof/installation.h"
 
@@ -15,6 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using pprof::Fail;
+using pprof::ShellWord;
 
 constexpr size_t kReportLines = 16;
 
@@ -22,12 +27,6 @@ constexpr size_t kReportLines = 16;
 constexpr std::string_view kProcessSuffix = R"((\.(rank|slurmid)-\d+)?(_\d+)*)";
 
 fs::path FolderOf(const fs::path& file) { return fs::absolute(file).parent_path(); }
-
-std::string ShellWord(std::string text) {
-  if (RE2::FullMatch(text, R"([\w./+,=@-]+)")) return text;
-  RE2::GlobalReplace(&text, "'", R"('\\'')");
-  return pprof::Printable("'" + text + "'");
-}
 
 // As an argument that pprof cannot take for an option or a server.
 std::string AsArgument(const fs::path& file) {
@@ -39,7 +38,8 @@ std::string AsArgument(const fs::path& file) {
 // Our pprof by its plain name, unless the shell would find another or none.
 std::string PprofCommand() {
   std::error_code none;
-  return fs::equivalent(FindProgram("pprof"), PprofPath(), none) ? "pprof" : ShellWord(PprofPath());
+  return fs::equivalent(FindProgram("pprof"), PprofPath(), none) ? "pprof"
+                                                                 : ShellWord(PprofPath().string());
 }
 
 void Suggest(std::string_view purpose, std::string_view flags, const fs::path& file) {
@@ -53,8 +53,7 @@ struct Selection {
   size_t found;
 };
 
-// A sum keeps only the values that all have, so a shell's profile would take away a program's
-// calls.
+// A sum keeps only the values that all have, so a shell would take away a program's calls.
 Selection Select(const std::vector<std::string>& files) {
   if (files.size() < 2) return {files, files.size()};
   struct Candidate {
@@ -65,10 +64,7 @@ Selection Select(const std::vector<std::string>& files) {
   for (const std::string& file : files) {
     try {
       const pprof::Profile profile = pprof::ReadProfile(pprof::ReadFile(file), file);
-      double total = 0;
-      for (size_t i = 0; i < profile.samples.size(); ++i) {
-        total += static_cast<double>(profile.Value(i, profile.default_type));
-      }
+      const double total = profile.Total(profile.default_type);
       by_size.insert({{total, profile.samples.size()}, {file, profile.types}});
     } catch (const pprof::Error& error) {
       fmt::print(stderr, "tallyprof: {}\n", error.what());
@@ -101,7 +97,7 @@ void PrintTop(std::string title, std::vector<std::string> arguments, const Selec
   fmt::print(stderr, "To see more{}:\n", found > 1 ? " of the largest" : "");
 }
 
-void FailForLackOfProfile() {
+[[noreturn]] void FailForLackOfProfile() {
   Fail(
       "no profile was written: a static or setuid program cannot be given a library, and one "
       "that is killed outright writes nothing");
@@ -130,8 +126,8 @@ Results::Results(const Options& options)
 // The paths are absolute, since the command may change its folder before it starts another.
 void Results::AddVariables(Variables& variables) const {
   if (mode_ == Mode::kLeaks) {
-    const char* chosen = std::getenv("HEAPCHECK");
-    variables["HEAPCHECK"] = chosen != nullptr && *chosen != '\0' ? chosen : "normal";
+    const std::string_view chosen = pprof::Variable("HEAPCHECK");
+    variables["HEAPCHECK"] = chosen.empty() ? "normal" : chosen;
     variables["HEAP_CHECK_DUMP_DIRECTORY"] = fs::absolute(leak_folder_);
     variables["PPROF_PATH"] = PprofPath();
   } else {

@@ -80,7 +80,11 @@ TEST_CASE("input past the limits is refused within little memory", "[pprof][cli]
   sandbox.Must(
       "truncate -s 2G large; head -c 16M /dev/zero | gzip >part; for i in {1..70}; do cat part; "
       "done >bomb");
-  const std::string limited = "ulimit -v 200000; pprof ";
+  // AddressSanitizer reserves terabytes of addresses, so it has to keep the limit itself.
+  const std::string limited =
+      std::getenv("TALLY_SANITIZED") != nullptr
+          ? "ASAN_OPTIONS=hard_rss_limit_mb=200:max_allocation_size_mb=200 pprof "
+          : "ulimit -v 200000; pprof ";
   CHECK_THAT(Refusal(sandbox, limited + "deep"), Contains("more than 1048576 frames"));
   CHECK_THAT(Refusal(sandbox, limited + "huge-values"), Contains("add up to 2^62"));
   CHECK_THAT(Refusal(sandbox, limited + "large"), Contains("limit of 1024 MiB"));

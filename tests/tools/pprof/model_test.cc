@@ -5,7 +5,8 @@
 #include <cmath>
 
 #include "tests/tools/pprof/fixtures.h"
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
 #include "tools/pprof/profile/merge.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/read/read.h"
@@ -151,8 +152,21 @@ TEST_CASE("short names", "[pprof][model]") {
       {"_ZThn8_N1A1fEv", "non-virtual thunk to A::f"},
       {"std::vector<int> ns::make<(1)<(2), void (*)(int)>(int) const", "ns::make"},
       {"_Znot_mangled", "_Znot_mangled"},
+      {"(anonymous namespace)::A::operator+=(int)", "A::operator+="},
+      {"f(int) [clone .cold]", "f"},
+      {"A::f() const::{lambda(int)#1}::g[abi:cxx11](char) &&", "A::f::{lambda#1}::g"},
+      {"non-virtual thunk to A::f()", "non-virtual thunk to A::f"},
+      {"größe::f(int)", "größe::f"},
+      {"_Z4spinl@plt", "spin@plt"},
   }));
   CHECK(FunctionNamed(symbol).name == name);
+}
+
+TEST_CASE("a name that is not C++ stays as it is", "[pprof][model]") {
+  const std::string symbol =
+      GENERATE("</script>\"; $(id)", "my function (copy)", "-[View draw:](2)", "a::b; c", "a::b<c",
+               "<T as core::Drop>::drop", "(x)", "f(x))", "_Z a; b(c)", "a b@plt");
+  CHECK(FunctionNamed(symbol).name == symbol);
 }
 
 TEST_CASE("names of any length are demangled, but never without bound", "[pprof][model]") {

@@ -66,6 +66,37 @@ TEST_CASE("filters choose stacks and frames, and leave counts whole", "[pprof][r
   CHECK(from_left.Cum("main") == 0);
 }
 
+TEST_CASE("a filter on paths puts no calls on the wrong call site", "[pprof][reports]") {
+  const Sandbox sandbox;
+  sandbox.Write("sites.c", R"(static inline __attribute__((always_inline)) void Leaf(void) {}
+    void Middle(int times) {
+      Leaf();
+      while (times-- > 0) Leaf();
+    }
+    void Kept(void) { Middle(2); }
+    void Other(void) { Middle(5); }
+    int main(void) { Kept(); Other(); })");
+  sandbox.Must(
+      "gcc -g -finstrument-functions sites.c -lprofiler && "
+      "CPUPROFILE=prof CPUPROFILE_CONTEXTS=1 ./a.out");
+  const auto sites = [&](const std::string& filter) {
+    std::map<std::string, int64_t> calls;
+    for (const auto& edge : Report(sandbox, "--show_addresses prof " + filter).edges) {
+      if (edge.callee.starts_with("Leaf") && edge.calls) calls[edge.caller] = *edge.calls;
+    }
+    return calls;
+  };
+  const auto all = sites("");
+  REQUIRE(all.size() == 2);
+  CHECK(sites("--focus=Middle") == all);
+
+  // Paths cannot tell how a part divides, so it goes to the function's own address.
+  const auto part = sites("--focus=Kept");
+  REQUIRE(part.size() == 1);
+  CHECK(part.begin()->second == 3);
+  CHECK_FALSE(all.contains(part.begin()->first));
+}
+
 TEST_CASE("threads are listed and selected by name", "[pprof][reports]") {
   CHECK(Finds(Pprof("--threads counted.prof"),
               R"(ms +[.\d]+% +1007  counted\n.*ms +[.\d]+% +2  worker$)"));
@@ -201,6 +232,17 @@ TEST_CASE("profiles are summed and compared by symbol", "[pprof][reports]") {
   CHECK_THAT(Refusal(Demo(), "pprof plain.prof plain.heap"), Contains("cannot combine"));
 }
 
+TEST_CASE("a sum that loses the calls names the file that has none", "[pprof][reports]") {
+  const std::string files =
+      GENERATE("counted.prof plain.prof", "plain.prof counted.prof twice.prof",
+               "--base=plain.prof counted.prof");
+  const Result result = Demo().Run("pprof --json " + files);
+  CHECK_THAT(result.out, Contains(R"("total_calls":null)"));
+  CHECK(Finds(result.err,
+              "^pprof: plain.prof has no calls, so those of the other profiles are left out$"));
+  CHECK_THAT(Demo().Run("pprof counted.prof twice.prof").err, !Contains("left out"));
+}
+
 TEST_CASE("the gate passes equal runs and catches growth, across a rebuild", "[pprof][reports]") {
   const Sandbox sandbox;
   sandbox.Write("old.c", R"(
@@ -232,6 +274,7 @@ TEST_CASE("heap profiles have four values and no allocator frames", "[pprof][rep
   CHECK(Finds(Pprof("--text plain plain.heap"), R"(\ATotal: 3.\d MB\n     3.0 .* Left$)"));
   CHECK(Finds(Pprof("--text --show_bytes --lines plain.heap"),
               R"(^ +400 .* Right /\S+/demo.cc:23$)"));
+  CHECK(Finds(Pprof("--text --stacks plain.heap"), R"(^400 {6}\(\w{16}\) \S+:23:Right$)"));
   CHECK(Report(Demo(), "--inuse_objects plain.heap").Flat("Right") == 1);
   CHECK(Report(Demo(), "--alloc_objects plain.heap").Flat("Right") == 2);
   CHECK(Report(Demo(), "--alloc_space plain.heap").Flat("Right") == 800);

@@ -136,6 +136,7 @@ TEST_CASE("with fast counts, an edge has a count only if all of it is known", "[
   CHECK(RowCounts(report, "__cyg_profile_func_enter").empty());
   CHECK(report.Calls("Inlines", "Work") == 1);
   CHECK(report.Calls("", "Work") == 2);
+  CHECK(Report(sandbox, "--sample_index=calls prof").Calls("Inlines", "Work") == 1);
   const std::string peek = sandbox.Must("pprof --peek=Work prof");
   CHECK(Finds(peek, R"( unknown +- \|   Both$)"));
   CHECK_THAT(peek, Contains("The caller of 4 calls is unknown"));

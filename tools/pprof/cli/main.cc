@@ -1,10 +1,8 @@
-
-
 #include <new>
 
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/cli/outputs.h"
 #include "tools/pprof/cli/session.h"
-#include "tools/pprof/profile/error.h"
 
 int main(int argc, char** argv) {
   using namespace tally::pprof;

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <map>
 
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/cli/outputs.h"
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {

@@ -1,4 +1,7 @@
 // The command line. The prompt sets the same options by the same names.
+//
+// getopt_long_only cannot take the command lines of gperftools' pprof: it knows neither names in
+// any case nor --noNAME, and each new option would make some old script's prefix ambiguous.
 #pragma once
 
 #include <optional>

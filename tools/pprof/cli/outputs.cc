@@ -2,18 +2,15 @@
 
 #include <unistd.h>
 
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
+#include "tools/pprof/base/process.h"
 #include "tools/pprof/cli/prompt.h"
 #include "tools/pprof/cli/session.h"
 #include "tools/pprof/cli/viewers.h"
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/strings.h"
-#include "tools/pprof/read/maps.h"
-#include "tools/pprof/read/read.h"
 #include "tools/pprof/report/latency.h"
-#include "tools/pprof/report/process.h"
 #include "tools/pprof/report/reports.h"
-#include "tools/pprof/symbols/symbolizer.h"
+#include "tools/pprof/symbols/address_list.h"
 #include "tools/pprof/web/page.h"
 #include "tools/pprof/web/server.h"
 
@@ -121,35 +118,11 @@ std::string WholeThreads(const View& view) { return TotalLine(view) + ThreadsRep
 
 std::string WholeText(const View& view) { return TotalLine(view) + TextReport(view); }
 
-// Reads mapping lines and addresses from standard input. With --lines, each name has its place.
 int PrintSymbols(Session& session) {
-  if (session.options.arguments.size() != 1) Fail("--symbols needs one argument, the program");
-  const std::string input = ReadFile("-");
-  Profile profile;
-  AddressTable table(profile);
-  for (std::string_view rest = input; !rest.empty();) {
-    const std::string_view line = Trim(TakeLine(rest));
-    if (!line.starts_with("0x")) continue;
-    const Index location = table.LocationOf(ParseHex(line).value_or(0));
-    profile.AddSample({&location, 1}, {});
-  }
-  table.ReadMaps(input);
-  const bool has_lines = session.options.report.granularity == Granularity::kLines;
-  Symbolize(profile, session.binaries,
-            {.program = session.options.arguments.front(), .lines = has_lines});
-  std::string out;
-  for (const Index location : profile.stacks) {
-    // gperftools sends return addresses as they are, so what is inlined there may be the next call.
-    const std::vector<Line>& lines = profile.locations[location].lines;
-    const Line& line = has_lines ? lines.front() : lines.back();
-    const std::string& name = profile.functions[line.function].name;
-    out += name.starts_with("0x") ? "??" : Printable(name);
-    if (has_lines && line.line != 0) {
-      out += fmt::format(" {}:{}", Printable(profile.files[line.file]), line.line);
-    }
-    out += '\n';
-  }
-  session.Write(out);
+  const Options& options = session.options;
+  if (options.arguments.size() != 1) Fail("--symbols needs one argument, the program");
+  session.Write(NameAddresses(ReadFile("-"), options.arguments.front(), session.binaries,
+                              options.report.granularity == Granularity::kLines));
   return 0;
 }
 

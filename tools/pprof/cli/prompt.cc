@@ -8,10 +8,10 @@
 #include <cstring>
 #include <iostream>
 
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/cli/outputs.h"
 #include "tools/pprof/cli/viewers.h"
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
 #include "tools/pprof/report/reports.h"
 
 namespace tally::pprof {

@@ -6,12 +6,12 @@
 
 #include <future>
 
-#include "tools/pprof/cli/session.h"
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/limits.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
+#include "tools/pprof/base/hosts.h"
+#include "tools/pprof/base/progress.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/progress.h"
-#include "tools/pprof/profile/strings.h"
 #include "tools/pprof/read/read.h"
 
 namespace tally::pprof {
@@ -28,9 +28,7 @@ class Server {
         timeout_(options.timeout.value_or(0) > 0 ? *options.timeout : kDefaultTimeout) {}
 
   std::string Url(const std::string& path) const {
-    const bool is_ipv6 = Contains(address_.host, ":");
-    return fmt::format("http://{}:{}{}", is_ipv6 ? "[" + address_.host + "]" : address_.host,
-                       address_.port, path);
+    return HttpUrl(address_.host, address_.port) + path;
   }
 
   // A POST if there is a body. Nothing if the server does not have the path. It may take
@@ -53,7 +51,7 @@ class Server {
     request.body = std::move(body);
     std::string content;
     request.content_receiver = [&](const char* data, size_t size, uint64_t, uint64_t) {
-      return content.append(data, size).size() <= kMaxProfileBytes;
+      return content.append(data, size).size() <= kMaxFileBytes;
     };
 
     // The client's own time-outs restart with every byte, so a slow server could hold it for ever.
@@ -67,8 +65,8 @@ class Server {
       Fail("{}: no complete answer within {} seconds", Url(path), allowed);
     }
     const httplib::Result result = reply.get();
-    if (content.size() > kMaxProfileBytes)
-      Fail("{}: the answer exceeds {} MiB", Url(path), kMaxProfileBytes >> 20);
+    if (content.size() > kMaxFileBytes)
+      Fail("{}: the answer exceeds {} MiB", Url(path), kMaxFileBytes >> 20);
     if (!result) {
       Fail("{}: {}", Url(path),
            result.error() == httplib::Error::Connection ? "cannot connect"
@@ -178,11 +176,9 @@ std::optional<Address> ParseAddress(const std::string& argument) {
   std::string_view rest = argument;
   const bool is_url = Lower(rest).starts_with("http://");
   if (is_url) rest.remove_prefix(std::string_view("http://").size());
-  std::string_view port = rest.substr(0, rest.find_first_of("/?"));
-  const std::string path(rest.substr(port.size()));
-  const bool is_bracketed = Consume(port, "[");
-  const std::string host(TakeUntil(port, is_bracketed ? ']' : ':'));
-  if (is_bracketed) Consume(port, ":");
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?"));
+  const std::string path(rest.substr(authority.size()));
+  const auto [host, port] = SplitHostAndPort(authority);
   const int number = is_url && port.empty() ? 80 : Parse<uint16_t>(port).value_or(0);
   const bool is_host = std::all_of(host.begin(), host.end(), [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == ':';

@@ -1,17 +1,19 @@
 #include "tools/pprof/cli/session.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/cli/outputs.h"
 #include "tools/pprof/cli/remote.h"
-#include "tools/pprof/profile/error.h"
 #include "tools/pprof/profile/merge.h"
-#include "tools/pprof/profile/strings.h"
 #include "tools/pprof/read/read.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/symbols/symbolizer.h"
@@ -38,18 +40,9 @@ bool NeedsLines(const Options& options) {
 }
 
 bool IsNewer(const std::string& path, const std::string& than) {
-  struct stat first {
-  }, second{};
-  return stat(path.c_str(), &first) == 0 && stat(than.c_str(), &second) == 0 &&
-         std::pair(first.st_mtim.tv_sec, first.st_mtim.tv_nsec) >
-             std::pair(second.st_mtim.tv_sec, second.st_mtim.tv_nsec);
-}
-
-void WriteAll(std::string_view content, FILE* file, std::string_view name) {
-  if (file == nullptr || std::fwrite(content.data(), 1, content.size(), file) != content.size() ||
-      std::fflush(file) != 0) {
-    Fail("cannot write {}: {}", name, std::strerror(errno));
-  }
+  std::error_code error;
+  const auto time = std::filesystem::last_write_time(path, error);
+  return !error && time > std::filesystem::last_write_time(than, error) && !error;
 }
 
 }  // namespace
@@ -75,6 +68,7 @@ Profile Session::Load(const std::string& source, const std::string& program, boo
     Warn("{} is newer than {}, which has no build id: if it was rebuilt, the names are wrong",
          binary, source);
   }
+  types_by_source_.emplace_back(source, profile.types);
   return profile;
 }
 
@@ -124,6 +118,7 @@ void Session::Announce() const {
     if (access(name.c_str(), F_OK) == 0)
       fmt::print(stderr, "Using local file {}.\n", Printable(name));
   }
+  WarnOfDroppedTypes();
   for (const std::string& comment : profile_->comments) {
     if (comment.starts_with("WARNING: ")) fmt::print(stderr, "{}\n", Printable(comment));
   }
@@ -131,8 +126,29 @@ void Session::Announce() const {
   if (const std::string hint = OverheadHint(*profile_); !hint.empty()) Warn("{}", hint);
 }
 
+// Names the first file that lacks each of them.
+void Session::WarnOfDroppedTypes() const {
+  std::vector<ValueType> remaining;
+  for (const auto& [source, types] : types_by_source_) {
+    for (const ValueType& type : types) {
+      if (std::ranges::count(remaining, type) == 0) remaining.push_back(type);
+    }
+  }
+  for (const auto& [source, types] : types_by_source_) {
+    std::vector<std::string> lacking;
+    for (auto type = remaining.begin(); type != remaining.end();) {
+      const bool is_lacking = std::ranges::count(types, *type) == 0;
+      if (is_lacking) lacking.push_back(type->name);
+      type = is_lacking ? remaining.erase(type) : type + 1;
+    }
+    if (lacking.empty()) continue;
+    Warn("{} has no {}, so those of the other profiles are left out", source,
+         Join(lacking, " or "));
+  }
+}
+
 void Session::Write(std::string_view report) const {
-  if (options.output_file.empty()) return WriteAll(report, stdout, "the report");
+  if (options.output_file.empty()) return WriteStandardOutput(report);
   WriteFile(options.output_file, report);
   fmt::print(stderr, "Wrote {}\n", Printable(options.output_file));
 }
@@ -145,11 +161,6 @@ void Session::WriteBinary(std::string_view report, std::string_view extension) c
   }
   WriteFile(path, report);
   fmt::print(stderr, "Wrote {}\n", path);
-}
-
-void WriteFile(const std::string& path, std::string_view content) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "wbe"), std::fclose);
-  WriteAll(content, file.get(), path);
 }
 
 }  // namespace tally::pprof

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "tools/pprof/cli/options.h"
 #include "tools/pprof/report/view.h"
@@ -31,10 +33,10 @@ class Session {
   Profile Load(const std::string& source, const std::string& program, bool is_base);
   // Only after all files are read, so that a failure is the only line on standard error.
   void Announce() const;
+  void WarnOfDroppedTypes() const;
 
   std::optional<Profile> profile_;
+  std::vector<std::pair<std::string, std::vector<ValueType>>> types_by_source_;
 };
-
-void WriteFile(const std::string& path, std::string_view content);
 
 }  // namespace tally::pprof

@@ -1,22 +1,16 @@
 #include "tools/pprof/cli/viewers.h"
 
-#include <unistd.h>
+#include <fcntl.h>
 
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
-#include "tools/pprof/report/process.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/files.h"
+#include "tools/pprof/base/process.h"
+#include "tools/pprof/base/strings.h"
 
 namespace tally::pprof {
 namespace {
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 bool HasDisplay() { return !Variable("DISPLAY").empty() || !Variable("WAYLAND_DISPLAY").empty(); }
 
@@ -35,11 +29,11 @@ bool OpenBrowser(const std::string& location) {
 void Show(const Session& session, std::string_view content, std::string_view extension,
           const std::string& viewer) {
   if (!session.options.output_file.empty()) return session.Write(content);
-  const std::string folder = Variable("TMPDIR");
+  const std::string_view folder = Variable("TMPDIR");
   std::string path = fmt::format("{}/pprof-XXXXXX.{}", folder.empty() ? "/tmp" : folder, extension);
-  const int descriptor = mkstemps(path.data(), static_cast<int>(extension.size()) + 1);
-  if (descriptor < 0) Fail("cannot write {}: {}", path, std::strerror(errno));
-  close(descriptor);
+  const std::string action = "write " + path;
+  const Descriptor created(
+      mkostemps(path.data(), static_cast<int>(extension.size()) + 1, O_CLOEXEC), action);
   WriteFile(path, content);
   fmt::print(stderr, "Wrote {}\n", Printable(path));
 

@@ -1,4 +1,4 @@
-// What pprof accepts. doc/pprof.md states these figures.
+// What a profile may hold. doc/pprof.md states these figures.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,6 @@
 
 namespace tally::pprof {
 
-constexpr size_t kMaxProfileBytes = size_t{1} << 30;  // After decompression.
 constexpr size_t kMaxStackDepth = size_t{1} << 20;
 constexpr size_t kMaxFrames = size_t{1} << 29;  // In all stacks, inlined ones included.
 constexpr size_t kMaxValueTypes = 64;

@@ -2,20 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 
 namespace tally::pprof {
 namespace {
-
-std::string TypeNames(const Profile& profile) {
-  std::vector<std::string> names;
-  names.reserve(profile.types.size());
-  for (const ValueType& type : profile.types) names.push_back(type.name);
-  return Join(names, ", ");
-}
 
 // Drops the types of `into` that `other` lacks. Returns where `other` has the remaining ones.
 std::vector<Index> AlignTypes(Profile& into, const Profile& other) {
@@ -31,11 +23,9 @@ std::vector<Index> AlignTypes(Profile& into, const Profile& other) {
     types.push_back(*match);
   }
   if (kept.empty()) {
-    Fail("cannot combine a profile of {} with one of {}", TypeNames(into), TypeNames(other));
+    Fail("cannot combine a profile of {} with one of {}", into.TypeNames(), other.TypeNames());
   }
-  if (kept.size() < std::max(into.types.size(), other.types.size())) {
-    Warn("one profile has {} and another {}: using only what both have", TypeNames(into),
-         TypeNames(other));
+  if (kept.size() < into.types.size()) {
     std::vector<int64_t> values;
     for (size_t sample = 0; sample < into.samples.size(); ++sample) {
       for (const Index type : kept) values.push_back(into.Value(sample, type));
@@ -119,12 +109,6 @@ Index AppendLocations(Profile& into, const Profile& other) {
   return first;
 }
 
-double Total(const Profile& profile, Index type) {
-  double total = 0;
-  for (size_t i = 0; i < profile.samples.size(); ++i) total += profile.Value(i, type);
-  return total;
-}
-
 }  // namespace
 
 void Merge(Profile& into, const Profile& other, MergeMode mode) {
@@ -164,9 +148,9 @@ void Merge(Profile& into, const Profile& other, MergeMode mode) {
 void Normalize(Profile& profile, const Profile& base) {
   for (Index type = 0; type < profile.types.size(); ++type) {
     const auto in_base = base.FindType(profile.types[type].name);
-    const double total = Total(profile, type);
+    const double total = profile.Total(type);
     if (!in_base || total == 0 || type == profile.CallsType()) continue;
-    const double factor = Total(base, *in_base) / total;
+    const double factor = base.Total(*in_base) / total;
     double owed = 0;  // Carries each rounding to the next sample, so that the totals agree.
     for (size_t i = type; i < profile.values.size(); i += profile.types.size()) {
       if (profile.values[i] == 0) continue;

@@ -10,7 +10,7 @@
 #define HAVE_DECL_BASENAME 1  // Or libiberty declares it, differently from glibc.
 #include <libiberty/demangle.h>
 
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/strings.h"
 
 namespace tally::pprof {
 namespace {
@@ -77,6 +77,34 @@ void SkipQualifiers(std::string_view& text) {
   while (Consume(text, " const") || Consume(text, " volatile") || Consume(text, " &&") ||
          Consume(text, " &")) {
   }
+}
+
+// Whether a demangler could have written `text`. Symbols may hold any character, and ShortName
+// would take such a one apart at random.
+bool IsDemangled(std::string_view text) {
+  if (!Contains(text, "::") && !text.ends_with(')')) return false;
+  Consume(text, "non-virtual ");
+  for (size_t at = 0; at < text.size();) {
+    const std::string_view before = text.substr(0, at), rest = text.substr(at);
+    const char c = rest.front();
+    if (OperatorLength(text, at) != 0 || rest.starts_with(" [clone ")) return true;
+    if (rest.starts_with(kAnonymous)) {
+      at += kAnonymous.size();
+    } else if (c == '<' || c == '(') {
+      if (at == 0 || (before.ends_with(' ') && !before.ends_with("decltype "))) return false;
+      at = SkipGroup(text, at);
+      if (text[at - 1] != (c == '<' ? '>' : ')')) return false;
+    } else if (IsWordCharacter(c) || (c & 0x80) != 0 || Contains(" :~*&{}#[]", {&c, 1})) {
+      ++at;
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::string NameOf(std::string_view symbol, const std::string& full_name) {
+  return full_name != symbol || IsDemangled(symbol) ? ShortName(full_name) : full_name;
 }
 
 struct DemanglerOutput {
@@ -190,16 +218,16 @@ std::string CollapseTemplates(std::string_view full_name, int depth) {
 Function FunctionNamed(std::string_view symbol) {
   Function function;
   if (symbol.ends_with("@plt") && symbol.size() > 4) {
-    const std::string target = Demangle(symbol.substr(0, symbol.size() - 4));
-    function.name = ShortName(target) + "@plt";
+    symbol.remove_suffix(4);
+    const std::string target = Demangle(symbol);
+    function.name = NameOf(symbol, target) + "@plt";
     function.full_name = target + "@plt";
     return function;
   }
   symbol = WithoutCloneSuffix(symbol);
   function.system_name = symbol;
   function.full_name = Demangle(symbol);
-  const bool is_cxx = IsMangled(symbol) || Contains(symbol, "::") || symbol.ends_with(')');
-  function.name = is_cxx ? ShortName(function.full_name) : function.full_name;
+  function.name = NameOf(symbol, function.full_name);
   if (IsDeletingDestructor(symbol)) function.full_name += kDeletingSuffix;
   return function;
 }

@@ -1,4 +1,7 @@
 // From linker symbols to the names that reports show.
+//
+// The demangler is libiberty's. __cxa_demangle is the same code without its options: it cannot
+// leave out the return type, refuses long names, and cannot be stopped when its output explodes.
 #pragma once
 
 #include <string>
@@ -29,6 +32,7 @@ std::string ShortName(std::string_view full_name, bool keep_templates = false);
 std::string CollapseTemplates(std::string_view full_name, int depth);
 
 // The names of the function that a linker symbol, or a name that is already demangled, stands for.
+// What is not C++ stays as it is.
 Function FunctionNamed(std::string_view symbol);
 
 // For an address that nothing names.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/profile/limits.h"
 
 namespace tally::pprof {
@@ -17,6 +17,18 @@ std::optional<Index> Profile::FindType(std::string_view name) const {
 std::optional<Index> Profile::CallsType() const {
   const auto type = FindType("calls");
   return type && types[*type].unit == "count" ? type : std::nullopt;
+}
+
+std::string Profile::TypeNames() const {
+  std::string names;
+  for (const ValueType& type : types) names += (names.empty() ? "" : ", ") + type.name;
+  return names;
+}
+
+double Profile::Total(Index type) const {
+  double total = 0;
+  for (size_t sample = 0; sample < samples.size(); ++sample) total += Value(sample, type);
+  return total;
 }
 
 bool Profile::IsHeap() const {

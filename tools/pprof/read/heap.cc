@@ -2,9 +2,9 @@
 #include <array>
 #include <cmath>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/limits.h"
-#include "tools/pprof/profile/strings.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/read/read.h"
 

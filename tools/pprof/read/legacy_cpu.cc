@@ -1,10 +1,10 @@
 // gperftools' binary CPU format, and the output of --raw, which wraps it.
 #include <cstring>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/limits.h"
 #include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/strings.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/read/read.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/limits.h"
-#include "tools/pprof/profile/strings.h"
 
 namespace tally::pprof {
 namespace {

@@ -3,11 +3,11 @@
 #include <array>
 #include <protozero/pbf_reader.hpp>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/limits.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/profile/proto_fields.h"
-#include "tools/pprof/profile/strings.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/read/read.h"
 

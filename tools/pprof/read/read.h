@@ -1,15 +1,11 @@
 // Reads a profile in any format. The result is not yet symbolized.
 #pragma once
 
-#include <string>
 #include <string_view>
 
 #include "tools/pprof/profile/profile.h"
 
 namespace tally::pprof {
-
-// The bytes of a file or pipe, up to kMaxProfileBytes. "-" is standard input.
-std::string ReadFile(const std::string& path);
 
 // Tells the format from the content, which may be gzipped. Errors begin with `name`.
 Profile ReadProfile(std::string_view bytes, std::string_view name);

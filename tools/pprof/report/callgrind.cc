@@ -7,7 +7,7 @@
 #include <map>
 #include <tuple>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/report/graph.h"
 #include "tools/pprof/report/reports.h"
 
@@ -130,8 +130,7 @@ class CallgrindWriter {
     }
   }
 
-  // Frames that are not instrumented are left out above those that are, as the counts pass over
-  // them.
+  // Uninstrumented frames are left out above instrumented ones, as the counts pass over them.
   void AddStack(const Stack& stack) {
     if (stack.frames.empty()) return;
     Index callee = graph_.node_of[stack.frames.front()];

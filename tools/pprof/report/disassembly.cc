@@ -1,13 +1,15 @@
 // --disasm and --weblist
+#include <unistd.h>
+
 #include <algorithm>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/process.h"
+#include "tools/pprof/base/progress.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/progress.h"
-#include "tools/pprof/profile/strings.h"
-#include "tools/pprof/report/process.h"
+#include "tools/pprof/report/annotation.h"
 #include "tools/pprof/report/reports.h"
-#include "tools/pprof/report/source.h"
 #include "tools/pprof/report/units.h"
 #include "tools/pprof/symbols/binaries.h"
 #include "tools/pprof/symbols/module.h"
@@ -29,6 +31,16 @@ std::string WithShortName(std::string_view text) {
   const size_t end = std::min(text.find_first_of("+@>", open), text.size());
   std::string name = FunctionNamed(text.substr(open + 1, end - open - 1)).name;
   return Printable(fmt::format("{}{}{}", text.substr(0, open + 1), name, text.substr(end)));
+}
+
+// Where `tool` is, by --tools or $PPROF_TOOLS: PREFIX,... or TOOL:PATH,... Else just its name.
+std::string ToolPath(const std::string& tool, std::string_view tools_option) {
+  if (tools_option.empty()) tools_option = Variable("PPROF_TOOLS");
+  for (const std::string& entry : Split(tools_option, ',')) {
+    if (std::string_view path = entry; Consume(path, tool + ":")) return std::string(path);
+    if (access((entry + tool).c_str(), X_OK) == 0) return entry + tool;
+  }
+  return tool;
 }
 
 std::vector<Instruction> RunObjdump(Module& module, AddressRange range,

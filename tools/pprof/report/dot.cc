@@ -3,8 +3,8 @@
 #include <cmath>
 #include <map>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/graph.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"

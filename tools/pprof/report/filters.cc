@@ -4,8 +4,8 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {

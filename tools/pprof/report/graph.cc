@@ -15,6 +15,7 @@ class Graph::EdgeTable {
   struct Evidence {
     const Stack* last_stack = nullptr;
     bool is_sampled_directly = false;
+    bool is_sampled_out_of_line = false;
   };
 
   explicit EdgeTable(std::vector<Edge>& edges) : edges_(edges) {}
@@ -134,7 +135,11 @@ void Graph::AddStacks(EdgeTable& table) {
         const Index edge = table.FindOrAdd(caller, callee);
         table.Charge(edge, stack, is_selected);
         table.evidence[edge].is_sampled_directly = true;
-        edges[edge].is_inlined &= view.frames[frame].is_inlined;
+        const Frame& place = view.frames[frame];
+        edges[edge].is_inlined &= place.is_inlined;
+        // The frames of counted calls are whole functions, inlined or not.
+        table.evidence[edge].is_sampled_out_of_line |=
+            !place.is_inlined && !view.profile.locations[place.location].is_function;
       }
       // The hooks see only instrumented functions, so their edges pass over the others.
       if (node.calls && (caller != instrumented_caller || caller == kNone)) {
@@ -153,9 +158,11 @@ void Graph::AddStacks(EdgeTable& table) {
   for (Index index = 0; index < edges.size(); ++index) {
     Edge& edge = edges[index];
     const bool is_direct = table.evidence[index].is_sampled_directly;
-    // Some of the calls that have no caller were made here, out of line.
-    if (is_direct && !edge.is_inlined && nodes[edge.callee].calls_from_unknown != 0)
+    // Some of the calls that have no caller may have been made here, so the count may be a part.
+    if (table.evidence[index].is_sampled_out_of_line &&
+        nodes[edge.callee].calls_from_unknown != 0) {
       edge.calls.reset();
+    }
     edge.is_inlined &= is_direct;
     edge.is_indirect = !is_direct && edge.whole_cum != 0 && edge.caller != kNone;
   }

@@ -1,7 +1,7 @@
 // --max_call_growth
 #include <algorithm>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/report/graph.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/report/graph.h"
 #include "tools/pprof/report/units.h"
 

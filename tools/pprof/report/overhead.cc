@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <map>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/graph.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
@@ -48,16 +48,6 @@ std::optional<Exclusion> ExclusionFor(const Called& called) {
   if (Contains(name, "{") || name.starts_with("0x") || name == "main") return std::nullopt;
   if (Contains(called.function->full_name, ">::")) name.remove_prefix(name.rfind("::") + 2);
   return Exclusion{false, std::string(name)};
-}
-
-std::string ShellWord(std::string_view text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) || Contains("_-+=/.,:", {reinterpret_cast<const char*>(&c), 1});
-  };
-  if (std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
-  std::string word = "'";
-  for (const char c : Printable(text)) word += c == '\'' ? "'\\''" : std::string(1, c);
-  return word + "'";
 }
 
 std::string Flag(bool is_file, const std::vector<std::string>& entries) {

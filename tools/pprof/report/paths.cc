@@ -73,12 +73,20 @@ void NarrowCallsToPaths(View& view) {
     return std::tuple(callee, has_false_callers[callee] ? kNone : FunctionAt(profile, sample, 1),
                       sample.labels, sample.from_base);
   };
-  std::map<std::tuple<Index, Index, Index, bool>, Stack*> calls;
+  struct PathEdge {
+    std::vector<Stack*> sites;
+    int64_t all = 0;
+    int64_t kept = 0;
+    Index caller = kNone;  // Its location on the paths.
+  };
+  std::map<std::tuple<Index, Index, Index, bool>, PathEdge> edges;
   for (Stack& call : view.calls) {
     const Sample& sample = profile.samples[call.sample];
     if (has_false_callers[FunctionAt(profile, sample, 0)]) call.frames = call.frames.first(1);
-    call.value = 0;
-    calls.try_emplace(key(sample), &call);
+    if (call.value == 0) continue;
+    PathEdge& edge = edges[key(sample)];
+    edge.sites.push_back(&call);
+    edge.all += call.value;
   }
 
   const std::vector<Verdict> verdicts = JudgeFunctions(view);
@@ -92,10 +100,24 @@ void NarrowCallsToPaths(View& view) {
       sum = {sum.is_focus || verdict.is_focus, sum.is_ignored || verdict.is_ignored};
     }
     // There is no such call if --hide or a filter on labels removed it.
-    const auto call = calls.find(key(path));
-    if (sum.is_focus && !sum.is_ignored && call != calls.end()) {
-      call->second->value += profile.Value(i, paths);
-    }
+    const auto edge = edges.find(key(path));
+    if (!sum.is_focus || sum.is_ignored || edge == edges.end()) continue;
+    edge->second.kept += profile.Value(i, paths);
+    if (path.depth > 1) edge->second.caller = profile.Stack(path)[1];
+  }
+
+  // Paths do not tell call sites apart, so a part of an edge goes to the caller as a whole.
+  std::vector<Index> frame_of(profile.locations.size());
+  for (Index frame = 0; frame < view.frames.size(); ++frame) {
+    frame_of[view.frames[frame].location] = frame;
+  }
+  for (const auto& [ends, edge] : edges) {
+    if (edge.kept == edge.all) continue;
+    for (Stack* site : edge.sites) site->value = 0;
+    Stack& whole = *edge.sites.front();
+    whole.value = edge.kept;
+    if (edge.caller != kNone && whole.frames.size() > 1)
+      view.SetCaller(whole, frame_of[edge.caller]);
   }
   view.excluded.clear();  // Times per call are now those of the paths that are kept.
 }

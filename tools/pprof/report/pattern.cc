@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 
 namespace tally::pprof {
 

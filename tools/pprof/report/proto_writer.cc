@@ -1,14 +1,13 @@
 // --proto: symbolized and gzipped, so that it can travel without the binaries.
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <algorithm>
 #include <map>
 #include <protozero/pbf_writer.hpp>
 #include <unordered_set>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/gzip.h"
 #include "tools/pprof/profile/limits.h"
+#include "tools/pprof/profile/names.h"
 #include "tools/pprof/profile/proto_fields.h"
 #include "tools/pprof/report/reports.h"
 
@@ -17,25 +16,6 @@ namespace {
 
 using protozero::pbf_writer;
 namespace top = proto::profile;
-
-std::string Gzip(std::string_view bytes) {
-  z_stream stream{};
-  if (bytes.size() > kMaxProfileBytes)
-    Fail("the profile would exceed {} MiB", kMaxProfileBytes >> 20);
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + 16, 8,
-                   Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  std::string out(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-  stream.avail_in = bytes.size();
-  stream.next_out = reinterpret_cast<Bytef*>(out.data());
-  stream.avail_out = out.size();
-  deflate(&stream, Z_FINISH);
-  out.resize(stream.total_out);
-  deflateEnd(&stream);
-  return out;
-}
 
 // Writes each string, function and location when it is first used.
 class ProtoWriter {
@@ -103,12 +83,12 @@ class ProtoWriter {
     const Function& function = profile_.functions[index];
     uint64_t id = index + 1;
     if (file != function.file) {
-      FunctionId(index,
-                 function.file);  // The reader takes the first entry's file as the function's.
+      // The reader takes the first entry's file as the function's.
+      FunctionId(index, function.file);
       id += (proto::kFunctionIdentityMask + 1) * (file + 1);
     }
     if (functions_.insert(id).second) {
-      const bool is_mangled = function.system_name.starts_with("_Z");
+      const bool is_mangled = IsMangled(function.system_name);
       out_.add_message(
           top::kFunction,
           Message({{kId, id},

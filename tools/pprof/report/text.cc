@@ -1,7 +1,7 @@
 // --text
 #include <algorithm>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/report/graph.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
@@ -11,8 +11,10 @@ namespace {
 
 std::string StacksSection(const View& view, const PlainUnits& units) {
   std::string out = "Stacks:\n\n";
+  // As from gperftools: in MB, most single stacks would be 0.0.
+  const bool is_in_bytes = units.name() == "MB" && view.options.divide_by == 1;
   for (const Stack& stack : view.stacks) {
-    std::string lead = units.Format(stack.value);
+    std::string lead = is_in_bytes ? std::to_string(stack.value) : units.Format(stack.value);
     for (const Index index : stack.frames) {
       const Frame& frame = view.frames[index];
       out += fmt::format("{:<8} ({:016x}) {}:{}:{}\n", std::exchange(lead, ""),
@@ -52,10 +54,8 @@ std::string TextReport(const View& view, size_t max_rows) {
   const PlainUnits units(view);
   std::string out = view.options.stacks ? StacksSection(view, units) : "";
   if (view.has_calls) {
-    out +=
-        fmt::format("{:>8} {:>6} {:>6} {:>8} {:>6} {:>12} {:>10} {:>10}  name\n", "flat", "flat%",
-                    "sum%", "cum", "cum%", "calls", view.is_comparison ? "before" : "self/call",
-                    view.is_comparison ? "after" : "total/call");
+    out += fmt::format("{:>8} {:>6} {:>6} {:>8} {:>6}{}  name\n", "flat", "flat%", "sum%", "cum",
+                       "cum%", CallTitles(view));
   }
   std::vector<Index> rows = graph.Sorted(view.options.order, labels);
   rows.resize(std::min(rows.size(), max_rows));

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/view.h"
 
 namespace tally::pprof {

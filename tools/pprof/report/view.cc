@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/filters.h"
 #include "tools/pprof/report/paths.h"
 #include "tools/pprof/report/units.h"
@@ -30,10 +30,7 @@ Index ChooseType(const Profile& profile, const ReportOptions& options, ValueUse 
   if (const auto number = Parse<Index>(wanted); number && *number < profile.types.size()) {
     return *number;
   }
-  std::vector<std::string> names;
-  names.reserve(profile.types.size());
-  for (const ValueType& type : profile.types) names.push_back(type.name);
-  Fail("the profile has no value '{}'; it has {}", options.sample_index, Join(names, ", "));
+  Fail("the profile has no value '{}'; it has {}", options.sample_index, profile.TypeNames());
 }
 
 // Turns stacks of locations into stacks of frames.

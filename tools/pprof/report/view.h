@@ -49,8 +49,8 @@ class View {
   std::vector<Frame> frames;
   std::vector<Stack> stacks;    // Those that pass the filters, and whose value is not 0.
   std::vector<Stack> excluded;  // Those that --focus or --ignore left out.
-  // Exact calls as callee and caller, with the count as value. Only the filters on labels and
-  // --hide and --show apply to them; a count of 0 says that the function is instrumented.
+  // Exact calls as callee and caller, with the count as value. A count of 0 says that the function
+  // is instrumented. --focus and --ignore apply to them only along paths (paths.h).
   std::vector<Stack> calls;
 
   int64_t total = 0;     // Before all filters.
@@ -69,6 +69,9 @@ class View {
   int64_t GoWhole() const {
     return is_comparison || options.relative_percentages ? Whole() : total;
   }
+
+  // Replaces the second frame of one of `calls`.
+  void SetCaller(const Stack& call, Index frame) { pool_[&call.frames[1] - pool_.data()] = frame; }
 
   // The time that one unit of the value stands for, and one sample. 0 if the value is not time.
   double nanoseconds_per_unit = 0;

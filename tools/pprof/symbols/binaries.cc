@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/symbols/module.h"
 
 namespace tally::pprof {

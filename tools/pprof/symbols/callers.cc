@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "tools/pprof/profile/progress.h"
+#include "tools/pprof/base/progress.h"
+#include "tools/pprof/profile/names.h"
 #include "tools/pprof/symbols/debug_info.h"
 
 namespace tally::pprof {
@@ -13,7 +14,7 @@ using Doubt = CallSite::Doubt;
 
 // Whether the symbols differ only as C1 from C2, or D1 from D2.
 bool IsBaseVariant(std::string_view symbol, std::string_view complete) {
-  if (symbol.size() != complete.size() || !symbol.starts_with("_Z")) return false;
+  if (symbol.size() != complete.size() || !IsMangled(symbol)) return false;
   const size_t at =
       std::mismatch(symbol.begin(), symbol.end(), complete.begin()).first - symbol.begin();
   return at < symbol.size() && symbol[at] == '2' && complete[at] == '1' &&

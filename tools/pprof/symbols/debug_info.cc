@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/strings.h"
 
 namespace tally::pprof {
 namespace {

@@ -12,7 +12,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/strings.h"
 
 namespace tally::pprof {
 namespace {
@@ -160,8 +160,6 @@ void ElfFile::PrepareDebugSections() {
   }
 }
 
-// libdw would do this with zlib, in three times as long. For most profiles, inflating glibc's
-// debug data is the largest part of the work.
 void ElfFile::Inflate(Section& section) {
   constexpr uint64_t kBestRatio = 1032;  // Of the deflate format.
   GElf_Chdr header;

@@ -1,9 +1,11 @@
 // An ELF file, mapped for reading.
+//
+// Compressed debug sections are inflated here, by libdeflate. libdw would do it with zlib, which is
+// much slower, and for most profiles inflating glibc's debug data is the largest part of the work.
 #pragma once
 
 #include <gelf.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,33 +13,9 @@
 #include <string_view>
 #include <vector>
 
+#include "tools/pprof/symbols/address_range.h"
+
 namespace tally::pprof {
-
-// From `begin` up to, but without, `end`.
-struct AddressRange {
-  uint64_t begin = 0;
-  uint64_t end = 0;
-  bool Holds(uint64_t address) const { return address >= begin && address < end; }
-};
-
-// For items with a member `range`. Of those that begin at one address, the first stays: where a
-// linker points a discarded copy of a function at the copy that it kept, that is the real one.
-template <typename Item>
-void SortByRange(std::vector<Item>& items) {
-  std::stable_sort(items.begin(), items.end(),
-                   [](const Item& a, const Item& b) { return a.range.begin < b.range.begin; });
-  const auto same_start = [](const Item& a, const Item& b) {
-    return a.range.begin == b.range.begin;
-  };
-  items.erase(std::unique(items.begin(), items.end(), same_start), items.end());
-}
-
-template <typename Item>
-const Item* FindByRange(const std::vector<Item>& sorted, uint64_t address) {
-  const auto after = std::partition_point(
-      sorted.begin(), sorted.end(), [&](const Item& item) { return item.range.begin <= address; });
-  return after != sorted.begin() && after[-1].range.Holds(address) ? &after[-1] : nullptr;
-}
 
 class ElfFile {
  public:
@@ -75,8 +53,7 @@ class ElfFile {
   // Null if the section is missing or has no content in this file.
   const Section* FindSection(std::string_view name) const;
 
-  // Readies the debug sections for libdw: inflates those that symbolizing needs, and hides the
-  // rest.
+  // Readies the debug sections for libdw: inflates those that are needed, and hides the rest.
   void PrepareDebugSections();
 
   // The separate file with this one's debug data, by build id and then by .gnu_debuglink.

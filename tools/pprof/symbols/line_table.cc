@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/strings.h"
 
 namespace tally::pprof {
 
@@ -141,8 +141,7 @@ const std::string& LineTable::Path(uint64_t index) {
   if (index >= files_.size() || files_[index].name.empty()) return kNoFile;
   File& file = files_[index];
   if (!file.path) {
-    // Folder 0 is the unit's own. With -fdebug-prefix-map, others may be relative and begin with
-    // it.
+    // Folder 0 is the unit's own. With -fdebug-prefix-map, a relative one may begin with it.
     const std::string_view folder =
         file.folder > 0 && file.folder < folders_.size() ? folders_[file.folder].name : "";
     const std::filesystem::path base = folder.starts_with(unit_folder_) ? "" : unit_folder_;

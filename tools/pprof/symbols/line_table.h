@@ -1,7 +1,7 @@
 // One unit's part of .debug_line, for DWARF 2 to 5.
 //
 // libdw has this too, but to name a file it first decodes and sorts every row of the unit, which
-// was over a third of the time of --text. Here the rows wait until a line is asked for.
+// is wasted on a report without lines. Here the rows wait until a line is asked for.
 #pragma once
 
 #include <cstdint>

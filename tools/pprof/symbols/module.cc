@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/strings.h"
 
 namespace tally::pprof {
 namespace {
 
-// tallyprof/fast_counts.h has the compiler inline the hooks. They are part of their host.
 // GCC moves a coroutine's body to functions of their own, f(f()::_Z1fv.Frame*).actor and .destroy.
 // Returns the symbol of the coroutine, here _Z1fv, or nothing.
 std::string_view CoroutineOf(std::string_view symbol) {
@@ -64,6 +63,7 @@ SourceFrames Module::Find(uint64_t address, Detail detail) {
     frame.function = has_symbol_only ? FunctionOf(*start) : described.frames.back().function;
     result.is_resumption |= is_host;
   }
+  // tallyprof/fast_counts.h has the compiler inline the hooks. They are part of their host.
   for (size_t i = frames.size() - 1; i-- > 0;) {
     if (!frames[i].function->IsHook()) continue;
     frames.erase(frames.begin(), frames.begin() + i + 1);

@@ -20,8 +20,8 @@ struct SourceFunction {
   bool is_public = true;
   std::string scope;
 
-  bool is_vague =
-      false;  // The debug data says less than a symbol would, as with -gline-tables-only.
+  // The debug data says less than a symbol would, as with -gline-tables-only.
+  bool is_vague = false;
 };
 
 struct SourceFrame {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/progress.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/progress.h"
-#include "tools/pprof/profile/strings.h"
 #include "tools/pprof/symbols/callers.h"
 #include "tools/pprof/symbols/module.h"
 

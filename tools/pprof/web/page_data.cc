@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/latency.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
@@ -97,6 +97,7 @@ class Writer {
     const std::optional<double> size = UnitSize(unit);
     values_.push_back({{{"name", Printable(name)},
                         {"kind", IsTimeUnit(unit) ? "time" : (size ? "bytes" : "count")},
+                        {"isSampled", type != profile_.CallsType() && name != kPathCallsType},
                         {"scale", size.value_or(1)},
                         {"nanosPerUnit", view.nanoseconds_per_unit},
                         {"nanosPerSample", view.nanoseconds_per_sample},

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "tools/pprof/report/source.h"
+#include "tools/pprof/report/annotation.h"
 
 namespace tally::pprof {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/profile/merge.h"
 #include "tools/pprof/read/read.h"
 #include "tools/pprof/report/reports.h"

@@ -147,6 +147,17 @@ class Views(PageTest):
         self.assertEqual(callers.pop("Audit"), "1")
         self.assertEqual(set(callers.values()), {"unknown"})  # Inside qsort.
 
+    def test_an_inlined_call_keeps_its_count_beside_unknown_callers(self):
+        (WORK / "fast.c").write_text("""
+            static inline __attribute__((always_inline)) void Leaf(void) {}
+            __attribute__((noinline)) void Inlines(void) { Leaf(); }
+            int main(void) { void (*volatile leaf)(void) = Leaf; Inlines(); leaf(); leaf(); }""")
+        run(*BUILD, "-O2", "-include", PREFIX / "include/tallyprof/fast_counts.h",
+            f"-I{PREFIX}/include", "fast.c", "-o", "fast", "-lprofiler")
+        run("./fast", CPUPROFILE="fast.prof")
+        self.open("fast", "fast.prof", state="fn=Leaf&value=calls")
+        self.assertEqual(self.column("#callers", 1), {"Inlines": "1", "unknown caller": "2"})
+
     def test_flame_graph_zooms_and_shows_path_counts(self):
         self.open(*SHOP, state="value=calls")
         self.point_at_frame(3).perform()
@@ -232,13 +243,11 @@ class BadInput(PageTest):
         run("objcopy", "--redefine-sym", f"f={HOSTILE}", "renamed")
         run("./renamed", CPUPROFILE="renamed.prof")
         self.open("renamed", "renamed.prof", state="value=calls")
-        name = next(f["name"] for f in report("renamed", "renamed.prof")["functions"]
-                    if f["full_name"] == HOSTILE)
-        self.press("/", name, Keys.ENTER)
+        self.press("/", HOSTILE, Keys.ENTER)
         self.assertIn(HOSTILE, self.find("aside").text)
         for key, panel in ("2", "#table"), ("3", "#graph"), ("4", "#source"):
             self.press(key)
-            self.assertIn(name, self.find(panel).text)
+            self.assertIn(HOSTILE, self.find(panel).text)
 
     def test_damaged_link_and_empty_report_still_open(self):
         self.open(*SHOP, state="view=x&value=y&thread=z&fn=%&zoom=9.x.-1&sort=w&search=[")

@@ -202,8 +202,9 @@ class Slice {
       }
     }
     for (const edge of edges.values()) {
-      // Some of the calls that have no caller were made here, out of line.
-      if (edge.isDirect && !edge.isInlined && this.hasUnknownCaller[edge.callee]) edge.calls = null;
+      // Some of the calls that have no caller may have been made here, so the count may be a part.
+      const isOutOfLine = this.value.isSampled && edge.isDirect && !edge.isInlined;
+      if (isOutOfLine && this.hasUnknownCaller[edge.callee]) edge.calls = null;
     }
     const isShown = new Set([ROOT, UNKNOWN, ...this.shown]);
     return [...edges.values()].filter(({caller, callee, cum, calls}) =>

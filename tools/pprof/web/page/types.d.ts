@@ -60,6 +60,7 @@ interface ValueData {
   name: string;
   kind: 'time' | 'bytes' | 'count';
   scale: number;  // To nanoseconds or bytes.
+  isSampled: boolean;  // If not, its frames are whole functions, which do not tell what was inlined.
   nanosPerUnit: number;  // 0 unless it stands for time.
   nanosPerSample: number;
   baseTotal: number;

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/report/paths.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"

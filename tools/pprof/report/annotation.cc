@@ -1,27 +1,15 @@
-#include "tools/pprof/report/source.h"
-
-#include <sys/stat.h>
+#include "tools/pprof/report/annotation.h"
 
 #include <algorithm>
-#include <fstream>
+#include <utility>
 
-#include "tools/pprof/profile/error.h"
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/pattern.h"
-#include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
 namespace {
-
-constexpr off_t kMaxSourceBytes = 64 << 20;
-constexpr int kContextLines = 5;
-
-bool IsSource(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-         status.st_size <= kMaxSourceBytes;
-}
 
 // The line that closes the first brace opened at or after line `first`; 0 if there is none.
 int ClosingLine(const std::vector<std::string>& lines, int first) {
@@ -51,79 +39,7 @@ int ClosingLine(const std::vector<std::string>& lines, int first) {
   return 0;
 }
 
-std::string ListFile(const Graph& graph, const Annotation& annotation, Index file,
-                     SourceFiles& sources) {
-  const PlainUnits units(graph.view);
-  const std::string& path = graph.view.profile.files[file];
-  const std::map<int, Cost>& costs = annotation.lines.at(file);
-  const auto row = [&](int number) {
-    const auto entry = costs.find(number);
-    const Cost cost = entry == costs.end() ? Cost() : entry->second;
-    return fmt::format("{:>6} {:>6} {:4}: {}\n", units.OrDot(cost.flat), units.OrDot(cost.cum),
-                       number, SourceText(sources.Line(path, number)));
-  };
-  std::string out = fmt::format(
-      "ROUTINE ====================== {} in {}\n{:>6} {:>6} Total {} (flat / cumulative)\n",
-      annotation.label, file == 0 ? "??" : Printable(path), units.Format(annotation.total.flat),
-      units.Format(annotation.total.cum), units.name());
-  if (const std::string calls = CallSummary(graph, annotation.node); !calls.empty())
-    out += calls + "\n";
-  const int line_count = std::ssize(sources.Lines(path));
-  if (line_count == 0) {
-    out += file == 0 ? "(no line numbers: compile with -g)\n"
-                     : "(source not found: try --source_path)\n";
-  }
-  // Lines that the file lacks are still shown: line 0, or all of them if it has changed.
-  auto beyond = costs.begin();
-  for (; beyond != costs.end() && beyond->first < 1; ++beyond)
-    out += file == 0 ? "" : row(beyond->first);
-  if (const auto [first, last] = Extent(graph, annotation, file, sources); first <= last) {
-    const int end = std::min(line_count, last + kContextLines);
-    for (int number = std::max(1, first - kContextLines); number <= end; ++number) {
-      out += (number == first ? "---\n" : "") + row(number) + (number == last ? "---\n" : "");
-    }
-  }
-  for (beyond = costs.upper_bound(line_count); beyond != costs.end(); ++beyond)
-    out += row(beyond->first);
-  return out;
-}
-
 }  // namespace
-
-std::string SourceText(std::string_view line) {
-  std::string text = Printable(TakeUntil(line, '\t'));
-  while (!line.empty()) text += '\t' + Printable(TakeUntil(line, '\t'));
-  return text;
-}
-
-SourceFiles::SourceFiles(const ReportOptions& options)
-    : folders_(Split(options.source_path.empty() ? "." : options.source_path, ':')),
-      trimmed_(Split(options.trim_path, ':')) {}
-
-const std::vector<std::string>& SourceFiles::Lines(const std::string& path) {
-  const auto [entry, is_new] = files_.try_emplace(path);
-  if (!is_new || path.empty()) return entry->second;
-  std::string_view rest = path;
-  for (const std::string& prefix : trimmed_) Consume(rest, prefix);
-  std::vector<std::string> candidates = {std::string(rest)};
-  for (; !rest.empty(); TakeUntil(rest, '/')) {
-    for (const std::string& folder : folders_)
-      candidates.push_back(fmt::format("{}/{}", folder, rest));
-  }
-  const auto found = std::find_if(candidates.begin(), candidates.end(), IsSource);
-  std::ifstream file(found != candidates.end() ? *found : "");
-  for (std::string line; std::getline(file, line);) {
-    std::string_view text = line;
-    if (entry->second.empty()) Consume(text, "\xef\xbb\xbf");
-    entry->second.emplace_back(TakeLine(text));
-  }
-  return entry->second;
-}
-
-std::string_view SourceFiles::Line(const std::string& path, int number) {
-  const std::vector<std::string>& lines = Lines(path);
-  return number >= 1 && number <= std::ssize(lines) ? lines[number - 1] : std::string_view();
-}
 
 std::vector<Annotation> Annotate(const Graph& graph, const std::string& expression) {
   const View& view = graph.view;
@@ -198,17 +114,6 @@ std::string CallSummary(const Graph& graph, Index index) {
   if (self == "-") return count;
   return fmt::format("{} ({} self / {} total per call)", count, self,
                      TimePerCall(graph.view, node.whole_cum, node.calls));
-}
-
-std::string ListReport(const View& view, const std::string& pattern) {
-  const Graph graph(view, {});
-  SourceFiles sources(view.options);
-  std::string out;
-  for (const Annotation& annotation : Annotate(graph, pattern)) {
-    for (const auto& [file, costs] : annotation.lines)
-      out += ListFile(graph, annotation, file, sources);
-  }
-  return out.empty() ? out : out + Caveats(graph);
 }
 
 }  // namespace tally::pprof

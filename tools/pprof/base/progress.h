@@ -1,8 +1,8 @@
 // Shows how far long work is, on standard error if that is a terminal.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
-#include <cstdint>
 #include <string>
 
 namespace tally::pprof {
@@ -21,13 +21,15 @@ class Progress {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   void Show();
 
   const std::string task_;
   const size_t steps_;
   const bool is_terminal_;
   size_t done_ = 0;
-  int64_t next_milliseconds_;
+  Clock::time_point next_;
   bool is_shown_ = false;
 };
 

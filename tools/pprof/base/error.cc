@@ -1,4 +1,4 @@
-#include "tools/pprof/profile/error.h"
+#include "tools/pprof/base/error.h"
 
 namespace tally::pprof {
 

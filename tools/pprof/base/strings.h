@@ -16,6 +16,9 @@ inline bool Contains(std::string_view text, std::string_view part) {
 
 inline std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+// Editors put it before text.
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 // Removes `prefix` from `text` if it is there.
 inline bool Consume(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -34,6 +37,12 @@ std::string_view TakeWord(std::string_view& text);
 // The non-empty parts between separators.
 std::vector<std::string> Split(std::string_view text, char separator);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
+
+// The value of an environment variable; empty if it is not set.
+std::string_view Variable(const char* name);
+
+// `text` as one word of a command that is printed for the user's shell.
+std::string ShellWord(std::string_view text);
 
 // The number that is the whole of `text`.
 template <typename Number, typename... Base>

@@ -1,7 +1,12 @@
-#include "tools/pprof/profile/strings.h"
+#include "tools/pprof/base/strings.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
+#include <cstdlib>
+
+#include "tools/pprof/base/error.h"
 
 namespace tally::pprof {
 namespace {
@@ -50,12 +55,22 @@ std::vector<std::string> Split(std::string_view text, char separator) {
 }
 
 std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string result;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) result += separator;
-    result += part;
-  }
-  return result;
+  return fmt::format("{}", fmt::join(parts, separator));
+}
+
+std::string_view Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string ShellWord(std::string_view text) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || Contains("_-+=/.,:@", {&c, 1});
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : Printable(text)) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
 }
 
 std::optional<uint64_t> ParseHex(std::string_view text) {

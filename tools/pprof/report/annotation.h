@@ -1,33 +1,14 @@
-// Source files, and the values of functions line by line.
+// The values of functions line by line, for every listing.
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "tools/pprof/report/graph.h"
+#include "tools/pprof/report/source_files.h"
 
 namespace tally::pprof {
-
-// Reads each file once. Follows --source_path and --trim_path.
-class SourceFiles {
- public:
-  explicit SourceFiles(const ReportOptions& options);
-  // Without line ends. Empty if the file is not found, or is not a regular file of at most 64 MiB.
-  const std::vector<std::string>& Lines(const std::string& path);
-  // Empty if there is no such line. The first is 1.
-  std::string_view Line(const std::string& path, int number);
-
- private:
-  const std::vector<std::string> folders_;
-  const std::vector<std::string> trimmed_;
-  std::map<std::string, std::vector<std::string>> files_;
-};
-
-// As Printable, but tabs stay.
-std::string SourceText(std::string_view line);
 
 struct Cost {
   int64_t flat = 0;
@@ -54,7 +35,7 @@ struct LineRange {
 LineRange Extent(const Graph& graph, const Annotation& annotation, Index file,
                  SourceFiles& sources);
 
-// Such as "1000 calls, 250 ns self and 1 us in total for each"; empty if it is not instrumented.
+// Such as "1000 calls (250 ns self / 1 us total per call)"; empty if it is not instrumented.
 std::string CallSummary(const Graph& graph, Index node);
 
 }  // namespace tally::pprof

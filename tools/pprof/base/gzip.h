@@ -1,0 +1,16 @@
+// The gzip format, for up to kMaxFileBytes of content.
+//
+// By zlib, although libdeflate is linked too: that cannot stream, so it would need the memory for
+// a whole file before it could tell that the file is too large, or merely cut off.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tally::pprof {
+
+bool IsGzip(std::string_view bytes);
+std::string Gunzip(std::string_view bytes);
+std::string Gzip(std::string_view bytes);
+
+}  // namespace tally::pprof
