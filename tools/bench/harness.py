@@ -1,5 +1,6 @@
 """What every suite uses: building programs, timing them in turn, and printing ratios."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -7,7 +8,7 @@ import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -81,6 +82,11 @@ class Bench:
         if status != 0:
             raise RuntimeError(f"{shlex.join(map(str, command.words))} failed: {text[-500:]}")
         return Measurement(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, text)
+
+    def report(self, *arguments: str) -> Any:
+        """What `pprof --json` says."""
+        return json.loads(subprocess.check_output([self.prefix / "bin/pprof", "--json", *arguments],
+                                                  cwd=self.work, stderr=subprocess.DEVNULL))
 
     def compare(self, commands: Mapping[str, Command], runs: int = 0) -> dict[str, Measurement]:
         """Runs the commands in turn, several times over, and keeps the best figures of each."""

@@ -45,7 +45,8 @@ def measure_workload(bench: Bench, source: str) -> None:
                      verdict(time.cpu / base, limit) if limit else ""])
     for name, ratio in slow_peers(bench, source).items():
         rows.append([name, ratio, ratio * plain / empty, ""])
-    print_table(f"{source}: CPU time (plain: {plain:.2f} s)",
+    calls = bench.report(PROFILE["CPUPROFILE"])["total_calls"]
+    print_table(f"{source}: CPU time (plain: {plain:.2f} s; {calls / 1e6:.0f} million calls)",
                 ["Run", "x plain", "x empty hooks", "Target"], rows)
 
 

@@ -2,34 +2,66 @@
 
 import shutil
 
-from harness import WORKLOADS, Bench, Command, print_table, verdict
+from harness import HERE, WORKLOADS, Bench, Command, Words, print_table, verdict
 from suites.counting import HOOKS, PROFILE, SHORT_RUN
+
+
+def measure_workload(bench: Bench, source: str) -> None:
+    counted = bench.workload(source, "counted", [*HOOKS, *bench.library("profiler")])
+    times = bench.compare({
+        setting: Command([counted], {**PROFILE, f"CPUPROFILE_{setting}": "1"})
+        for setting in ("NOTHING", "WALL", "CONTEXTS")})
+    rows: list[list[str | float]] = []
+    for setting, limit in (("WALL", 1.05), ("CONTEXTS", 1.4)):
+        ratio = times[setting].cpu / times["NOTHING"].cpu
+        rows.append([f"CPUPROFILE_{setting}, x counting", ratio, verdict(ratio, limit)])
+
+    timed = {**PROFILE, "CPUPROFILE_TIMING": "1"}
+    short = bench.compare({
+        "uftrace": Command(["uftrace", "record", "--no-libcall",
+                            bench.workload(source, "hooks", HOOKS), SHORT_RUN]),
+        "timing": Command([counted, SHORT_RUN], timed),
+    }, runs=2)
+    for trace in bench.work.glob("uftrace.data*"):
+        shutil.rmtree(trace)
+    ratio = short["timing"].cpu / short["uftrace"].cpu
+    rows.append(["CPUPROFILE_TIMING, x uftrace record", ratio, verdict(ratio, 0.5)])
+    profile = bench.work / PROFILE["CPUPROFILE"]
+    short_size = profile.stat().st_size
+    bench.measure(Command([counted], timed))
+    growth = profile.stat().st_size / short_size
+    rows.append(["its file after ten times the calls, x", growth, ""])
+    print_table(f"{source}: details", ["Figure", "Ratio", "Target"], rows)
+
+
+def measure_hard_cases(bench: Bench) -> None:
+    source: Words = ["gcc", "-O2", "-g", *HOOKS, HERE / "workloads/hard_cases.c"]
+    empty = bench.compile("hard-hooks", source)
+    counted = bench.compile("hard-counted", [*source, *bench.library("profiler")])
+    rows: list[list[str | float]] = []
+
+    for case, event in ("fibers", "switch of fibers"), ("signals", "signal"):
+        floor, ours = bench.compare({"empty": Command([empty, case]),
+                                     "ours": Command([counted, case], PROFILE)}).values()
+        rows.append([f"ns that counting adds to a {event}",
+                     f"{(ours.cpu - floor.cpu) * 1e9 / int(floor.output):.0f}"])
+
+    def nested_nanoseconds() -> float:
+        bench.measure(Command([counted, "nested"], {**PROFILE, "CPUPROFILE_TIMING": "1"}))
+        report = bench.report("--sample_index=elapsed", PROFILE["CPUPROFILE"])
+        functions = {function["name"]: function for function in report["functions"]}
+        return float(functions["nested"]["flat"] / functions["count"]["calls"])
+
+    rows.append(["ns that an empty call adds to its timed caller",
+                 f"{min(nested_nanoseconds() for _ in range(bench.runs)):.0f}"])
+
+    paths = bench.measure(Command([counted, "paths"], {**PROFILE, "CPUPROFILE_CONTEXTS": "1"}))
+    rows.append(["peak MB for each million paths",
+                 f"{paths.peak_mb * 1e6 / int(paths.output.split()[0]):.0f}"])
+    print_table("Hard cases", ["Figure", "Value"], rows)
 
 
 def run(bench: Bench) -> None:
     for source in WORKLOADS:
-        counted = bench.workload(source, "counted", [*HOOKS, *bench.library("profiler")])
-        times = bench.compare({
-            setting: Command([counted], {**PROFILE, f"CPUPROFILE_{setting}": "1"})
-            for setting in ("NOTHING", "WALL", "CONTEXTS")})
-        rows: list[list[str | float]] = []
-        for setting, limit in (("WALL", 1.05), ("CONTEXTS", 1.4)):
-            ratio = times[setting].cpu / times["NOTHING"].cpu
-            rows.append([f"CPUPROFILE_{setting}, x counting", ratio, verdict(ratio, limit)])
-
-        timed = {**PROFILE, "CPUPROFILE_TIMING": "1"}
-        short = bench.compare({
-            "uftrace": Command(["uftrace", "record", "--no-libcall",
-                                bench.workload(source, "hooks", HOOKS), SHORT_RUN]),
-            "timing": Command([counted, SHORT_RUN], timed),
-        }, runs=2)
-        for trace in bench.work.glob("uftrace.data*"):
-            shutil.rmtree(trace)
-        ratio = short["timing"].cpu / short["uftrace"].cpu
-        rows.append(["CPUPROFILE_TIMING, x uftrace record", ratio, verdict(ratio, 0.5)])
-        profile = bench.work / PROFILE["CPUPROFILE"]
-        short_size = profile.stat().st_size
-        bench.measure(Command([counted], timed))
-        growth = profile.stat().st_size / short_size
-        rows.append(["its file after ten times the calls, x", growth, ""])
-        print_table(f"{source}: details", ["Figure", "Ratio", "Target"], rows)
+        measure_workload(bench, source)
+    measure_hard_cases(bench)

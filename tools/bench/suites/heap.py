@@ -46,6 +46,8 @@ def measure_workload(bench: Bench, source: str) -> None:
         "exact profile": Command([program], preload(full, **PROFILE)),
         "leak check": Command([program], preload(full, HEAPCHECK="normal")),
     })
+    last_dump = max(bench.work.glob("heap.*.heap"))
+    allocations = bench.report("--alloc_objects", last_dump.name)["total"]
     plain, minimal = times["plain"].cpu, times["libtcmalloc_minimal"].cpu
     targets = {"libtcmalloc": (minimal, 1.02), "sampling at 512 KiB": (plain, 1.03),
                "exact profile": (plain, 2.5)}
@@ -58,7 +60,8 @@ def measure_workload(bench: Bench, source: str) -> None:
         slower = ratio > times["exact profile"].cpu / plain
         rows.append([name, ratio, ratio * plain / minimal,
                      f"slower than ours: {'met' if slower else 'MISSED'}"])
-    print_table(f"{source}: CPU time (plain, with glibc's malloc: {plain:.2f} s)",
+    print_table(f"{source}: CPU time (plain, with glibc's malloc: {plain:.2f} s; "
+                f"{allocations / 1e6:.1f} million allocations)",
                 ["Run", "x plain", "x libtcmalloc_minimal", "Target"], rows)
 
 
