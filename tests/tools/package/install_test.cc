@@ -23,7 +23,8 @@ TEST_CASE("uninstall removes every file and every folder of ours", "[install]") 
                         " >&2; find root -type d -printf '%f/\\n' -o -printf 'file %f\\n'");
   };
   CHECK_THAT(after("install"), Contains("file tallyprof.1") && Contains("file install.md") &&
-                                   Contains("bash-completion/") && Contains("gperftools/"));
+                                   Contains("file web.png") && Contains("bash-completion/") &&
+                                   Contains("gperftools/"));
   CHECK_THAT(after("uninstall"), !Contains("file ") && !Contains("gperftools/"));
 }
 

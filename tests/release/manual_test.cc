@@ -1,0 +1,106 @@
+// The manual's commands work as they are printed, and its lists are whole.
+#include <catch2/catch.hpp>
+
+#include "tests/support/sandbox.h"
+
+namespace tally::test {
+namespace {
+
+using Catch::Contains;
+
+// Its two tools/bootstrap commands are what .ci/run runs.
+TEST_CASE("the README's commands install the product and print its report", "[manual]") {
+  const Sandbox sandbox;
+  const Result result = sandbox.Run(R"(
+    set -e
+    sed -n -E 's/^    (\$ |(\.\/autogen))/\2/p' "$TALLY_SOURCE/README" >commands
+    tar -C "$TALLY_SOURCE" -c --mode=u+w --exclude={'*.[oa]','*.l[oa]',.deps,.libs,.dirstamp} \
+      COPYING Makefile.am README autogen.sh configure.ac doc lib m4 tests tools | tar -x
+
+    # Only the new installation is found, and it goes under this folder.
+    unset CPATH MAKEFLAGS MAKELEVEL CONFIG_SITE
+    export DESTDIR=$PWD/root CXXFLAGS=-O0
+    sudo() { "$@"; }
+    export PATH=$DESTDIR/usr/local/bin:${PATH#"$TALLY_PREFIX/bin:"}
+    export LIBRARY_PATH=$DESTDIR/usr/local/lib LD_LIBRARY_PATH=$DESTDIR/usr/local/lib
+    . ./commands >output
+    tail -n 30 output
+    test -x root/usr/local/bin/pprof)",
+                                    1500);
+  INFO(result.err);
+  REQUIRE(result.status == 0);
+
+  // The calls are the same in every run.
+  const auto calls_in = [&](const std::string& file) {
+    return sandbox.Must(
+        "awk '/Total:/ { print $4 } $2 ~ /%/ && $NF ~ /^(is_prime|cross_out|main)$/ "
+        "{ print $NF, $6 }' " +
+        file + " | sort");
+  };
+  CHECK_THAT(calls_in("README"), Contains("is_prime 2999998"));
+  CHECK(calls_in("output") == calls_in("README"));
+}
+
+TEST_CASE("the commands on the manual's pages work", "[manual]") {
+  const auto [page, expected] = GENERATE(table<std::string, std::string>({
+      {"allocator", "parsed"},
+      {"counting", "main;parse 3\n"},
+      {"heap", " parse\n"},
+      {"migrating", "  3  "},
+      {"time", " worker\n"},
+  }));
+  const Sandbox sandbox;
+  sandbox.Write("main.c", R"(
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <unistd.h>
+    void* volatile kept;
+    void parse(void) { kept = malloc(60 << 20); }
+    void* work(void* unused) {
+      pthread_setname_np(pthread_self(), "worker");
+      for (volatile int turn = 0; turn < 50000000; turn += 1) continue;
+      usleep(50000);
+      return unused;
+    }
+    int main(void) {
+      pthread_t thread;
+      pthread_create(&thread, NULL, work, NULL);
+      parse(), parse(), parse();
+      pthread_join(thread, NULL);
+      puts("parsed");
+    })");
+  CAPTURE(page);
+  CHECK_THAT(sandbox.Must(R"(
+    set -e
+    sed -i '1i #define _GNU_SOURCE 1' main.c
+    cp main.c server.c; cp main.c app.cc
+    gcc -g -finstrument-functions main.c -lprofiler; cp a.out server
+    sed -n '/^```sh$/,/^```$/{/^```/!p}' "$TALLY_SOURCE/doc/)" +
+                          page + R"(.md" >commands
+    . ./commands)"),
+             Contains(expected));
+}
+
+TEST_CASE("the reference has every variable that the libraries read", "[manual]") {
+  CHECK(Sandbox().Must(R"(
+    cd "$TALLY_SOURCE"
+    names=$(grep -rohE --include='*.cc' '"(CPUPROFILE|HEAP|TCMALLOC|MALLOCS|PPROF)[A-Z_]*[="]' lib | tr -d '"=')
+    for name in $names; do grep -q "^| \`$name\`" doc/reference.md || echo "$name"; done
+    (($(wc -w <<<"$names") > 40)))") == "");
+}
+
+TEST_CASE("the README lists every page, and every link leads somewhere", "[manual]") {
+  CHECK(Sandbox().Must(R"sh(
+    cd "$TALLY_SOURCE"
+    for page in doc/*.md; do grep -qF "]($page) |" README || echo "unlisted: $page"; done
+    grep -oHP '\]\(\K(?!http)[^)]+' README doc/*.md | while IFS=':#' read -r page file anchor; do
+      target=$(dirname "$page")/${file:-$(basename "$page")}
+      test -f "$target" || echo "$page: no $file"
+      test -z "$anchor" || sed -n 's/^#\+ //p' "$target" | tr -cd 'A-Za-z0-9_ \n-' | tr 'A-Z ' a-z- |
+        grep -x -- "$anchor" >/dev/null || echo "$page: no $file#$anchor"
+    done)sh") == "");
+}
+
+}  // namespace
+}  // namespace tally::test
