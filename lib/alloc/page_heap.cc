@@ -50,6 +50,7 @@ Span* Describe(Page first, Page end, SpanState state) {
   Span& span = page_map.At(first);
   span.first = first;
   span.pages = end - first;
+  std::atomic_thread_fence(std::memory_order_release);  // For PageMap::FindInUse.
   span.state = state;
   return &span;
 }

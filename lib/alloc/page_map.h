@@ -39,8 +39,10 @@ class PageMap {
     Span& own = At(page);
     if (own.state == SpanState::kSmall || own.state == SpanState::kLarge) return &own;
     Span* head = own.head;
-    if (head != nullptr && head->state == SpanState::kSmall && head->Holds(page)) return head;
-    return FindLarge(page);
+    if (head == nullptr || head->state != SpanState::kSmall) return FindLarge(page);
+    // A stale head may have become small this instant, and its earlier length may reach the page.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return head->Holds(page) ? head : FindLarge(page);
   }
 
   // Pages inside a large block have no entries, which would take time to write.

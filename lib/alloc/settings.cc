@@ -1,6 +1,7 @@
 #include "lib/alloc/settings.h"
 
 #include "lib/base/environment.h"
+#include "lib/base/pages.h"
 
 namespace tally::alloc {
 namespace {
@@ -24,7 +25,7 @@ void ReadSettingsFromEnvironment() {
   Read("TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD", settings.report_threshold);
   settings.release_at_once = GetBoolean("TCMALLOC_AGGRESSIVE_DECOMMIT", false);
   settings.never_release = GetBoolean("TCMALLOC_DISABLE_MEMORY_RELEASE", false);
-  settings.huge_pages = GetBoolean("TCMALLOC_HUGE_PAGES", true);
+  settings.huge_pages = GetBoolean("TCMALLOC_HUGE_PAGES", KernelHasOurHugePageSize());
 }
 
 }  // namespace tally::alloc

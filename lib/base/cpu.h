@@ -7,6 +7,7 @@
 //   kStackRegister, kFrameRegister
 //   kLinkRegister                    -1 if there is none
 //   Here()                           the registers at this point of the calling function
+//   CallerStackPointer()             that of the code that called the calling function
 //   FromContext(context)             the registers that a signal interrupted
 //   RegisterOf(context, number)      any general register among those
 //   FromJumpBuffer(buffer)           the registers that longjmp will restore

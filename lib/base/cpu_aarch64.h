@@ -30,6 +30,15 @@ inline constexpr size_t kContextInSignalFrame = sizeof(siginfo_t);
   return here;
 }
 
+// Clang's __builtin_dwarf_cfa gives the frame pointer, which here lies inside the frame.
+[[gnu::always_inline]] inline uintptr_t CallerStackPointer() {
+#ifdef __clang__
+  return reinterpret_cast<uintptr_t>(__builtin_sponentry());
+#else
+  return reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+#endif
+}
+
 inline Registers FromContext(const ucontext_t& context) {
   const mcontext_t& saved = context.uc_mcontext;
   return {saved.pc, saved.sp, saved.regs[kFrameRegister], saved.regs[kLinkRegister]};

@@ -34,6 +34,10 @@ inline constexpr size_t kContextInSignalFrame = 0;
   return here;
 }
 
+[[gnu::always_inline]] inline uintptr_t CallerStackPointer() {
+  return reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+}
+
 inline Registers FromContext(const ucontext_t& context) {
   const auto* saved = reinterpret_cast<const uintptr_t*>(context.uc_mcontext.gregs);
   return {saved[REG_RIP], saved[REG_RSP], saved[REG_RBP], 0};

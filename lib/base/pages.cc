@@ -22,6 +22,11 @@ void Unmap(uintptr_t start, size_t bytes) {
 
 }  // namespace
 
+// A huge page takes the place of one page of page-table entries.
+bool KernelHasOurHugePageSize() {
+  return PageSize() / sizeof(uint64_t) * PageSize() == kHugePageSize;
+}
+
 // The kernel hands out addresses downwards, so it is long before it comes to this one.
 uintptr_t RoomyAddress() {
   const KeepErrno keep_errno;

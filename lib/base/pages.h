@@ -8,6 +8,9 @@ namespace tally {
 
 inline constexpr size_t kHugePageSize = size_t{2} << 20;
 
+// False where pages are larger than 4 KiB: the kernel's huge ones then have 32 or 512 MiB.
+bool KernelHasOurHugePageSize();
+
 // A randomised address, aligned to a huge page, with much unused address space above it.
 uintptr_t RoomyAddress();
 

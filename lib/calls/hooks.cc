@@ -170,7 +170,7 @@ extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_enter(void* function, vo
   const auto callee = reinterpret_cast<uintptr_t>(function);
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
-  const auto sp = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+  const uintptr_t sp = cpu::CallerStackPointer();
   if (TryEnter<false, false>(ThreadCalls::ForPlainEnter(), callee, call_site, site, sp)) return;
   EnterOtherwise(callee, call_site, site, sp);
 }
@@ -179,7 +179,7 @@ extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_exit(void* function, voi
   const auto callee = reinterpret_cast<uintptr_t>(function);
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
-  const auto sp = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+  const uintptr_t sp = cpu::CallerStackPointer();
   if (TryExit<false>(ThreadCalls::ForPlainExit(), callee, site, sp)) return;
   if (ThreadCalls::Own().details.timing) return ExitTimed(callee, call_site, site, sp);
   ExitSlow(callee, call_site, site, sp);

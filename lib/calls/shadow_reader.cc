@@ -25,6 +25,14 @@ struct Copy {
 
 constinit Copy copies[kMostFrames];
 
+// After the first reading, and before the next look at the top.
+Copy Reread(const Frame& frame) {
+  std::atomic_thread_fence(std::memory_order_acquire);
+  const Copy copy(frame);
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return copy;
+}
+
 bool HasCalled(const CallTable& table, const Copy& caller, const Copy& frame) {
   const uintptr_t distance = caller.tagged_sp - frame.tagged_sp;
   return table.Find({frame.site, frame.call_site, frame.callee, caller.callee, distance}) !=
@@ -39,7 +47,7 @@ size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> o
                        const StateGuard&) {
   const auto* calls = thread.Get<ThreadCalls>();
   if (calls == nullptr) return 0;
-  const Frame* top = calls->stack.top();
+  const Frame* top = calls->stack.top_for_other_thread();
   size_t count = 0;
   for (; count < kMostFrames && !(top - count)->is_sentinel(); ++count)
     copies[count] = Copy(*(top - count));
@@ -48,7 +56,7 @@ size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> o
   bool changed = false;
   for (size_t at = count; at-- > 0;) {
     const Copy& frame = copies[at];
-    changed |= frame != Copy(*(top - at)) || calls->stack.top() != top;
+    changed |= frame != Reread(*(top - at)) || calls->stack.top() != top;
     if (depth > 0) {
       const Copy& caller = copies[at + 1];
       if (changed && !HasCalled(calls->table, caller, frame)) break;

@@ -14,7 +14,7 @@ namespace tally {
 // and repairs it.
 //
 // Invariants:
-//  - A frame is complete before the top moves to it.
+//  - A frame is complete before the top moves to it, also as another thread sees them.
 //  - A signal handler's frames go into a segment of their own, and its last exit puts back the
 //    segment and top that it found. So a hook can be interrupted at any instruction.
 //  - Segments change only under the state lock. Another thread changes this stack only to take
@@ -30,10 +30,8 @@ class ShadowStack {
   constexpr explicit ShadowStack(Frame* top) : top_(top) {}
 
   Frame* top() const { return top_.load(std::memory_order_relaxed); }
-  void set_top(Frame* frame) {
-    std::atomic_signal_fence(std::memory_order_release);
-    top_.store(frame, std::memory_order_relaxed);
-  }
+  const Frame* top_for_other_thread() const { return top_.load(std::memory_order_acquire); }
+  void set_top(Frame* frame) { top_.store(frame, std::memory_order_release); }
   static bool IsFull(const Frame* top) { return top[1].tagged_sp == Frame::kEndOfSegment; }
 
   // Readies it for the calling thread. False if there is no memory.

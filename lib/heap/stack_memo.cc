@@ -34,7 +34,7 @@ struct Probe {
   uintptr_t Read(uintptr_t sp) const {
     const uintptr_t word = *reinterpret_cast<const uintptr_t*>(sp + offset);
     if (kind == kReturnAddress) [[likely]] {
-      return word;
+      return cpu::StripSignature(word);  // A signature depends on where the thread's stack is.
     }
     if (kind == kFramePointer) return word - sp;
     return reinterpret_cast<uintptr_t>(FindModule(cpu::StripSignature(word) - 1));
