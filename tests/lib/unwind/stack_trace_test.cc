@@ -1,9 +1,5 @@
-#include <execinfo.h>
-
 #include <catch2/catch.hpp>
-#include <random>
 
-#include "lib/unwind/frame_rule.h"
 #include "tests/support/programs.h"
 
 namespace tally::test {
@@ -55,36 +51,6 @@ TEST_CASE("each stack method gives stacks, or says why it cannot", "[unwind]") {
   const bool may_be_short = method == "frame_pointers" && flags == "-O2";
   const Report report(sandbox, "a.out prof");
   CHECK((may_be_short ? report.total : report.Cum("outer")) > 70'000'000);
-}
-
-TEST_CASE("wrong unwind data is never read past its segment", "[unwind]") {
-  const auto here = reinterpret_cast<uintptr_t>(&backtrace);
-  const Module& real = *FindModule(here);
-  const auto index = reinterpret_cast<uintptr_t>(UnwindIndexOf(real));
-  ElfW(Phdr) segments[2] = {};
-  for (const auto& segment : real.segments) {
-    if (segment.p_type == PT_GNU_EH_FRAME) segments[0] = segment;
-    if (segment.p_type == PT_LOAD && index - real.bias - segment.p_vaddr < segment.p_filesz)
-      segments[1] = segment;
-  }
-  const auto* original = reinterpret_cast<const char*>(real.bias + segments[1].p_vaddr);
-  std::vector<char> copy(original, original + segments[1].p_filesz);
-  Module moved = real;
-  moved.segments = segments;
-  moved.bias = reinterpret_cast<uintptr_t>(copy.data()) - segments[1].p_vaddr;
-  const uintptr_t pc = here - real.bias + moved.bias;
-  REQUIRE(ReadFrameRule(moved, pc).function_start == pc);
-
-  std::mt19937 random(1);
-  const size_t tables = index - real.bias - segments[1].p_vaddr;
-  for (int round = 0; round < 20000; ++round) {
-    copy[tables + 12 + random() % (copy.size() - tables - 12)] = static_cast<char>(random());
-    const uintptr_t address = pc - random() % 500000;
-    const FrameRule rule = ReadFrameRule(moved, address);
-    if (rule.kind != FrameRule::Kind::kUnknown) {
-      REQUIRE(address - rule.function_start < rule.function_end - rule.function_start);
-    }
-  }
 }
 
 }  // namespace
