@@ -99,6 +99,8 @@ TEST_CASE("wall time shows where a thousand threads wait", "[sampler][wall]") {
   CHECK(report.Cum("take_lock") == Approx(measured.at(0)).epsilon(0.1));
   CHECK(report.Cum("rest") == Approx(measured.at(1)).epsilon(0.1));
   if (!by_signal) CHECK(measured.at(2) == 0);
+  // Where nothing is instrumented, no report may claim that there were 0 calls.
+  CHECK(report.total_calls.has_value() == !by_signal);
 }
 
 TEST_CASE("wall time says what it cannot see in fast counts", "[sampler][wall]") {

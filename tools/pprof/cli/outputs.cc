@@ -104,7 +104,7 @@ int PrintLatency(Session& session) {
 }
 
 int PrintRaw(Session& session) {
-  if (session.profile().CallsType()) Warn("--raw cannot hold calls; --proto can");
+  if (session.profile().HasCalls()) Warn("--raw cannot hold calls; --proto can");
   session.WriteBinary(RawReport(session.MakeView(ValueUse::kAll)), "raw");
   return 0;
 }

@@ -19,6 +19,11 @@ std::optional<Index> Profile::CallsType() const {
   return type && types[*type].unit == "count" ? type : std::nullopt;
 }
 
+bool Profile::HasCalls() const {
+  const auto is_call = [](const Sample& sample) { return sample.kind != SampleKind::kStack; };
+  return CallsType() && std::ranges::any_of(samples, is_call);
+}
+
 std::string Profile::TypeNames() const {
   std::string names;
   for (const ValueType& type : types) names += (names.empty() ? "" : ", ") + type.name;

@@ -126,6 +126,8 @@ class Profile {
   int64_t Value(size_t sample, Index type) const { return values[sample * types.size() + type]; }
   std::optional<Index> FindType(std::string_view name) const;
   std::optional<Index> CallsType() const;
+  // The profile of a program with no instrumented function can have that type too.
+  bool HasCalls() const;
   std::string TypeNames() const;  // As a list for a message.
   double Total(Index type) const;
   bool IsHeap() const;

@@ -118,7 +118,7 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
     : profile(profile),
       options(std::move(report_options)),
       type(ChooseType(profile, options, use)),
-      has_calls(profile.CallsType()) {
+      has_calls(profile.HasCalls()) {
   const Expander expander(profile, options, frames);
   const std::vector<bool> has_wanted_labels = SelectLabels(profile, options);
   const std::optional<Index> calls_type = profile.CallsType();
