@@ -135,7 +135,10 @@ class Roots {
       return AddLiveStack(stack, *thread);
     }
     if (descriptor.stack_is_programs()) return;  // It may be in use for something else by now.
-    if (descriptor.awaits_join()) stack.end = descriptor.fields().start;
+    if (descriptor.awaits_join()) {
+      stacks_.Push({descriptor.fields().end, stack.end});  // Static TLS may lie on either side.
+      stack.end = descriptor.fields().start;
+    }
     stacks_.Push(stack);
     idle_tls_tables_.Push(descriptor.tls_table());
   }

@@ -84,8 +84,10 @@ std::optional<ThreadDescriptor> ThreadDescriptor::FromTelltale(uintptr_t word, R
   const Range fields = candidate.fields();
   if (fields.start < mapping.start || fields.end > mapping.end) return std::nullopt;
   const Range stack = candidate.stack();
-  const bool tops_it = stack.start != 0 && stack.Contains(word) && stack.end <= mapping.end &&
-                       stack.end - word < kLargestDescriptor + PageSize();
+  const bool is_at_top =
+      cpu::kTlsFollowsDescriptor || stack.end - word < kLargestDescriptor + PageSize();
+  const bool tops_it =
+      stack.start != 0 && stack.Contains(word) && stack.end <= mapping.end && is_at_top;
   return tops_it ? std::optional(candidate) : std::nullopt;
 }
 

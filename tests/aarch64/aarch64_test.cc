@@ -10,9 +10,8 @@ namespace {
 using Catch::Contains;
 
 TEST_CASE("pprof names each PLT stub as objdump does", "[pprof]") {
-  const std::string flags =
-      GENERATE("-pie", "-no-pie -fno-pie -Wl,-z,force-bti", "-shared -fPIC",
-               "-shared -fPIC -Wl,-z,now", "-shared -fPIC -Wl,-z,pac-plt");
+  const std::string flags = GENERATE("-pie", "-no-pie -fno-pie -Wl,-z,force-bti", "-shared -fPIC",
+                                     "-shared -fPIC -Wl,-z,now", "-shared -fPIC -Wl,-z,pac-plt");
   CAPTURE(flags);
   const Sandbox sandbox;
   // In a library, thread-local variables have relocations beside those of the stubs.
@@ -47,6 +46,30 @@ TEST_CASE("pprof finds the line and the instruction of a call", "[pprof]") {
              Contains("main.c:4") && !Contains("main.c:5") && !Contains("$x"));
   CHECK(std::regex_search(sandbox.Must("pprof --disasm=^main$ a.out prof"),
                           std::regex(R"( +\. +\d+ +[0-9a-f]+: bl .*<spin>\n)")));
+}
+
+// No whole leak check can run under the emulator. This is the part of one that differs most.
+TEST_CASE("a thread's stack is found below a large static TLS", "[descriptor]") {
+  const Sandbox sandbox;
+  sandbox.Write("main.cc", R"(
+    #include <pthread.h>
+    #include <unistd.h>
+    #include <cstdio>
+    #include <thread>
+    #include "lib/leak/thread_descriptor.h"
+    using tally::leak::ThreadDescriptor;
+    thread_local char large[1 << 20];
+    void Look() {
+      const auto* word = reinterpret_cast<const uintptr_t*>(pthread_self());
+      while (*word != uintptr_t(word) - ThreadDescriptor::kTelltaleDistance) ++word;
+      const auto found = ThreadDescriptor::FromTelltale(uintptr_t(word), {0, UINTPTR_MAX}).value();
+      printf("%d %d %d %d", found.tid() == gettid(), found.stack().Contains(uintptr_t(&word)),
+             found.stack().Contains(uintptr_t(large)), !found.stack_is_programs());
+    }
+    int main() { return ThreadDescriptor::LearnLayout() ? std::thread(Look).join(), 0 : 1; })");
+  CHECK(sandbox.Must("g++ -std=gnu++20 -I$TALLY_SOURCE main.cc "
+                     "$TALLY_SOURCE/lib/{leak/thread_descriptor,base/readable}.cc && ./a.out") ==
+        "1 1 1 1");
 }
 
 // The emulator gives the program its page size, but lets through what such a kernel would refuse.
