@@ -90,9 +90,4 @@ void BeginUnloading() {
 
 void EndUnloading() { CallTable::EndUnloading(StateGuard()); }
 
-void NoteJump(const cpu::Registers& target) {
-  ThreadCalls& calls = ThreadCalls::Own();
-  if (calls.attached()) calls.Jump(target);
-}
-
 }  // namespace tally::calls

@@ -1,7 +1,6 @@
 // Call counting, as a profile sees it. Async-signal-safe.
 #pragma once
 
-#include "lib/base/cpu.h"
 #include "lib/base/threads.h"
 #include "lib/format/proto_writer.h"
 
@@ -28,8 +27,5 @@ void ResetAfterFork(const StateGuard&);
 // Around dlclose.
 void BeginUnloading();
 void EndUnloading();
-
-// Before a longjmp that restores these registers.
-void NoteJump(const cpu::Registers& target);
 
 }  // namespace tally::calls

@@ -155,6 +155,12 @@ bool IsStubOfHook(uintptr_t pc) {
 
 void hooks::SetCounting(bool counting) { uncounted_reach = counting ? 0 : kIdleReach; }
 
+TALLY_HOOK void hooks::NoteJump(const cpu::Registers& target) {
+  const KeepErrno keep_errno;
+  ThreadCalls& calls = ThreadCalls::Own();
+  if (calls.attached()) calls.Jump(target);
+}
+
 bool hooks::IsOverhead(std::span<const uintptr_t> stack) {
   if (stack.empty() || !ThreadCalls::AnyAttached()) return false;
   const auto hook = std::find_if(stack.begin(), stack.end(), IsInHooks);

@@ -5,7 +5,7 @@
 
 #include "lib/base/cpu.h"
 #include "lib/base/next_symbol.h"
-#include "lib/calls/calls.h"
+#include "lib/calls/hooks.h"
 #include "lib/profiler/wrapper.h"
 
 // Only in the static C library.
@@ -21,10 +21,7 @@ constinit NextJump next_jump("siglongjmp", __libc_siglongjmp);
 constinit NextJump next_checked_jump("__longjmp_chk", __libc_siglongjmp);
 
 [[noreturn]] void Jump(NextJump& next, __jmp_buf_tag* buffer, int value) {
-  {
-    const KeepErrno keep_errno;
-    calls::NoteJump(cpu::FromJumpBuffer(*buffer));
-  }
+  hooks::NoteJump(cpu::FromJumpBuffer(*buffer));
   next.get()(buffer, value);
   __builtin_unreachable();
 }

@@ -66,7 +66,7 @@ TEST_CASE("samples inside malloc, the loader and a throw disturb nothing", "[sam
       while (thread_seconds() < 0.3) {
         try { thrower(); } catch (int) {}
         free(malloc(100000));
-        dlclose(dlopen("libz.so.1", RTLD_NOW));
+        dlclose(dlopen("libresolv.so.2", RTLD_NOW));
       }
       return unused;
     }
@@ -85,6 +85,22 @@ TEST_CASE("time in the hooks has a row of its own", "[sampler]") {
   const Report report(sandbox, "a.out prof");
   CHECK(report.Flat("[instrumentation overhead]") > report.total / 3);
   for (const auto& row : report.functions) CHECK_THAT(row.name, !Catch::Contains("__cyg_profile"));
+}
+
+TEST_CASE("the upkeep of counts at a longjmp is overhead too", "[sampler]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    static jmp_buf caught;
+    NOINLINE void descend(int depth) { depth == 0 ? longjmp(caught, 1) : descend(depth - 1); }
+    int main(void) {
+      for (volatile int i = 0; i < 1000000; i++) if (setjmp(caught) == 0) descend(8);
+    })");
+  sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=1000 ./a.out");
+  const Report report(sandbox, "a.out prof");
+  CHECK(report.Calls("descend") == 9'000'000);
+  for (const auto& row : report.functions) {
+    CHECK_THAT(row.name, !Catch::Contains("ShadowStack") && !Catch::Contains("ThreadCalls"));
+  }
 }
 
 TEST_CASE("wall time shows where a thousand threads wait", "[sampler][wall]") {
