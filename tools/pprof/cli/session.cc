@@ -123,7 +123,9 @@ void Session::Announce() const {
     if (comment.starts_with("WARNING: ")) fmt::print(stderr, "{}\n", Printable(comment));
   }
   for (const auto& [reason, count] : profile_->lost) Warn("the profiler lost {} {}", count, reason);
-  if (const std::string hint = OverheadHint(*profile_); !hint.empty()) Warn("{}", hint);
+  for (const std::string& hint : {OverheadHint(*profile_), NamelessCodeHint(*profile_)}) {
+    if (!hint.empty()) Warn("{}", hint);
+  }
 }
 
 // Names the first file that lacks each of them.

@@ -58,4 +58,7 @@ Growth CallGrowthReport(const View& view, double max_percent);
 std::string OverheadHint(const Profile& profile);
 std::string SuggestExcludes(const View& view);
 
+// Empty unless much of the profile is in one file's code that has no symbols.
+std::string NamelessCodeHint(const Profile& profile);
+
 }  // namespace tally::pprof

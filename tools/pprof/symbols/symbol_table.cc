@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "tools/pprof/profile/names.h"
+#include "tools/pprof/symbols/stubs.h"
 
 namespace tally::pprof {
 namespace {
 
-constexpr uint64_t kStubBytes = 16;
 constexpr uint8_t kRankWithoutSize = 128;
 
 // Prefers malloc to __libc_malloc, and a symbol with a size to a mere label.
@@ -79,33 +79,9 @@ void SymbolTable::Read(const ElfFile& file, std::string_view section_name) {
   }
 }
 
-// The last entries of the PLT are in the order of the slots that they jump through.
 void SymbolTable::ReadStubs(const ElfFile& file) {
-  const ElfFile::Section* stubs = file.FindSection(".plt.sec");
-  if (stubs == nullptr) stubs = file.FindSection(".plt");
-  const ElfFile::Section* relocations = file.FindSection(".rela.plt");
-  const ElfFile::Section* dynamic = file.FindSection(".dynsym");
-  if (stubs == nullptr || relocations == nullptr || dynamic == nullptr) return;
-  Elf_Data* data = elf_getdata(relocations->handle, nullptr);
-  std::vector<std::pair<uint64_t, int>> slots;
-  GElf_Rela relocation;
-  for (int i = 0; gelf_getrela(data, i, &relocation) != nullptr; ++i) {
-    slots.emplace_back(relocation.r_offset, GELF_R_SYM(relocation.r_info));
-  }
-  const uint64_t header_bytes = stubs->header.sh_size - slots.size() * kStubBytes;
-  if (header_bytes > 2 * kStubBytes) return;  // Another layout.
-  std::sort(slots.begin(), slots.end());
-  uint64_t address = stubs->header.sh_addr + header_bytes;
-  for (const auto& [slot, index] : slots) {
-    GElf_Sym symbol;
-    const char* name = gelf_getsym(elf_getdata(dynamic->handle, nullptr), index, &symbol) != nullptr
-                           ? elf_strptr(file.elf(), dynamic->header.sh_link, symbol.st_name)
-                           : nullptr;
-    if (name != nullptr && *name != '\0') {
-      const std::string& stub_name = made_names_.emplace_back(std::string(name) + "@plt");
-      symbols_.push_back({{address, address + kStubBytes}, stub_name.c_str(), nullptr, 0});
-    }
-    address += kStubBytes;
+  for (const auto& [range, target] : FindStubs(file)) {
+    symbols_.push_back({range, made_names_.emplace_back(target + "@plt").c_str(), nullptr, 0});
   }
 }
 

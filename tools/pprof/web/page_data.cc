@@ -149,8 +149,9 @@ class Writer {
     for (const std::string& comment : profile_.comments) {
       if (comment.starts_with("WARNING: ")) notes.push_back(comment);
     }
-    if (std::string hint = OverheadHint(profile_); !hint.empty())
-      notes.push_back("The " + hint + ".");
+    for (const std::string& hint : {OverheadHint(profile_), NamelessCodeHint(profile_)}) {
+      if (!hint.empty()) notes.push_back("The " + hint + ".");
+    }
     return notes;
   }
 

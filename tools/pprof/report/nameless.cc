@@ -1,0 +1,36 @@
+// Explains a report whose heavy rows are mere addresses.
+#include <algorithm>
+#include <map>
+
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/base/strings.h"
+#include "tools/pprof/report/reports.h"
+#include "tools/pprof/report/units.h"
+
+namespace tally::pprof {
+
+std::string NamelessCodeHint(const Profile& profile) {
+  std::map<std::string_view, int64_t> by_file;
+  int64_t total = 0;
+  for (size_t i = 0; i < profile.samples.size(); ++i) {
+    const auto stack = profile.Stack(profile.samples[i]);
+    const int64_t value = std::max<int64_t>(0, profile.Value(i, profile.default_type));
+    total += value;
+    if (stack.empty()) continue;
+    const Location& leaf = profile.locations[stack.front()];
+    if (leaf.mapping == kNone) continue;
+    if (profile.functions[leaf.lines.front().function].name.starts_with("0x")) {
+      by_file[profile.mappings[leaf.mapping].file] += value;
+    }
+  }
+  by_file.erase("");
+  const auto most =
+      std::ranges::max_element(by_file, {}, [](const auto& entry) { return entry.second; });
+  if (most == by_file.end() || most->second <= total / 4) return "";
+  return fmt::format(
+      "code without names in {} has {} of the profile; the unstripped file or its debug package "
+      "would name it",
+      Printable(BaseName(most->first)), Percent(most->second, total));
+}
+
+}  // namespace tally::pprof
