@@ -69,9 +69,10 @@ TEST_CASE("filters choose stacks and frames, and leave counts whole", "[pprof][r
 TEST_CASE("a filter on paths puts no calls on the wrong call site", "[pprof][reports]") {
   const Sandbox sandbox;
   sandbox.Write("sites.c", R"(static inline __attribute__((always_inline)) void Leaf(void) {}
+    __attribute__((no_instrument_function)) void Relay(void) { Leaf(); }
     void Middle(int times) {
-      Leaf();
-      while (times-- > 0) Leaf();
+      Relay();
+      while (times-- > 0) Relay();
     }
     void Kept(void) { Middle(2); }
     void Other(void) { Middle(5); }

@@ -82,7 +82,7 @@ void SkipQualifiers(std::string_view& text) {
 // Whether a demangler could have written `text`. Symbols may hold any character, and ShortName
 // would take such a one apart at random.
 bool IsDemangled(std::string_view text) {
-  if (!Contains(text, "::") && !text.ends_with(')')) return false;
+  if (!Contains(text, "::") && !text.ends_with(')') && !Contains(text, ") [clone ")) return false;
   Consume(text, "non-virtual ");
   for (size_t at = 0; at < text.size();) {
     const std::string_view before = text.substr(0, at), rest = text.substr(at);
