@@ -48,8 +48,8 @@ void ChooseWallTime(Variables& variables, const std::string& program) {
   }
   variables["CPUPROFILE_REALTIME"] = "1";
   fmt::print(stderr,
-             "tallyprof: {} is not built with -finstrument-functions, so wall time is sampled by "
-             "signal, which can cut sleeps short\n",
+             "tallyprof: {} is not built with -finstrument-functions, or has fast counts, so wall "
+             "time is sampled by signal, which can cut sleeps short\n",
              pprof::Printable(program));
 }
 

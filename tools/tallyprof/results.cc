@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 
@@ -77,6 +78,17 @@ Selection Select(const std::vector<std::string>& files) {
   return selection;
 }
 
+// A table without calls ends with the mere callers in the order of their names, as gperftools'
+// does. Only its top is shown here, so the heaviest go first.
+void SortCallersByWeight(std::vector<std::string>& lines) {
+  const RE2 caller_row(R"(^ *\S+ +0\.0% +100\.0% +\S+ +(\S+)% \S)", RE2::Latin1);
+  const auto weight = [&](const std::string& line) {
+    double percent = 0;
+    return RE2::PartialMatch(line, caller_row, &percent) ? percent : HUGE_VAL;
+  };
+  std::ranges::stable_sort(lines, std::greater(), weight);
+}
+
 void PrintTop(std::string title, std::vector<std::string> arguments, const Selection& selection) {
   const auto& [files, found] = selection;
   if (found > 1) title += fmt::format(", summed over {} of {} profiles", files.size(), found);
@@ -87,6 +99,7 @@ void PrintTop(std::string title, std::vector<std::string> arguments, const Selec
     std::vector<std::string> lines = pprof::Split(output.report, '\n');
     if (lines.empty()) lines = {"Nothing was recorded: the program did too little."};
     if (const size_t count = lines.size(); count > kReportLines) {
+      SortCallersByWeight(lines);
       lines.resize(kReportLines);
       lines.push_back(fmt::format("     ... and {} more", count - kReportLines));
     }

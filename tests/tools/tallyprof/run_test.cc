@@ -59,6 +59,25 @@ TEST_CASE("--wall finds the wait, and sends signals only where it must", "[launc
   CHECK(Report(sandbox, "--sample_index=wall subject.prof").Seconds("nap") > 0.4);
 }
 
+TEST_CASE("--wall says that fast counts need signals too", "[launcher]") {
+  CHECK_THAT(Sandbox().Must(kSetUp + R"(
+    build -O2 -finstrument-functions -include tallyprof/fast_counts.h -Wl,--no-as-needed -lprofiler
+    tallyprof --wall ./subject thrice 2>&1)"),
+             Contains("has fast counts, so wall time is sampled by signal"));
+}
+
+TEST_CASE("--heap names the heavy caller of a program's own allocation function", "[launcher]") {
+  const Sandbox sandbox;
+  CHECK_THAT(sandbox.Must(R"(
+    { echo '#include <stdlib.h>'
+      echo 'void* get(int bytes) { return malloc(bytes); }'
+      echo 'void weighty(void) { get(8 << 20); }'
+      for n in {10..40}; do echo "void light$n(void) { get(8); }"; done
+      echo 'int main(void) {' light{10..40}'();' 'weighty(); }'; } >main.c
+    gcc main.c && tallyprof --heap ./a.out 2>&1)"),
+             Contains("% get\n") && Contains("% weighty\n") && !Contains("light40"));
+}
+
 TEST_CASE("--heap shows the peak, and --leaks what was lost", "[launcher]") {
   const Sandbox sandbox;
   sandbox.Must(kSetUp + "build");
