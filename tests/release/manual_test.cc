@@ -73,6 +73,7 @@ TEST_CASE("the commands on the manual's pages work", "[manual]") {
   CAPTURE(page);
   CHECK_THAT(sandbox.Must(R"(
     set -e
+    unset MAKEFLAGS; export PKG_CONFIG_PATH=$TALLY_PREFIX/lib/pkgconfig
     sed -i '1i #define _GNU_SOURCE 1' main.c
     cp main.c server.c; cp main.c app.cc
     gcc -g -finstrument-functions main.c -lprofiler; cp a.out server
