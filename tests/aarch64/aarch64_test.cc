@@ -16,14 +16,15 @@ TEST_CASE("pprof names each PLT stub as objdump does", "[pprof]") {
   const Sandbox sandbox;
   // In a library, thread-local variables have relocations beside those of the stubs.
   WriteProgram(sandbox, "main.c", R"(
-    __thread int one, two, three;
-    int main(void) { return puts("") + getpid() + usleep(one + two + three); })");
+    __thread int tls_a, tls_b, tls_c;
+    int main(void) { return puts("") + getpid() + usleep(tls_a + tls_b + tls_c); })");
   sandbox.Write("compare.py", R"py(
 import re, struct, subprocess as s
 def run(*words): return s.run(words, check=True, capture_output=True, text=True).stdout
 stubs = re.findall(r"^(\w+) <(\w+@plt)>:", run("objdump", "-d", "-j.plt", "a.out"), re.M)
 base = 0 if "EXEC_P" in run("objdump", "-f", "a.out") else 1 << 32
 for address, name in stubs:
+    if name.startswith("tls_"): continue  # objdump makes these up.
     with open("prof", "wb") as file:
         file.write(struct.pack("11Q", 0, 3, 0, 10000, 0, 1, 1, base + int(address, 16) + 8, 0, 1, 0))
         if base: file.write(b"100000000-100001000 r-xp 00000000 00:00 0 ./a.out\n")
@@ -67,8 +68,9 @@ TEST_CASE("a thread's stack is found below a large static TLS", "[descriptor]") 
              found.stack().Contains(uintptr_t(large)), !found.stack_is_programs());
     }
     int main() { return ThreadDescriptor::LearnLayout() ? std::thread(Look).join(), 0 : 1; })");
-  CHECK(sandbox.Must("g++ -std=gnu++20 -I$TALLY_SOURCE main.cc "
-                     "$TALLY_SOURCE/lib/{leak/thread_descriptor,base/readable}.cc && ./a.out") ==
+  CHECK(sandbox.Must(
+            "g++ -std=gnu++20 -I$TALLY_SOURCE main.cc "
+            "$TALLY_SOURCE/lib/{leak/thread_descriptor,base/readable,base/memory}.cc && ./a.out") ==
         "1 1 1 1");
 }
 
