@@ -11,7 +11,9 @@
 
 static int (*libc_execvp)(const char*, char* const[]);
 
-__attribute__((constructor)) static void FindLibc(void) { libc_execvp = dlsym(RTLD_NEXT, "execvp"); }
+__attribute__((constructor)) static void FindLibc(void) {
+  libc_execvp = dlsym(RTLD_NEXT, "execvp");
+}
 
 static int IsForeign(const char* path) {
   Elf64_Ehdr header;
