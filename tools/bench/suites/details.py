@@ -57,7 +57,7 @@ def measure_hard_cases(bench: Bench) -> None:
 
     paths = bench.measure(Command([counted, "paths"], {**PROFILE, "CPUPROFILE_CONTEXTS": "1"}))
     rows.append(["peak MB for each million paths",
-                 f"{paths.peak_mb * 1e6 / int(paths.output.split()[0]):.0f}"])
+                 f"{paths.peak_mb * 1e6 / int(paths.output.split()[-1]):.0f}"])
     print_table("Hard cases", ["Figure", "Value"], rows)
 
 
