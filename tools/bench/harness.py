@@ -70,10 +70,13 @@ class Bench:
                             [self.prefix / "include/tallyprof/fast_counts.h"])
 
     def measure(self, command: Command) -> Measurement:
+        # Under GNU time, because a child of Python starts with Python's peak memory.
+        peak = self.work / "peak-kilobytes"
+        words: Words = ["time", "-f", "%M", "-o", peak, "env",
+                        *(f"{name}={value}" for name, value in command.env.items()), *command.words]
         with tempfile.TemporaryFile("w+", errors="replace") as output:
             start = time.monotonic()
-            process = subprocess.Popen(command.words, env={**os.environ, **command.env},
-                                       cwd=self.work, stdout=output, stderr=output)
+            process = subprocess.Popen(words, cwd=self.work, stdout=output, stderr=output)
             _, status, usage = os.wait4(process.pid, 0)
             wall = time.monotonic() - start
             process.returncode = status
@@ -81,7 +84,8 @@ class Bench:
             text = output.read()
         if status != 0:
             raise RuntimeError(f"{shlex.join(map(str, command.words))} failed: {text[-500:]}")
-        return Measurement(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, text)
+        peak_mb = int(peak.read_text()) / 1024
+        return Measurement(usage.ru_utime + usage.ru_stime, wall, peak_mb, text)
 
     def report(self, *arguments: str) -> Any:
         """What `pprof --json` says."""

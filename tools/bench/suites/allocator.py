@@ -69,11 +69,12 @@ def build(bench: Bench, name: str, words: Words,
 
 
 def measure(bench: Bench, allocator: Allocator, words: Words) -> Result:
-    # GNU time, because a child of Python starts with Python's peak memory.
-    script = f'command time -qf %M timeout {SECONDS_ALLOWED} env "$@" >/dev/null || (($? == 124))'
-    run = bench.measure(Command(["bash", "-c", script, "-", f"LD_PRELOAD={allocator.preload}",
+    script = f'timeout {SECONDS_ALLOWED} env "$@" >/dev/null || test $? = 124'
+    run = bench.measure(Command(["sh", "-c", script, "-", f"LD_PRELOAD={allocator.preload}",
                                  *words]))
-    return Result(run.wall, int(run.output) / 1024)  # Any message from the loader is an error.
+    if run.output:  # The loader only warns of a library that it cannot preload.
+        raise RuntimeError(run.output)
+    return Result(run.wall, run.peak_mb)
 
 
 def compare(bench: Bench, allocators: dict[str, Allocator], programs: dict[str, Path],
@@ -116,7 +117,7 @@ def print_memory(results: dict[str, dict[str, Result]], peers: list[str]) -> Non
 
 
 def run(bench: Bench) -> None:
-    bench.install("time", "libjemalloc2", "libmimalloc2.0")
+    bench.install("libjemalloc2", "libmimalloc2.0")
     allocators = find_allocators(bench)
     results = {}
     for source, words in WORKLOADS.items():

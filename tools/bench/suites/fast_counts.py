@@ -47,7 +47,7 @@ def measure_threads(bench: Bench) -> None:
     """Links json.cc's sites into a program whose threads make a few calls and then wait."""
     sources: Words = ["g++", "-O2", "-x", "c", HERE / "workloads/threads.c", "-x", "none"]
     sites = bench.workload("json.cc", "sites.o", [*FAST, f"-I{bench.prefix}/include", "-c",
-                                                  "-Dmain=unused"])
+                                                  "-Dmain=unused", "-w"])
     programs = [bench.compile("threads-alone", sources),
                 bench.compile("threads-fast", [*sources, sites, *FAST, *bench.library("profiler")])]
     runs = [Command([program, "together", "1000", "10"], PROFILE) for program in programs]
