@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "lib/alloc/core.h"
-#include "lib/base/modules.h"
 #include "lib/base/pages.h"
 #include "lib/heap/ledger.h"
 #include "lib/heap/stack_memo.h"
@@ -13,20 +12,6 @@ namespace {
 
 constinit Annotator annotate_for_leaks = nullptr;
 constinit std::atomic<uint64_t> unrecorded = 0;
-constinit std::atomic<bool> awaits_reserve = true;
-
-// libstdc++ sets memory aside for exceptions as it starts, also where nothing but us has loaded it.
-bool IsExceptionReserve(const alloc::Allocation& allocation) {
-  if (!awaits_reserve.load(std::memory_order_relaxed)) [[likely]] {
-    return false;
-  }
-  const Module* module = FindModule(reinterpret_cast<uintptr_t>(allocation.caller));
-  return module != nullptr && std::strstr(module->loader_name, "libstdc++.so") != nullptr &&
-         awaits_reserve.exchange(false);
-}
-
-// By now libstdc++ has started.
-[[gnu::constructor(101)]] void StopAwaitingReserve() { awaits_reserve = false; }
 
 void RecordAllocation(const alloc::Block& block, const alloc::Allocation& allocation) {
   const StackId stack = block.note != nullptr ? IdentifyStack(allocation.caller) : 0;
@@ -37,7 +22,7 @@ void RecordAllocation(const alloc::Block& block, const alloc::Allocation& alloca
   }
   Note note(block, allocation, stack);
   if (annotate_for_leaks != nullptr) note = annotate_for_leaks(note, allocation);
-  if (ledger::IsOpen() && !IsExceptionReserve(allocation)) {
+  if (ledger::IsOpen()) {
     if (ledger::Add(stack, allocation.size)) [[likely]] {
       note = note.With(Note::kCounted);
     } else {

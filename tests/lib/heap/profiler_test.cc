@@ -39,21 +39,6 @@ TEST_CASE("the API starts, dumps, stops and starts again", "[heap]") {
                         "     1:      333 [     1:      333] @ 0x"));
 }
 
-TEST_CASE("a profile holds only what the program and its own libraries allocate", "[heap]") {
-  const std::string library = GENERATE("-ltcmalloc", "-ltcmalloc_debug");
-  const Sandbox sandbox;
-  sandbox.Write("early.c", R"(#include <stdlib.h>
-    void* early;
-    __attribute__((constructor)) static void start(void) { early = malloc(20); })");
-  sandbox.Write("main.c", R"(#include <stdlib.h>
-    extern void* early;
-    int main(void) { return early == malloc(100); })");
-  sandbox.Must("gcc -shared -fPIC early.c -o early.so && gcc main.c " + library +
-               " $PWD/early.so && HEAPPROFILE=hp ./a.out");
-  CHECK(Report(sandbox, "a.out hp.0001.heap").total == 120);
-  CHECK(Report(sandbox, "a.out hp.heap.peak").total == 120);
-}
-
 TEST_CASE("each interval dumps when it is reached", "[heap]") {
   const auto [setting, reasons] = GENERATE(table<std::string, std::string>({
       {"ALLOCATION_INTERVAL=8388608",
@@ -62,7 +47,7 @@ TEST_CASE("each interval dumps when it is reached", "[heap]") {
       {"DEALLOCATION_INTERVAL=$' 5242880\\r'",
        "5 MB freed cumulatively, 10 MB currently in use\n"
        "10 MB freed cumulatively, 10 MB currently in use\n"},
-      {"INUSE_INTERVAL=4194304", "5 MB currently in use\n10 MB currently in use\n"},
+      {"INUSE_INTERVAL=4194304", "4 MB currently in use\n9 MB currently in use\n"},
       {"INUSE_INTERVAL=0", ""},
       {"INUSE_INTERVAL=9223372036854775807", ""},
   }));

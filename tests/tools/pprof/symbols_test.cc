@@ -174,13 +174,15 @@ print("inlined", same))py");
 
 TEST_CASE("a report that is mostly addresses says why", "[pprof][symbols]") {
   const Sandbox sandbox;
-  sandbox.Write("main.c", "#include <stdlib.h>\nint main(void) { return !malloc(1000); }");
+  sandbox.Write("main.c", "#include <stdlib.h>\nint main(void) { return !malloc(BYTES); }");
   const auto messages = [&](const std::string& flags) {
     return sandbox.Must("gcc main.c -o app -ltcmalloc " + flags +
                         " && HEAPPROFILE=hp ./app && pprof --text app hp.0001.heap 2>&1");
   };
-  CHECK_THAT(messages("-s"), Contains("code without names in app has 100.0% of the profile"));
-  CHECK_THAT(messages(""), !Contains("without names"));
+  CHECK_THAT(messages("-s -DBYTES=500000000"),
+             Contains("code without names in app has 100.0% of the profile"));
+  CHECK_THAT(messages("-DBYTES=500000000"), !Contains("without names"));
+  CHECK_THAT(messages("-DBYTES=1"), !Contains("without names"));
 }
 
 TEST_CASE("stripped and moved files", "[pprof][symbols]") {

@@ -10,6 +10,8 @@
 namespace tally::pprof {
 
 std::string NamelessCodeHint(const Profile& profile) {
+  const bool is_heap = profile.IsHeap();
+  const std::string_view program = profile.Program();
   std::map<std::string_view, int64_t> by_file;
   int64_t total = 0;
   for (size_t i = 0; i < profile.samples.size(); ++i) {
@@ -19,8 +21,11 @@ std::string NamelessCodeHint(const Profile& profile) {
     if (stack.empty()) continue;
     const Location& leaf = profile.locations[stack.front()];
     if (leaf.mapping == kNone) continue;
+    const std::string_view file = profile.mappings[leaf.mapping].file;
+    // Any small heap is mostly libstdc++'s nameless reserve for exceptions.
+    if (is_heap && file != program) continue;
     if (profile.functions[leaf.lines.front().function].name.starts_with("0x")) {
-      by_file[profile.mappings[leaf.mapping].file] += value;
+      by_file[file] += value;
     }
   }
   by_file.erase("");
