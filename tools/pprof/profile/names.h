@@ -37,5 +37,6 @@ Function FunctionNamed(std::string_view symbol);
 
 // For an address that nothing names.
 Function FunctionAt(uint64_t address);
+inline bool IsAddressName(std::string_view name) { return name.starts_with("0x"); }
 
 }  // namespace tally::pprof

@@ -4,6 +4,7 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/profile/names.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
 
@@ -24,7 +25,7 @@ std::string NamelessCodeHint(const Profile& profile) {
     const std::string_view file = profile.mappings[leaf.mapping].file;
     // Any small heap is mostly libstdc++'s nameless reserve for exceptions.
     if (is_heap && file != program) continue;
-    if (profile.functions[leaf.lines.front().function].name.starts_with("0x")) {
+    if (IsAddressName(profile.functions[leaf.lines.front().function].name)) {
       by_file[file] += value;
     }
   }

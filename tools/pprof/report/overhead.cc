@@ -4,6 +4,7 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/profile/names.h"
 #include "tools/pprof/report/graph.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
@@ -45,7 +46,7 @@ std::optional<Exclusion> ExclusionFor(const Called& called) {
   }
   // GCC matches names with their template arguments, so only the last part is sure to be there.
   std::string_view name = called.function->name;
-  if (Contains(name, "{") || name.starts_with("0x") || name == "main") return std::nullopt;
+  if (Contains(name, "{") || IsAddressName(name) || name == "main") return std::nullopt;
   if (Contains(called.function->full_name, ">::")) name.remove_prefix(name.rfind("::") + 2);
   return Exclusion{false, std::string(name)};
 }

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "tools/pprof/base/error.h"
+#include "tools/pprof/profile/names.h"
 #include "tools/pprof/report/reports.h"
 
 namespace tally::pprof {
@@ -40,7 +41,7 @@ class RawSymbols {
     std::string names;
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
       const Function& function = view_.FunctionOf(*frame);
-      const bool is_address = function.name.starts_with("0x");
+      const bool is_address = IsAddressName(function.name);
       names +=
           (names.empty() ? "" : "--") + Printable(is_address ? function.name : function.full_name);
     }

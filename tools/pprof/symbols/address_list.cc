@@ -2,6 +2,7 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/profile/names.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/symbols/symbolizer.h"
 
@@ -25,7 +26,7 @@ std::string NameAddresses(std::string_view input, const std::string& program, Bi
     const std::vector<Line>& lines = profile.locations[location].lines;
     const Line& line = with_lines ? lines.front() : lines.back();
     const std::string& name = profile.functions[line.function].name;
-    out += name.starts_with("0x") ? "??" : Printable(name);
+    out += IsAddressName(name) ? "??" : Printable(name);
     if (with_lines && line.line != 0) {
       out += fmt::format(" {}:{}", Printable(profile.files[line.file]), line.line);
     }
