@@ -46,10 +46,15 @@ AS_IF([test "$enable_pprof" = yes], [
   TALLY_REQUIRE_MODULE([FMT], [fmt], [libfmt-dev])
   TALLY_REQUIRE_MODULE([LIBEDIT], [libedit], [libedit-dev])
   TALLY_REQUIRE_MODULE([HTTPLIB], [cpp-httplib], [libcpp-httplib-dev])
+  TALLY_REQUIRE_MODULE([LIBCURL], [libcurl], [libcurl4-openssl-dev])
+  TALLY_REQUIRE_MODULE([MICROHTTPD], [libmicrohttpd], [libmicrohttpd-dev])
   TALLY_REQUIRE_HEADER([protozero/pbf_reader.hpp], [libprotozero-dev])
   TALLY_REQUIRE_HEADER([libiberty/demangle.h], [libiberty-dev])
   TALLY_REQUIRE_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
 ])
+
+# The tests. Catch2 3 is a library, and Catch2 2 a header alone.
+PKG_CHECK_MODULES([CATCH2], [catch2 >= 3], [], [:])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

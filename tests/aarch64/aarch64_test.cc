@@ -1,13 +1,11 @@
 // What only aarch64 can show. tests/aarch64/run gives these the cross tools and the emulator.
-#include <catch2/catch.hpp>
 #include <regex>
 
+#include "tests/support/catch.h"
 #include "tests/support/programs.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 TEST_CASE("pprof names each PLT stub as objdump does", "[pprof]") {
   const std::string flags = GENERATE("-pie", "-no-pie -fno-pie -Wl,-z,force-bti", "-shared -fPIC",

@@ -1,12 +1,10 @@
 // The manual's commands work as they are printed, and its lists are whole.
-#include <catch2/catch.hpp>
 
+#include "tests/support/catch.h"
 #include "tests/support/sandbox.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 // Its two tools/bootstrap commands are what .ci/run runs.
 TEST_CASE("the README's commands install the product and print its report", "[manual]") {

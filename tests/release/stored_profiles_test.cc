@@ -1,12 +1,10 @@
 // Every profile that a release has written opens, whole, in every later one. See ./record.
-#include <catch2/catch.hpp>
 
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 constexpr int64_t kMillisecond = 1'000'000;
 constexpr int64_t kKeptBytes = 3 << 20;

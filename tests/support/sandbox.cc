@@ -2,10 +2,11 @@
 
 #include <sys/wait.h>
 
-#include <catch2/catch.hpp>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
+
+#include "tests/support/catch.h"
 
 namespace tally::test {
 namespace {

@@ -1,12 +1,8 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/support/sandbox.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
-using Catch::Matches;
 
 const std::string kPrograms = "$TALLY_SOURCE/tests/lib/alloc/programs/";
 

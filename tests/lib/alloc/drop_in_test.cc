@@ -1,13 +1,11 @@
 // The libraries take the place of gperftools' and of glibc's malloc.
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
+#include "tests/support/catch.h"
 #include "tests/support/sandbox.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 const std::string kFolder = "$TALLY_SOURCE/tests/lib/alloc/";
 

@@ -1,9 +1,7 @@
-#include <rapidcheck.h>
-
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "lib/alloc/free_spans.h"
+#include "tests/support/random.h"
 
 namespace tally::alloc {
 namespace {
@@ -33,23 +31,22 @@ TEST_CASE("the reciprocal tells block starts from all other addresses", "[alloc]
 }
 
 TEST_CASE("free spans are found by length", "[alloc]") {
-  CHECK(rc::check([] {
-    const auto length =
-        rc::gen::exec([] { return *rc::gen::inRange(1, 2 << *rc::gen::inRange(0, 30)); });
+  test::ForGrowingSizes([](test::Random& random, size_t size) {
+    const auto length = [&] { return 1 + random.Below((2U << random.Below(30)) - 1); };
     Span spans[16] = {};
     FreeSpans free_spans;
     std::set<Span*> model;
-    for (const size_t index : *rc::gen::container<std::vector<size_t>>(rc::gen::inRange(0, 16))) {
-      Span* span = &spans[index];
+    for (size_t step = 0; step < size; ++step) {
+      Span* span = &spans[random.Below(16)];
       if (model.erase(span) != 0) {
         free_spans.Remove(span);
       } else {
-        span->pages = *length;
+        span->pages = length();
         free_spans.Insert(span);
         model.insert(span);
       }
 
-      const size_t wanted = *length;
+      const size_t wanted = length();
       size_t best = SIZE_MAX;
       size_t total = 0;
       for (const Span* each : model) {
@@ -57,17 +54,17 @@ TEST_CASE("free spans are found by length", "[alloc]") {
         total += each->pages;
       }
       const Span* fit = free_spans.FindFit(wanted);
-      RC_ASSERT((fit == nullptr) == (best == SIZE_MAX));
-      if (fit != nullptr) RC_ASSERT(fit->pages >= wanted && fit->pages <= best + best / 8);
-      RC_ASSERT(free_spans.pages() == total);
+      REQUIRE((fit == nullptr) == (best == SIZE_MAX));
+      if (fit != nullptr) REQUIRE((fit->pages >= wanted && fit->pages <= best + best / 8));
+      REQUIRE(free_spans.pages() == total);
 
       std::set<Span*> listed;
       for (Span* each = free_spans.Longest(); each != nullptr; each = free_spans.Shorter(each)) {
-        RC_ASSERT(listed.insert(each).second);
+        REQUIRE(listed.insert(each).second);
       }
-      RC_ASSERT(listed == model);
+      REQUIRE(listed == model);
     }
-  }));
+  });
 }
 
 }  // namespace

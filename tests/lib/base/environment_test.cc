@@ -1,7 +1,8 @@
 #include "lib/base/environment.h"
 
-#include <catch2/catch.hpp>
 #include <cstdlib>
+
+#include "tests/support/catch.h"
 
 namespace tally {
 namespace {

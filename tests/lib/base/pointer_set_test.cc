@@ -1,39 +1,35 @@
 #include "lib/base/pointer_set.h"
 
-#include <rapidcheck.h>
-
-#include <catch2/catch.hpp>
 #include <set>
+
+#include "tests/support/random.h"
 
 namespace tally {
 namespace {
 
 TEST_CASE("a pointer set holds what a std::set would, whatever collides", "[base]") {
-  CHECK(rc::check([](const std::vector<uint16_t>& toggles, uint8_t crowding) {
+  test::ForGrowingSizes([](test::Random& random, size_t size) {
+    const size_t crowding = 1 + random.Below(40);
     static int objects[300];
-    const auto hash = [&](const int* object) {
-      return (object - objects) / (1 + crowding % 40) * 127;
-    };
+    const auto hash = [&](const int* object) { return (object - objects) / crowding * 127; };
     PointerSet<int> set;
     std::set<int*> model;
-    for (const uint16_t toggle : toggles) {
-      for (int* object :
-           {&objects[toggle % 300], &objects[toggle / 7 % 300], &objects[toggle / 49 % 300]}) {
-        if (model.erase(object) != 0) {
-          set.Erase(hash(object), object);
-        } else {
-          model.insert(object);
-          RC_ASSERT(set.Insert(hash(object), object));
-        }
+    for (size_t step = 0; step < 3 * size; ++step) {
+      int* object = &objects[random.Below(300)];
+      if (model.erase(object) != 0) {
+        set.Erase(hash(object), object);
+      } else {
+        model.insert(object);
+        REQUIRE(set.Insert(hash(object), object));
       }
     }
     for (int& object : objects) {
       const bool found = set.Find(hash(&object), [&](int& other) { return &other == &object; });
-      RC_ASSERT(found == model.contains(&object));
+      REQUIRE(found == model.contains(&object));
     }
-    RC_ASSERT(set.size() == model.size());
+    REQUIRE(set.size() == model.size());
     set.Clear();
-  }));
+  });
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-#include <catch2/catch.hpp>
 #include <csignal>
 
+#include "tests/support/catch.h"
 #include "tests/support/programs.h"
 
 namespace tally::test {
@@ -18,11 +18,10 @@ TEST_CASE("the tutorial's commands show exact counts, or the six classic columns
   const std::string report = " && CPUPROFILE=prof ./a.out && pprof --text ./a.out prof";
   const std::string counted =
       sandbox.Must("gcc -lstdc++ -g -finstrument-functions test.cpp -lprofiler" + report);
-  CHECK_THAT(counted, Catch::Matches(R"([^]* 1000000 .* afunc\n[^]*)"));
-  CHECK_THAT(counted, Catch::Matches(R"([^]* 1000000 .* bfunc\n[^]*)"));
-  CHECK_THAT(
-      sandbox.Must("g++ -g -lstdc++ test.cpp -lprofiler" + report),
-      Catch::Matches(R"(Total: \d+ samples\n( +\d+ +[\d.]+% +[\d.]+% +\d+ +[\d.]+% .+\n)+)"));
+  CHECK_THAT(counted, Matches(R"([^]* 1000000 .* afunc\n[^]*)"));
+  CHECK_THAT(counted, Matches(R"([^]* 1000000 .* bfunc\n[^]*)"));
+  CHECK_THAT(sandbox.Must("g++ -g -lstdc++ test.cpp -lprofiler" + report),
+             Matches(R"(Total: \d+ samples\n( +\d+ +[\d.]+% +[\d.]+% +\d+ +[\d.]+% .+\n)+)"));
 }
 
 TEST_CASE("counts cover the span from start to stop, and know earlier callers", "[calls]") {

@@ -1,7 +1,7 @@
 // Timed calls and call paths. tests/lib/calls/stress checks every path of its programs too.
-#include <catch2/catch.hpp>
 #include <regex>
 
+#include "tests/support/catch.h"
 #include "tests/support/programs.h"
 
 namespace tally::test {
@@ -68,7 +68,7 @@ TEST_CASE("past the limit on paths, edges stay exact and the profile says so", "
   const Report report(sandbox, "a.out prof");
   CHECK(report.total_calls == 1 + 2 * 986410);
   REQUIRE(report.lost.size() == 1);
-  CHECK_THAT(report.lost.begin()->first, Catch::Contains("only edges are kept"));
+  CHECK_THAT(report.lost.begin()->first, Contains("only edges are kept"));
 }
 
 }  // namespace

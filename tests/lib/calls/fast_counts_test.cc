@@ -1,5 +1,4 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/support/programs.h"
 
 #ifdef __x86_64__
@@ -163,8 +162,7 @@ TEST_CASE("another version of the header is refused by name", "[fast]") {
       code_model + kHooks + "main.c -lprofiler");
   const Result result = sandbox.Run("CPUPROFILE=prof ./a.out");
   CHECK(result.status == 0);
-  CHECK_THAT(result.err,
-             Catch::Contains("a.out' was built with version 2 of tallyprof/fast_counts.h"));
+  CHECK_THAT(result.err, Contains("a.out' was built with version 2 of tallyprof/fast_counts.h"));
   CHECK(Report(sandbox, "a.out prof").lost.size() == 1);
 }
 
@@ -172,7 +170,7 @@ TEST_CASE("an object for a program cannot end up in a shared library", "[fast]")
   const Sandbox sandbox;
   WriteProgram(sandbox, "part.c", "void part(void) {}");
   CHECK_THAT(sandbox.Run("gcc -fPIE -shared" + kFastCounts + "part.c -lprofiler").err,
-             Catch::Contains("can not be used when making a shared object"));
+             Contains("can not be used when making a shared object"));
 }
 
 }  // namespace

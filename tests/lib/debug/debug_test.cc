@@ -1,11 +1,8 @@
-#include <catch2/catch.hpp>
-
 #include "tests/lib/heap/scenarios.h"
+#include "tests/support/catch.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 TEST_CASE("the debug libraries name each misuse and abort", "[debug]") {
   const Scenarios program(

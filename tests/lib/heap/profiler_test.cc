@@ -1,14 +1,11 @@
-#include <catch2/catch.hpp>
 #include <sstream>
 
 #include "tests/lib/heap/scenarios.h"
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
-using Catch::StartsWith;
 
 constexpr int64_t kMegabyte = 1 << 20;
 

@@ -1,13 +1,9 @@
-#include <catch2/catch.hpp>
-
 #include "tests/lib/heap/scenarios.h"
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
-using Catch::EndsWith;
 
 const std::string kNormal = "HEAPCHECK=normal HEAP_CHECK_DUMP_DIRECTORY=. ";
 

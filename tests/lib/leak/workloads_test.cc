@@ -1,14 +1,12 @@
 // The heap tools on real programs, with Valgrind as the reference.
-#include <catch2/catch.hpp>
 #include <sstream>
 
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 #include "tests/support/sandbox.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 const std::string kChecked =
     "HEAPCHECK=normal HEAP_CHECK_DUMP_DIRECTORY=. LD_PRELOAD=libtcmalloc.so.4 ";

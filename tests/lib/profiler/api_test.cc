@@ -1,6 +1,6 @@
-#include <catch2/catch.hpp>
 #include <csignal>
 
+#include "tests/support/catch.h"
 #include "tests/support/programs.h"
 
 namespace tally::test {
@@ -34,7 +34,7 @@ TEST_CASE("the API behaves as gperftools documents it", "[profiler]") {
                "");
   const Result result = sandbox.Run("./a.out");
   CHECK(result.status == 0);
-  CHECK_THAT(result.err, Catch::StartsWith("PROFILE: interrupts/evictions/bytes = 0/0/64\n"));
+  CHECK_THAT(result.err, StartsWith("PROFILE: interrupts/evictions/bytes = 0/0/64\n"));
   const Report report(sandbox, "a.out flushed");
   CHECK(report.Seconds("kept") == Approx(0.1).margin(0.03));
   CHECK(report.total == report.Cum("kept"));
@@ -64,12 +64,12 @@ TEST_CASE("CPUPROFILESIGNAL toggles numbered profiles", "[profiler]") {
   BuildProgram(sandbox, R"(
     int main(void) { leaf(), raise(12), leaf(), raise(12), leaf(), raise(12), leaf(), leaf(); })");
   CHECK_THAT(sandbox.Must("CPUPROFILE=prof CPUPROFILESIGNAL=12 ./a.out 2>&1"),
-             Catch::StartsWith("Using signal 12 as cpu profiling switch\n"));
+             StartsWith("Using signal 12 as cpu profiling switch\n"));
   CHECK(Report(sandbox, "a.out prof.0").total_calls == 1);
   CHECK(Report(sandbox, "a.out prof.1").total_calls == 2);
   const Result bad = sandbox.Run("CPUPROFILE=prof CPUPROFILESIGNAL=99 ./a.out");
   CHECK(bad.status == 128 + SIGABRT);
-  CHECK_THAT(bad.err, Catch::StartsWith("Signal number 99 is invalid\n"));
+  CHECK_THAT(bad.err, StartsWith("Signal number 99 is invalid\n"));
 }
 
 TEST_CASE("the environment chooses the file's name and format", "[profiler]") {
@@ -83,9 +83,9 @@ TEST_CASE("the environment chooses the file's name and format", "[profiler]") {
   CHECK(files("CPUPROFILE='p ö'") == "p ö\n");
   CHECK(files("CPUPROFILE=p PMIX_RANK=3") == "p.rank-3\n");
   CHECK(files("CPUPROFILE=p SLURM_JOB_ID=1 SLURM_PROCID=4") == "p.slurmid-4\n");
-  CHECK_THAT(files("CPUPROFILE=p CPUPROFILE_USE_PID=1"), Catch::Matches("p_\\d+\n"));
+  CHECK_THAT(files("CPUPROFILE=p CPUPROFILE_USE_PID=1"), Matches("p_\\d+\n"));
   CHECK_THAT(sandbox.Must("CPUPROFILE=p CPUPROFILE_FORMAT=pb ./a.out 2>&1"),
-             Catch::StartsWith("tallyprof: ignoring CPUPROFILE_FORMAT=pb, which is not auto"));
+             StartsWith("tallyprof: ignoring CPUPROFILE_FORMAT=pb, which is not auto"));
   files("CPUPROFILE=p CPUPROFILE_FORMAT=' Legacy' CPUPROFILE_FREQUENCY=9000");
   CHECK(NumbersIn(sandbox.Must("od -An -tu8 -N40 p")) == std::vector<int64_t>{0, 3, 0, 250, 0});
   CHECK(Report(sandbox, "a.out p").lost.begin()->second == 2);
@@ -143,9 +143,8 @@ TEST_CASE("a handler that is on the sampling signal first turns sampling off", "
   BuildProgram(sandbox, R"(
     void own(int signal) { abort(); }
     int main(void) { signal(SIGPROF, own), ProfilerStart("prof"), leaf(), burn(0.1); })");
-  CHECK_THAT(
-      sandbox.Must("./a.out 2>&1"),
-      Catch::StartsWith("Disabling profiler because signal 27 handler is already in use.\n"));
+  CHECK_THAT(sandbox.Must("./a.out 2>&1"),
+             StartsWith("Disabling profiler because signal 27 handler is already in use.\n"));
   CHECK(Report(sandbox, "a.out prof").Calls("leaf") == 1);
   sandbox.Must("CPUPROFILE_TIMER_SIGNAL=40 ./a.out");
   CHECK(Report(sandbox, "a.out prof").Seconds("burn") == Approx(0.1).margin(0.03));

@@ -1,7 +1,7 @@
 // However a process ends, its profile is written and it ends as it would have.
-#include <catch2/catch.hpp>
 #include <csignal>
 
+#include "tests/support/catch.h"
 #include "tests/support/programs.h"
 
 namespace tally::test {
@@ -183,13 +183,12 @@ TEST_CASE("trouble with the file gives the right file or one clear line", "[prof
   CHECK(sandbox.Must("CPUPROFILE=/dev/full ./a.out - 2>&1") ==
         "tallyprof: cannot write the profile '/dev/full': No space left on device\n");
   CHECK_THAT(sandbox.Must("CPUPROFILE=prof ./a.out limited 2>&1 | cat"),
-             Catch::EndsWith("File too large\n"));
+             EndsWith("File too large\n"));
   sandbox.Must("CPUPROFILE=/dev/stdout ./a.out - | cat >piped");
   CHECK(Report(sandbox, "a.out piped").Calls("leaf") == 1);
   const Result refused = sandbox.Run("CPUPROFILE=no/folder ./a.out -");
   CHECK(refused.status == 128 + SIGABRT);
-  CHECK_THAT(refused.err,
-             Catch::StartsWith("Can't turn on cpu profiling for 'no/folder': No such file"));
+  CHECK_THAT(refused.err, StartsWith("Can't turn on cpu profiling for 'no/folder': No such file"));
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/support/programs.h"
 
 namespace tally::test {
@@ -84,7 +83,7 @@ TEST_CASE("time in the hooks has a row of its own", "[sampler]") {
   sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=1000 ./a.out");
   const Report report(sandbox, "a.out prof");
   CHECK(report.Flat("[instrumentation overhead]") > report.total / 3);
-  for (const auto& row : report.functions) CHECK_THAT(row.name, !Catch::Contains("__cyg_profile"));
+  for (const auto& row : report.functions) CHECK_THAT(row.name, !Contains("__cyg_profile"));
 }
 
 TEST_CASE("the upkeep of counts at a longjmp is overhead too", "[sampler]") {
@@ -99,7 +98,7 @@ TEST_CASE("the upkeep of counts at a longjmp is overhead too", "[sampler]") {
   const Report report(sandbox, "a.out prof");
   CHECK(report.Calls("descend") == 9'000'000);
   for (const auto& row : report.functions) {
-    CHECK_THAT(row.name, !Catch::Contains("ShadowStack") && !Catch::Contains("ThreadCalls"));
+    CHECK_THAT(row.name, !Contains("ShadowStack") && !Contains("ThreadCalls"));
   }
 }
 

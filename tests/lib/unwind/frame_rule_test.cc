@@ -2,8 +2,9 @@
 
 #include <execinfo.h>
 
-#include <catch2/catch.hpp>
 #include <random>
+
+#include "tests/support/catch.h"
 
 namespace tally::test {
 namespace {

@@ -1,5 +1,4 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/support/programs.h"
 
 namespace tally::test {
@@ -46,8 +45,7 @@ TEST_CASE("each stack method gives stacks, or says why it cannot", "[unwind]") {
                kHooks + flags);
   const std::string messages =
       sandbox.Must("TCMALLOC_STACKTRACE_METHOD=" + method + " CPUPROFILE=prof ./a.out 2>&1");
-  CHECK_THAT(messages,
-             Catch::StartsWith("PROFILE") || Catch::Contains("needs a build with --enable-"));
+  CHECK_THAT(messages, StartsWith("PROFILE") || Contains("needs a build with --enable-"));
   const bool may_be_short = method == "frame_pointers" && flags == "-O2";
   const Report report(sandbox, "a.out prof");
   CHECK((may_be_short ? report.total : report.Cum("outer")) > 70'000'000);

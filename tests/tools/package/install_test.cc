@@ -1,11 +1,8 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 constexpr std::string_view kProgram = R"(
   #include <gperftools/profiler.h>

@@ -1,13 +1,10 @@
 // The command line, the prompt, the remote protocol, and what happens to bad input.
-#include <catch2/catch.hpp>
 
+#include "tests/support/catch.h"
 #include "tests/tools/pprof/fixtures.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
-using Catch::StartsWith;
 
 TEST_CASE("options are spelled and placed as gperftools allows", "[pprof][cli]") {
   const std::string expected = Pprof("--text --lines --focus=Left plain plain.prof");

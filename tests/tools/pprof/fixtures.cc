@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include <catch2/catch.hpp>
+#include "tests/support/catch.h"
 
 namespace tally::test {
 

@@ -1,9 +1,7 @@
 // The readers and names, without a process.
-#include <rapidcheck.h>
-
-#include <catch2/catch.hpp>
 #include <cmath>
 
+#include "tests/support/random.h"
 #include "tests/tools/pprof/fixtures.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/files.h"
@@ -16,7 +14,7 @@
 namespace tally::pprof {
 namespace {
 
-using Catch::Contains;
+using test::Contains;
 using test::Finds;
 using Stacks = std::vector<std::pair<uint16_t, std::vector<uint8_t>>>;
 
@@ -44,8 +42,15 @@ std::string CpuFile(const Stacks& stacks) {
 
 template <typename Property>
 void Holds(const Property& property) {
-  setenv("RC_PARAMS", "seed=1", 0);
-  CHECK(rc::check(property));
+  test::ForGrowingSizes([&](test::Random& random, size_t size) {
+    Stacks stacks(size);
+    for (auto& [count, stack] : stacks) {
+      count = random.Below(2 << random.Below(16));
+      stack.resize(random.Below(size));
+      for (uint8_t& address : stack) address = random.Below(256);
+    }
+    property(stacks);
+  });
 }
 
 TEST_CASE("a function's cumulative value is that of the stacks that it is in", "[pprof][model]") {
@@ -56,8 +61,8 @@ TEST_CASE("a function's cumulative value is that of the stacks that it is in", "
     }
     test::Figures figures = test::FiguresOf(Text(Load(CpuFile(stacks))));
     for (const auto& [address, cum] : expected) {
-      RC_ASSERT(figures[FunctionAt(0x1000 + address).name].second ==
-                (cum == 0 ? "" : std::to_string(cum)));
+      REQUIRE(figures[FunctionAt(0x1000 + address).name].second ==
+              (cum == 0 ? "" : std::to_string(cum)));
     }
   });
 }
@@ -67,17 +72,18 @@ TEST_CASE("profiles survive --proto and --raw, and cancel against themselves", "
     Profile profile = Load(CpuFile(stacks));
     const View view(profile, {}, ValueUse::kAll);
     const Profile copy = Load(ProtoReport(view));
-    RC_ASSERT(Text(copy) == Text(profile));
-    RC_ASSERT(Text(Load(RawReport(view))) == Text(profile));
+    REQUIRE(Text(copy) == Text(profile));
+    REQUIRE(Text(Load(RawReport(view))) == Text(profile));
     Merge(profile, copy, MergeMode::kCompare);
-    RC_ASSERT(Text(profile).empty());
+    REQUIRE(Text(profile).empty());
   });
 }
 
 TEST_CASE("a binary profile that is cut off anywhere is refused", "[pprof][model]") {
   Holds([](const Stacks& stacks) {
     const std::string bytes = CpuFile(stacks);
-    RC_ASSERT_THROWS_AS(Load(bytes.substr(0, *rc::gen::inRange<size_t>(0, bytes.size()))), Error);
+    const size_t kept = test::Random(bytes.size()).Below(bytes.size());
+    REQUIRE_THROWS_AS(Load(bytes.substr(0, kept)), Error);
   });
 }
 

@@ -1,8 +1,7 @@
 // Agreement with gperftools' pprof and Go's, in both directions.
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/tools/pprof/fixtures.h"
 
 namespace tally::test {

@@ -1,16 +1,12 @@
 // Each output, on real profiles.
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 #include "tests/tools/pprof/fixtures.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
-using Catch::StartsWith;
 
 TEST_CASE("--text has six columns without calls, and nine with them", "[pprof][reports]") {
   const std::string classic = Pprof("--text plain plain.prof");

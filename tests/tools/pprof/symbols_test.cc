@@ -1,14 +1,13 @@
 // Names and identities of functions, under every toolchain.
 #include <algorithm>
-#include <catch2/catch.hpp>
 
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 #include "tests/tools/pprof/fixtures.h"
 
 namespace tally::test {
 namespace {
 
-using Catch::Contains;
 using Counts = std::vector<int64_t>;
 
 // Builds ./shapes and its library, and runs it.

@@ -1,12 +1,10 @@
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 std::string Script(const Sandbox& sandbox, const std::string& lines) {
   return sandbox.Must(". \"$TALLY_SOURCE/tests/tools/tallyprof/serve.bash\"\n" + lines);

@@ -1,11 +1,8 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.h"
 #include "tests/support/report.h"
 
 namespace tally::test {
 namespace {
-
-using Catch::Contains;
 
 const std::string kSetUp = ". \"$TALLY_SOURCE/tests/tools/tallyprof/serve.bash\"\n";
 
@@ -31,8 +28,7 @@ TEST_CASE("the launcher profiles a program and says how to see more", "[launcher
     const std::string script =
         "tallyprof -o p sh -c 'cd /; \"$0\" thrice; \"$0\" thrice; :' $PWD/subject";
     sandbox.Must(script);
-    CHECK_THAT(sandbox.Must(script + " 2>&1 | awk '/ thrice$/ { print $6 }'"),
-               Catch::Equals("6\n"));
+    CHECK_THAT(sandbox.Must(script + " 2>&1 | awk '/ thrice$/ { print $6 }'"), Equals("6\n"));
   }
   SECTION("an installation can be moved, even to a path with a space") {
     const Result result = sandbox.Run(R"(
