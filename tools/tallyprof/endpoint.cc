@@ -8,6 +8,7 @@
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/read/maps.h"
+#include "tools/tallyprof/access.h"
 #include "tools/tallyprof/installation.h"
 
 namespace tally::launcher {
@@ -17,6 +18,7 @@ using channel::Request;
 
 constexpr double kDefaultSeconds = 30;
 constexpr double kMaxSeconds = 300;
+constexpr std::string_view kBinary = "application/octet-stream";
 
 constexpr std::string_view kPaths = R"(tallyprof
 
@@ -64,6 +66,11 @@ std::vector<std::string> Fetch(const ProcessList& processes, Request request) {
 
 }  // namespace
 
+pprof::HttpService Endpoint::Service(const std::string& token) {
+  return {.refuse = [token](const HttpRequest& request) { return CheckAccess(request, token); },
+          .answer = [this](const HttpRequest& request) { return Answer(request); }};
+}
+
 HttpReply Endpoint::Answer(const HttpRequest& request) try {
   return Route(request);
 } catch (const Refusal& refusal) {
@@ -79,23 +86,25 @@ HttpReply Endpoint::Route(const HttpRequest& request) {
   if (!RE2::FullMatch(request.path, kPath, &pid, &debug, &kind)) {
     return {404, "there is no such path: / lists them\n"};
   }
-  if (request.is_post && kind != "symbol") return {405, "only symbol takes a POST\n"};
-  if (request.is_head) return {};
+  const bool is_post = request.method == "POST";
+  if (is_post && kind != "symbol") return {405, "only symbol takes a POST\n"};
+  if (request.method == "HEAD") return {};
   const bool is_proto = !debug.empty() && kind != "cmdline" && kind != "symbol";
   const ProcessList chosen = Choose(pprof::Parse<pid_t>(pid), !is_proto);
 
   if (kind == "cmdline") return {.body = chosen.front()->CommandLine()};
   if (kind == "symbol") {
     // As with Go's servers, the number says only that there are symbols.
-    if (!request.is_post) return {.body = "num_symbols: 1\n"};
+    if (!is_post) return {.body = "num_symbols: 1\n"};
     return {.body = NameAddresses(*chosen.front(), request.body)};
   }
   std::vector<std::string> profiles =
       kind == "profile"
           ? Profile(chosen, is_proto ? Request::kStartProto : Request::kStartLegacy, request)
           : Fetch(chosen, kind == "growth" ? Request::kGrowth : Request::kHeap);
-  if (is_proto) return {.body = ToProto(profiles), .is_text = false};
-  return {.body = std::move(profiles.front()), .is_text = kind != "profile"};
+  if (is_proto) return {.body = ToProto(profiles), .type = kBinary};
+  return {.body = std::move(profiles.front()),
+          .type = kind == "profile" ? kBinary : pprof::kPlainText};
 }
 
 std::string Endpoint::Index() {

@@ -3,18 +3,22 @@
 
 #include <mutex>
 
-#include "tools/tallyprof/http.h"
+#include "tools/pprof/web/http_server.h"
 #include "tools/tallyprof/processes.h"
 
 namespace tally::launcher {
+
+using pprof::HttpReply, pprof::HttpRequest;
 
 class Endpoint {
  public:
   explicit Endpoint(Processes& processes) : processes_(processes) {}
 
-  HttpReply Answer(const HttpRequest& request);
+  // An empty token is none.
+  pprof::HttpService Service(const std::string& token);
 
  private:
+  HttpReply Answer(const HttpRequest& request);
   HttpReply Route(const HttpRequest& request);
   std::string Index();
   ProcessList Choose(std::optional<pid_t> pid, bool only_one);

@@ -73,13 +73,12 @@ int RunAndServe(const Options& options, Variables variables) {
   // Static, since their threads run until the launcher's _exit.
   static Processes processes;
   static Endpoint endpoint(processes);
-  static HttpServer server(*options.listen,
-                           [](const HttpRequest& request) { return endpoint.Answer(request); });
+  static pprof::HttpServer server(options.listen->host, options.listen->port);
   variables[channel::kVariable] = processes.Invitation();
   const pid_t command = StartCommand(options.command, variables);
   try {
     std::thread([] { processes.Serve(); }).detach();
-    std::thread([] { server.Serve(); }).detach();
+    server.Start(endpoint.Service(options.listen->token));
     fmt::print(stderr, "tallyprof: serving profiles at {}\n", server.url());
   } catch (const std::exception& error) {
     std::fprintf(stderr, "tallyprof: %s\n", error.what());

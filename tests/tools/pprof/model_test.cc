@@ -1,5 +1,6 @@
 // The readers and names, without a process.
 #include <cmath>
+#include <set>
 
 #include "tests/support/random.h"
 #include "tests/tools/pprof/fixtures.h"

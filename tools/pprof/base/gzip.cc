@@ -14,11 +14,11 @@ namespace {
 
 constexpr size_t kChunkBytes = 64 << 10;
 
-// Hands the decompressed data to `take`, piece by piece.
+// Hands the decompressed data to `take`, piece by piece, until that returns false.
 template <typename Take>
 void Inflate(std::string_view bytes, Take take) {
   z_stream stream{};
-  if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
+  if (inflateInit2(&stream, MAX_WBITS + 32) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
   stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
   stream.avail_in = bytes.size();
@@ -29,7 +29,7 @@ void Inflate(std::string_view bytes, Take take) {
     const int status = inflate(&stream, Z_NO_FLUSH);
     if (status == Z_BUF_ERROR) Fail("the file is cut off inside its gzip data");
     if (status != Z_OK && status != Z_STREAM_END) Fail("the gzip data is damaged");
-    take(std::string_view(chunk.data(), chunk.size() - stream.avail_out));
+    if (!take(std::string_view(chunk.data(), chunk.size() - stream.avail_out))) return;
     if (status != Z_STREAM_END) continue;
     if (!IsGzip(bytes.substr(bytes.size() - stream.avail_in))) return;
     inflateReset(&stream);
@@ -41,18 +41,20 @@ void Inflate(std::string_view bytes, Take take) {
 bool IsGzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
 
 // Measures first, so that a file past the limit is refused without taking any memory.
-std::string Gunzip(std::string_view bytes) {
+std::optional<std::string> GunzipAtMost(std::string_view bytes, size_t limit) {
   size_t size = 0;
-  Inflate(bytes, [&](std::string_view piece) {
-    size += piece.size();
-    if (size > kMaxFileBytes) {
-      Fail("it decompresses to more than the limit of {} MiB", kMaxFileBytes >> 20);
-    }
-  });
+  Inflate(bytes, [&](std::string_view piece) { return (size += piece.size()) <= limit; });
+  if (size > limit) return std::nullopt;
   std::string result;
   result.reserve(size);
-  Inflate(bytes, [&](std::string_view piece) { result += piece; });
+  Inflate(bytes, [&](std::string_view piece) { return result.append(piece).size() < size; });
   return result;
+}
+
+std::string Gunzip(std::string_view bytes) {
+  std::optional<std::string> result = GunzipAtMost(bytes, kMaxFileBytes);
+  if (!result) Fail("it decompresses to more than the limit of {} MiB", kMaxFileBytes >> 20);
+  return std::move(*result);
 }
 
 std::string Gzip(std::string_view bytes) {

@@ -1,7 +1,11 @@
 #include "tools/pprof/base/hosts.h"
 
 #include <arpa/inet.h>
-#include <httplib.h>
+#include <netdb.h>
+
+#include <cerrno>
+#include <cstring>
+#include <memory>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
@@ -31,26 +35,44 @@ bool IsLoopback(const std::string& host) {
   return host == "localhost";
 }
 
-std::string HttpUrl(std::string_view host, int port) {
-  return Contains(host, ":") ? fmt::format("http://[{}]:{}", host, port)
-                             : fmt::format("http://{}:{}", host, port);
+std::string HttpUrl(std::string_view host, int port, std::string_view scheme) {
+  return Contains(host, ":") ? fmt::format("{}://[{}]:{}", scheme, host, port)
+                             : fmt::format("{}://{}:{}", scheme, host, port);
 }
 
-uint16_t Bind(httplib::Server& server, const std::string& host, uint16_t port) {
-  // The library's own choice, SO_REUSEPORT, would share a port that is in use.
-  server.set_socket_options([](int socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    fcntl(socket, F_SETFD, FD_CLOEXEC);
-  });
-  errno = 0;
-  const int bound = port == 0                         ? server.bind_to_any_port(host)
-                    : server.bind_to_port(host, port) ? port
-                                                      : -1;
-  if (bound >= 0) return bound;
-  const bool is_from_bind = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
-  const char* cause = is_from_bind || IsNumericHost(host) ? std::strerror(errno) : "unknown host";
-  Fail("cannot listen on {}: {}", HttpUrl(host, port), cause);
+Descriptor ListenOn(const std::string& host, uint16_t port) {
+  addrinfo wanted{};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found) != 0) {
+    Fail("cannot listen on {}: unknown host", HttpUrl(host, port));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  int error = 0;
+  // A name may have addresses of a family that this machine lacks.
+  for (; found != nullptr && error != EADDRINUSE; found = found->ai_next) {
+    const int number = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    error = errno;
+    if (number < 0) continue;
+    Descriptor listener(number, "make a socket");
+    const int on = 1, off = 0;
+    setsockopt(number, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    if (found->ai_family == AF_INET6)
+      setsockopt(number, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    if (bind(number, found->ai_addr, found->ai_addrlen) == 0 && listen(number, SOMAXCONN) == 0) {
+      return listener;
+    }
+    error = errno;
+  }
+  Fail("cannot listen on {}: {}", HttpUrl(host, port), std::strerror(error));
+}
+
+uint16_t PortOf(const Descriptor& listener) {
+  static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+  sockaddr_in6 address{};
+  socklen_t size = sizeof address;
+  getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin6_port);
 }
 
 }  // namespace tally::pprof

@@ -1,13 +1,11 @@
-// Hosts and ports, as the two servers and the client need them. Only Bind looks names up.
+// Hosts and ports, as the two servers and the client need them. Only ListenOn looks names up.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 
-namespace httplib {
-class Server;
-}
+#include "tools/pprof/base/files.h"
 
 namespace tally::pprof {
 
@@ -25,10 +23,11 @@ bool IsNumericHost(const std::string& host);
 // Whether `host` is "localhost" or a loopback address.
 bool IsLoopback(const std::string& host);
 
-// http://HOST:PORT
-std::string HttpUrl(std::string_view host, int port);
+// SCHEME://HOST:PORT
+std::string HttpUrl(std::string_view host, int port, std::string_view scheme = "http");
 
-// Takes the port, or a free one for 0, and returns its number. Fails if it cannot.
-uint16_t Bind(httplib::Server& server, const std::string& host, uint16_t port);
+// Takes the port, or a free one for 0. Fails if it cannot.
+Descriptor ListenOn(const std::string& host, uint16_t port);
+uint16_t PortOf(const Descriptor& listener);
 
 }  // namespace tally::pprof

@@ -336,7 +336,7 @@ std::string Usage() {
   }
   return fmt::format(
       "Usage: pprof [options] [PROGRAM] PROFILE...\n"
-      "       pprof [options] [PROGRAM] [http://]HOST:PORT[/PREFIX][/pprof/KIND]\n"
+      "       pprof [options] [PROGRAM] [http[s]://]HOST:PORT[/PREFIX][/pprof/KIND]\n"
       "       pprof --symbols PROGRAM\n\n"
       "Several profiles are summed. Without an output, a terminal gets the prompt and anything\n"
       "else gets --text. Options may be shortened, and a switch is turned off as --noNAME.\n\n"

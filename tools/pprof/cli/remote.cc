@@ -1,16 +1,17 @@
 #include "tools/pprof/cli/remote.h"
 
-#include <httplib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <future>
+#include <algorithm>
+#include <ctime>
+#include <unordered_map>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/files.h"
 #include "tools/pprof/base/hosts.h"
-#include "tools/pprof/base/progress.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/cli/http_client.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/read/read.h"
 
@@ -21,6 +22,12 @@ constexpr int64_t kDefaultTimeout = 60;
 constexpr int64_t kLongestWait = 24 * 3600;
 constexpr std::string_view kDirectory = "/pprof/";
 
+std::string Token() {
+  std::string token(Trim(Variable("PPROF_TOKEN")));
+  if (token.find_first_of("\r\n") != token.npos) Fail("PPROF_TOKEN must be one line");
+  return token;
+}
+
 class Server {
  public:
   Server(const Address& address, const Options& options)
@@ -28,7 +35,7 @@ class Server {
         timeout_(options.timeout.value_or(0) > 0 ? *options.timeout : kDefaultTimeout) {}
 
   std::string Url(const std::string& path) const {
-    return HttpUrl(address_.host, address_.port) + path;
+    return HttpUrl(address_.host, address_.port, address_.scheme) + path;
   }
 
   // A POST if there is a body. Nothing if the server does not have the path. It may take
@@ -36,49 +43,21 @@ class Server {
   std::optional<std::string> Request(const std::string& path, int64_t seconds = 0,
                                      std::string body = "") const {
     const int64_t allowed = std::min(seconds + timeout_, kLongestWait);
-    httplib::Client client(address_.host, address_.port);
-    client.set_connection_timeout(std::min(timeout_, allowed));
-    client.set_read_timeout(allowed + 1);
-    client.set_url_encode(false);
-    const char* token = std::getenv("PPROF_TOKEN");
-    if (token != nullptr) client.set_bearer_token_auth(token);
-    client.set_follow_location(token == nullptr);  // The token is for this server alone.
-
-    httplib::Request request;
-    request.method = body.empty() ? "GET" : "POST";
-    request.path = path;
-    if (!body.empty()) request.set_header("Content-Type", "application/octet-stream");
-    request.body = std::move(body);
-    std::string content;
-    request.content_receiver = [&](const char* data, size_t size, uint64_t, uint64_t) {
-      return content.append(data, size).size() <= kMaxFileBytes;
-    };
-
-    // The client's own time-outs restart with every byte, so a slow server could hold it for ever.
-    auto reply = std::async(std::launch::async, [&] { return client.send(request); });
-    Progress progress("Waiting, in seconds", seconds > 0 ? seconds : allowed);
-    for (int64_t waited = 1; reply.wait_for(std::chrono::seconds(1)) != std::future_status::ready;
-         ++waited) {
-      progress.Step();
-      if (waited < allowed) continue;
-      client.stop();
-      Fail("{}: no complete answer within {} seconds", Url(path), allowed);
+    HttpAnswer answer = Ask({.url = Url(path),
+                             .host = address_.host,
+                             .body = std::move(body),
+                             .token = Token(),
+                             .seconds_to_connect = std::min(timeout_, allowed),
+                             .seconds_expected = seconds > 0 ? seconds : allowed,
+                             .seconds_allowed = allowed});
+    if (answer.status == 200) return std::move(answer.body);
+    if (answer.status == 404) return std::nullopt;
+    if (!answer.redirect.empty()) {
+      Fail("{}: the server answered {}, and the redirect to {} is not followed with PPROF_TOKEN",
+           Url(path), answer.status, answer.redirect);
     }
-    const httplib::Result result = reply.get();
-    if (content.size() > kMaxFileBytes)
-      Fail("{}: the answer exceeds {} MiB", Url(path), kMaxFileBytes >> 20);
-    if (!result) {
-      Fail("{}: {}", Url(path),
-           result.error() == httplib::Error::Connection ? "cannot connect"
-                                                        : "the answer is cut off or is not HTTP");
-    }
-    if (result->status == 404) return std::nullopt;
-    if (result->status != 200) {
-      std::string_view text = content;
-      Fail("{}: the server answered {} {}", Url(path), result->status,
-           TakeLine(text).substr(0, 200));
-    }
-    return content;
+    std::string_view text = answer.body;
+    Fail("{}: the server answered {} {}", Url(path), answer.status, TakeLine(text).substr(0, 200));
   }
 
  private:
@@ -174,17 +153,20 @@ void Keep(std::string_view bytes, std::string_view program, const Address& addre
 std::optional<Address> ParseAddress(const std::string& argument) {
   if (access(argument.c_str(), F_OK) == 0) return std::nullopt;
   std::string_view rest = argument;
-  const bool is_url = Lower(rest).starts_with("http://");
-  if (is_url) rest.remove_prefix(std::string_view("http://").size());
+  const std::string scheme = Lower(rest).starts_with("https://") ? "https" : "http";
+  const bool is_url = Lower(rest).starts_with(scheme + "://");
+  if (is_url) rest.remove_prefix(rest.find("//") + 2);
   const std::string_view authority = rest.substr(0, rest.find_first_of("/?"));
   const std::string path(rest.substr(authority.size()));
   const auto [host, port] = SplitHostAndPort(authority);
-  const int number = is_url && port.empty() ? 80 : Parse<uint16_t>(port).value_or(0);
+  const int usual_port = scheme == "https" ? 443 : 80;
+  const int number = is_url && port.empty() ? usual_port : Parse<uint16_t>(port).value_or(0);
   const bool is_host = std::all_of(host.begin(), host.end(), [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == ':';
   });
-  if (is_host && number != 0) return Address{host.empty() ? "localhost" : host, number, path};
-  if (is_url) Fail("{}: expected http://HOST[:PORT][/PATH]", argument);
+  if (is_host && number != 0)
+    return Address{scheme, host.empty() ? "localhost" : host, number, path};
+  if (is_url) Fail("{}: expected {}://HOST[:PORT][/PATH]", argument, scheme);
   return std::nullopt;
 }
 

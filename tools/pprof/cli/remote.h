@@ -10,12 +10,13 @@
 namespace tally::pprof {
 
 struct Address {
+  std::string scheme;
   std::string host;
   int port;
   std::string path;  // With the query; may be empty.
 };
 
-// Only http://... and HOST:PORT[/...] are addresses, and only if no file has that name.
+// Only http[s]://... and HOST:PORT[/...] are addresses, and only if no file has that name.
 std::optional<Address> ParseAddress(const std::string& argument);
 
 // Keeps a copy in $PPROF_TMPDIR. With `asks_for_names`, has the server name what addresses it can.

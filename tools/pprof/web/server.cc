@@ -1,13 +1,11 @@
 #include "tools/pprof/web/server.h"
 
-#include <httplib.h>
 #include <unistd.h>
 
 #include <array>
 #include <climits>
 
 #include "tools/pprof/base/error.h"
-#include "tools/pprof/base/hosts.h"
 #include "tools/pprof/base/strings.h"
 
 namespace tally::pprof {
@@ -19,23 +17,23 @@ std::string MachineName() {
   return Lower(name.data());
 }
 
-}  // namespace
-
-PageServer::PageServer(std::string_view address) : server_(std::make_unique<httplib::Server>()) {
-  address = Trim(address);
-  const auto [host, port] =
-      Parse<int>(address) ? HostAndPort{"", address} : SplitHostAndPort(address);
-  const auto wanted = Parse<uint16_t>(port.empty() ? "0" : port);
-  if (!wanted || (!Contains(address, ":") && !host.empty())) {
-    Fail("--http needs [HOST]:[PORT], such as --http=:8080, not '{}'", address);
+HostAndPort CheckedAddress(std::string_view text) {
+  text = Trim(text);
+  auto [host, port] = Parse<int>(text) ? HostAndPort{"", text} : SplitHostAndPort(text);
+  if ((!port.empty() && !Parse<uint16_t>(port)) || (!Contains(text, ":") && !host.empty())) {
+    Fail("--http needs [HOST]:[PORT], such as --http=:8080, not '{}'", text);
   }
-  host_ = host.empty() ? kLoopback : host;
-  port_ = Bind(*server_, host_, *wanted);
+  return {host.empty() ? std::string(kLoopback) : host, port};
 }
 
-PageServer::~PageServer() = default;
+}  // namespace
 
-std::string PageServer::Url() const { return HttpUrl(host_, port_) + "/"; }
+PageServer::PageServer(std::string_view address) : PageServer(CheckedAddress(address)) {}
+
+PageServer::PageServer(const HostAndPort& address)
+    : host_(address.host), server_(host_, Parse<uint16_t>(address.port).value_or(0)) {}
+
+std::string PageServer::Url() const { return server_.url() + "/"; }
 
 // Another site can point a name of its own at this address, and would then read the page as its
 // own. It cannot do that with a number. The port may be any, since tunnels change it.
@@ -45,38 +43,26 @@ bool PageServer::IsOwnName(std::string_view host_header) const {
   return !IsLoopback(host_) && (IsNumericHost(name) || name == MachineName());
 }
 
+std::optional<HttpReply> PageServer::Refuse(const HttpRequest& request) const {
+  if (!IsOwnName(request.Header("host").value_or(""))) {
+    return HttpReply{403,
+                     "pprof does not answer to this host name: use the address that it printed.\n"};
+  }
+  if (request.path != "/") return HttpReply{404, "The report is at /.\n"};
+  if (request.method == "GET" || request.method == "HEAD") return std::nullopt;
+  return HttpReply{
+      .status = 405, .body = "The report can only be read.\n", .headers = {{"Allow", "GET, HEAD"}}};
+}
+
 void PageServer::Serve(const std::string& page) {
-  using httplib::Request, httplib::Response;
-  server_->set_default_headers({{"Cache-Control", "no-store"},
-                                {"X-Content-Type-Options", "nosniff"},
-                                {"X-Frame-Options", "DENY"}});
-  // Everything is answered here, before the library would read a request's body.
-  server_->set_pre_routing_handler([&](const Request& request, Response& response) {
-    const auto refuse = [&](int status, const char* reason) {
-      response.status = status;
-      response.set_content(reason, "text/plain");
-    };
-    if (!IsOwnName(request.get_header_value("Host"))) {
-      refuse(403, "pprof does not answer to this host name: use the address that it printed.\n");
-    } else if (request.path != "/") {
-      refuse(404, "The report is at /.\n");
-    } else if (request.method != "GET" && request.method != "HEAD") {
-      response.set_header("Allow", "GET, HEAD");
-      refuse(405, "The report can only be read.\n");
-    } else {
-      // From a provider it goes out as it is. The library takes seconds to compress a large page.
-      response.set_content_provider(page.size(), "text/html; charset=utf-8",
-                                    [&](size_t offset, size_t length, httplib::DataSink& sink) {
-                                      return offset <= page.size() &&
-                                             length <= page.size() - offset &&
-                                             sink.write(page.data() + offset, length);
-                                    });
-    }
-    return httplib::Server::HandlerResponse::Handled;
-  });
-  server_->set_keep_alive_max_count(1);  // An unread body must not pass for the next request.
-  server_->listen_after_bind();
-  Fail("cannot accept connections on {}: {}", Url(), std::strerror(errno));
+  const HttpReply reply = {.type = "text/html; charset=utf-8",
+                           .headers = {{"Cache-Control", "no-store"}, {"X-Frame-Options", "DENY"}},
+                           .lasting_body = page};
+  server_.Start(
+      {.refuse = [this](const HttpRequest& request) { return Refuse(request); },
+       .answer = [&](const HttpRequest&) { return HttpReply(reply); },
+       .time_to_receive = std::chrono::hours(1)});  // A large page, through a slow tunnel.
+  while (true) pause();
 }
 
 }  // namespace tally::pprof

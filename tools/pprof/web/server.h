@@ -1,13 +1,12 @@
 // Serves one page at `/`. No request names a file, so none can read one.
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
-namespace httplib {
-class Server;
-}
+#include "tools/pprof/base/hosts.h"
+#include "tools/pprof/web/http_server.h"
 
 namespace tally::pprof {
 
@@ -15,18 +14,19 @@ class PageServer {
  public:
   // Listens on [HOST]:[PORT], by default loopback and a free port.
   explicit PageServer(std::string_view address);
-  ~PageServer();
 
   std::string Url() const;
   // Returns only by failing.
-  void Serve(const std::string& page);
+  [[noreturn]] void Serve(const std::string& page);
 
  private:
-  bool IsOwnName(std::string_view host_header) const;
+  explicit PageServer(const HostAndPort& address);
 
-  std::string host_;
-  int port_ = 0;
-  const std::unique_ptr<httplib::Server> server_;
+  bool IsOwnName(std::string_view host_header) const;
+  std::optional<HttpReply> Refuse(const HttpRequest& request) const;
+
+  const std::string host_;
+  HttpServer server_;
 };
 
 }  // namespace tally::pprof
