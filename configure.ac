@@ -26,8 +26,7 @@ TALLY_CHOOSE_PARTS
 TALLY_ACCEPT_OLD_SWITCHES
 
 # Inside the user's process.
-AC_CHECK_FUNC([_dl_find_object], [],
-  [AC_MSG_ERROR([_dl_find_object is missing: install the package libc6-dev (glibc 2.35 or later)])])
+TALLY_REQUIRE_GLIBC
 TALLY_REQUIRE_HEADER([xxhash.h], [libxxhash-dev])
 AS_IF([test "$enable_libunwind" = yes],
   [TALLY_REQUIRE_HEADER([libunwind.h], [libunwind-dev])])
@@ -41,15 +40,15 @@ AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 AS_IF([test "$enable_pprof" = yes], [
   TALLY_REQUIRE_MODULE([LIBDW], [libdw libelf], [libdw-dev])
   TALLY_REQUIRE_MODULE([ZLIB], [zlib], [zlib1g-dev])
-  TALLY_REQUIRE_MODULE([LIBDEFLATE], [libdeflate], [libdeflate-dev])
+  TALLY_REQUIRE_HEADER([libdeflate.h], [libdeflate-dev])
+  AC_SUBST([LIBDEFLATE_LIBS], [-ldeflate])  # Early releases have no .pc file.
   TALLY_REQUIRE_MODULE([RE2], [re2], [libre2-dev])
   TALLY_REQUIRE_MODULE([FMT], [fmt], [libfmt-dev])
   TALLY_REQUIRE_MODULE([LIBEDIT], [libedit], [libedit-dev])
-  TALLY_REQUIRE_MODULE([HTTPLIB], [cpp-httplib], [libcpp-httplib-dev])
   TALLY_REQUIRE_MODULE([LIBCURL], [libcurl], [libcurl4-openssl-dev])
   TALLY_REQUIRE_MODULE([MICROHTTPD], [libmicrohttpd], [libmicrohttpd-dev])
   TALLY_REQUIRE_HEADER([protozero/pbf_reader.hpp], [libprotozero-dev])
-  TALLY_REQUIRE_HEADER([libiberty/demangle.h], [libiberty-dev])
+  TALLY_REQUIRE_DEMANGLER
   TALLY_REQUIRE_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
 ])
 

@@ -20,7 +20,31 @@ AC_DEFUN([TALLY_REQUIRE_CXX20],
                                        constinit std::span<int> none;]])],
      [AC_MSG_RESULT([yes])],
      [AC_MSG_RESULT([no])
-      AC_MSG_ERROR([a C++20 compiler is missing: install the package g++ (11 or later)])])])
+      AC_MSG_ERROR([a C++20 compiler is missing: install the package g++ (10 or later)])])])
+
+# TALLY_REQUIRE_GLIBC sets THREAD_AND_LOADER_LIBS to what holds threads and dlsym, besides libc.
+AC_DEFUN([TALLY_REQUIRE_GLIBC],
+  [AC_MSG_CHECKING([for glibc 2.28 or later])
+   TALLY_IF_GLIBC([28], [AC_MSG_RESULT([yes])],
+     [AC_MSG_RESULT([no])
+      AC_MSG_ERROR([the C library must be glibc 2.28 or later])])
+   TALLY_IF_GLIBC([34], [], [THREAD_AND_LOADER_LIBS='-lpthread -ldl'])
+   AC_SUBST([THREAD_AND_LOADER_LIBS])])
+
+# TALLY_IF_GLIBC(MINOR, IF-THAT-OR-LATER, IF-NOT)
+AC_DEFUN([TALLY_IF_GLIBC],
+  [AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <features.h>
+                                       static_assert(__GLIBC_PREREQ(2, $1));]])], [$2], [$3])])
+
+# TALLY_REQUIRE_DEMANGLER: Debian has libiberty's header in a folder, and Red Hat has not.
+AC_DEFUN([TALLY_REQUIRE_DEMANGLER],
+  [AC_MSG_CHECKING([for demangle.h])
+   AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#if !__has_include(<libiberty/demangle.h>)
+                                       #include <demangle.h>
+                                       #endif]])],
+     [AC_MSG_RESULT([yes])],
+     [AC_MSG_RESULT([no])
+      AC_MSG_ERROR([demangle.h is missing: install the package libiberty-dev, or binutils-devel])])])
 
 # TALLY_SWITCH(NAME, DEFAULT, HELP) defines --enable-NAME or --disable-NAME and sets enable_NAME.
 AC_DEFUN([TALLY_SWITCH],

@@ -12,6 +12,7 @@
 #include "lib/alloc/request.h"
 #include "lib/alloc/statistics.h"
 #include "lib/base/api.h"
+#include "lib/base/libc.h"
 #include "lib/base/memory.h"
 
 #ifndef TALLY_FRONT
@@ -131,16 +132,15 @@ void* AttemptAsMalloc(auto attempt) {
 }  // namespace tally::alloc
 
 using namespace tally::alloc;
-using enum Family;
 using std::align_val_t;
 using std::nothrow_t;
 
 TALLY_HOT void* tc_malloc(size_t size) noexcept { return Malloc(size); }
-TALLY_HOT void tc_free(void* pointer) noexcept { Free(kMalloc, pointer); }
-void tc_cfree(void* pointer) noexcept { Free(kMalloc, pointer); }
-void tc_free_sized(void* pointer, size_t size) noexcept { Free(kMalloc, pointer, size); }
+TALLY_HOT void tc_free(void* pointer) noexcept { Free(Family::kMalloc, pointer); }
+void tc_cfree(void* pointer) noexcept { Free(Family::kMalloc, pointer); }
+void tc_free_sized(void* pointer, size_t size) noexcept { Free(Family::kMalloc, pointer, size); }
 void tc_free_aligned_sized(void* pointer, size_t, size_t size) noexcept {
-  Free(kMalloc, pointer, size);
+  Free(Family::kMalloc, pointer, size);
 }
 
 void* tc_malloc_skip_new_handler(size_t size) noexcept {
@@ -211,44 +211,54 @@ const char* tc_version(int* major, int* minor, const char** patch) noexcept {
   return TC_VERSION_STRING;
 }
 
-TALLY_HOT void* tc_new(size_t size) { return New(kNew, size); }
-void* tc_new_nothrow(size_t size, const nothrow_t&) noexcept { return NothrowNew(kNew, size); }
-void* tc_new_aligned(size_t size, align_val_t alignment) { return New(kNew, size, alignment); }
-void* tc_new_aligned_nothrow(size_t size, align_val_t alignment, const nothrow_t&) noexcept {
-  return NothrowNew(kNew, size, alignment);
+TALLY_HOT void* tc_new(size_t size) { return New(Family::kNew, size); }
+void* tc_new_nothrow(size_t size, const nothrow_t&) noexcept {
+  return NothrowNew(Family::kNew, size);
 }
-TALLY_HOT void tc_delete(void* pointer) noexcept { Free(kNew, pointer); }
-TALLY_HOT void tc_delete_sized(void* pointer, size_t size) noexcept { Free(kNew, pointer, size); }
-void tc_delete_nothrow(void* pointer, const nothrow_t&) noexcept { Free(kNew, pointer); }
-void tc_delete_aligned(void* pointer, align_val_t) noexcept { Free(kNew, pointer); }
+void* tc_new_aligned(size_t size, align_val_t alignment) {
+  return New(Family::kNew, size, alignment);
+}
+void* tc_new_aligned_nothrow(size_t size, align_val_t alignment, const nothrow_t&) noexcept {
+  return NothrowNew(Family::kNew, size, alignment);
+}
+TALLY_HOT void tc_delete(void* pointer) noexcept { Free(Family::kNew, pointer); }
+TALLY_HOT void tc_delete_sized(void* pointer, size_t size) noexcept {
+  Free(Family::kNew, pointer, size);
+}
+void tc_delete_nothrow(void* pointer, const nothrow_t&) noexcept { Free(Family::kNew, pointer); }
+void tc_delete_aligned(void* pointer, align_val_t) noexcept { Free(Family::kNew, pointer); }
 void tc_delete_sized_aligned(void* pointer, size_t size, align_val_t) noexcept {
-  Free(kNew, pointer, size);
+  Free(Family::kNew, pointer, size);
 }
 void tc_delete_aligned_nothrow(void* pointer, align_val_t, const nothrow_t&) noexcept {
-  Free(kNew, pointer);
+  Free(Family::kNew, pointer);
 }
 
-TALLY_HOT void* tc_newarray(size_t size) { return New(kNewArray, size); }
+TALLY_HOT void* tc_newarray(size_t size) { return New(Family::kNewArray, size); }
 void* tc_newarray_nothrow(size_t size, const nothrow_t&) noexcept {
-  return NothrowNew(kNewArray, size);
+  return NothrowNew(Family::kNewArray, size);
 }
 void* tc_newarray_aligned(size_t size, align_val_t alignment) {
-  return New(kNewArray, size, alignment);
+  return New(Family::kNewArray, size, alignment);
 }
 void* tc_newarray_aligned_nothrow(size_t size, align_val_t alignment, const nothrow_t&) noexcept {
-  return NothrowNew(kNewArray, size, alignment);
+  return NothrowNew(Family::kNewArray, size, alignment);
 }
-TALLY_HOT void tc_deletearray(void* pointer) noexcept { Free(kNewArray, pointer); }
+TALLY_HOT void tc_deletearray(void* pointer) noexcept { Free(Family::kNewArray, pointer); }
 TALLY_HOT void tc_deletearray_sized(void* pointer, size_t size) noexcept {
-  Free(kNewArray, pointer, size);
+  Free(Family::kNewArray, pointer, size);
 }
-void tc_deletearray_nothrow(void* pointer, const nothrow_t&) noexcept { Free(kNewArray, pointer); }
-void tc_deletearray_aligned(void* pointer, align_val_t) noexcept { Free(kNewArray, pointer); }
+void tc_deletearray_nothrow(void* pointer, const nothrow_t&) noexcept {
+  Free(Family::kNewArray, pointer);
+}
+void tc_deletearray_aligned(void* pointer, align_val_t) noexcept {
+  Free(Family::kNewArray, pointer);
+}
 void tc_deletearray_sized_aligned(void* pointer, size_t size, align_val_t) noexcept {
-  Free(kNewArray, pointer, size);
+  Free(Family::kNewArray, pointer, size);
 }
 void tc_deletearray_aligned_nothrow(void* pointer, align_val_t, const nothrow_t&) noexcept {
-  Free(kNewArray, pointer);
+  Free(Family::kNewArray, pointer);
 }
 
 // A sanitizer needs its own malloc, so a build for one has only the tc_ names.

@@ -2,8 +2,7 @@
 // store, the page heap, metadata.
 #pragma once
 
-#include <sys/single_threaded.h>
-
+#include "lib/base/libc.h"
 #include "lib/base/lock.h"
 
 namespace tally::alloc {
@@ -18,7 +17,7 @@ class HeapLock {
   void lock() {
     if (whole_lock_depth != 0) return;
     // An atomic instruction would wait for all of the program's pending stores.
-    if (__libc_single_threaded) return;
+    if (IsSingleThreaded()) return;
     mutex_.lock();
     taken_ = true;
   }

@@ -2,4 +2,4 @@
    program never names malloc, and adds the libraries that the C driver leaves out.
 */
 EXTERN(tc_malloc MallocExtension_GetStats)
-GROUP(libtcmalloc_objects.a AS_NEEDED(-lstdc++))
+GROUP(libtcmalloc_objects.a AS_NEEDED(-lstdc++ -lpthread -ldl))

@@ -4,4 +4,4 @@
 EXTERN(tc_malloc MallocExtension_GetStats ProfilerStart __cyg_profile_func_enter)
 /* For -static: the members of libc.a with the functions that our wrappers call. */
 EXTERN(__pthread_create_2_1 __execvpex __libc_longjmp __sigwait)
-GROUP(libtcmalloc_and_profiler_objects.a AS_NEEDED(-lstdc++))
+GROUP(libtcmalloc_and_profiler_objects.a AS_NEEDED(-lstdc++ -lpthread -ldl))

@@ -25,6 +25,7 @@
 // For finding the pointers that a thread holds:
 //   kRedZone                         bytes below the stack pointer that a function may be using
 //   kPreservedRegisters              those that a call preserves
+//   ThreadPointer()                  the address that TLS is found from
 //   kTlsFollowsDescriptor            whether static TLS is above a thread's descriptor or below it
 //   kTlsTableOffset                  where the table of dynamic TLS is, from the thread pointer
 //   kVectorRegisterSet               for PTRACE_GETREGSET

@@ -108,6 +108,8 @@ inline constexpr bool kTlsFollowsDescriptor = true;
 inline constexpr size_t kTlsTableOffset = 0;
 inline constexpr int kVectorRegisterSet = NT_PRFPREG;
 
+inline uintptr_t ThreadPointer() { return reinterpret_cast<uintptr_t>(__builtin_thread_pointer()); }
+
 inline uintptr_t StackPointerIn(const user_regs_struct& registers) { return registers.sp; }
 
 inline RegisterAreas SavedRegisters(const ucontext_t& context) {

@@ -97,6 +97,12 @@ inline constexpr bool kTlsFollowsDescriptor = false;
 inline constexpr size_t kTlsTableOffset = 8;
 inline constexpr int kVectorRegisterSet = NT_X86_XSTATE;
 
+inline uintptr_t ThreadPointer() {
+  uintptr_t pointer;
+  asm("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
+}
+
 inline uintptr_t StackPointerIn(const user_regs_struct& registers) { return registers.rsp; }
 
 inline RegisterAreas SavedRegisters(const ucontext_t& context) {

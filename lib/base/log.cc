@@ -1,11 +1,11 @@
 #include "lib/base/log.h"
 
-#include <cstring>
+#include "lib/base/libc.h"
 
 namespace tally {
 
 std::string_view ErrorText(int error) {
-  const char* text = strerrordesc_np(error);  // Unlike strerror, it loads no translation.
+  const char* text = DescribeError(error);
   return text != nullptr ? text : "Unknown error";
 }
 

@@ -1,6 +1,5 @@
 #include "lib/base/modules.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
@@ -8,17 +7,15 @@
 #include <cstring>
 
 #include "lib/base/arena.h"
+#include "lib/base/loader.h"
 #include "lib/base/lock.h"
 #include "lib/base/memory.h"
 #include "lib/base/memory_map.h"
 #include "lib/base/pointer_set.h"
-#include "lib/base/readable.h"
 #include "lib/base/system.h"
 
 namespace tally {
 namespace {
-
-using Segments = std::span<const ElfW(Phdr)>;
 
 constexpr size_t kBuckets = 256;
 
@@ -30,23 +27,6 @@ constinit Module* last = nullptr;
 
 // Above any address that a process can use.
 constinit uintptr_t next_spare_address = uintptr_t{1} << 57;
-
-bool IsProgram(const link_map& map) { return map.l_prev == nullptr && map.l_name[0] == '\0'; }
-
-Segments SegmentsOf(const dl_find_object& found) {
-  if (IsProgram(*found.dlfo_link_map)) {
-    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
-  }
-  // For a module with holes, the range that the loader reports is a single segment.
-  auto header = reinterpret_cast<uintptr_t>(found.dlfo_map_start);
-  const auto is_elf = [&] { return std::memcmp(reinterpret_cast<void*>(header), ELFMAG, 4) == 0; };
-  if (!is_elf()) {
-    header = found.dlfo_link_map->l_addr;
-    if (!IsReadable(header) || !is_elf()) return {};
-  }
-  const auto& elf = *reinterpret_cast<const ElfW(Ehdr)*>(header);
-  return {reinterpret_cast<const ElfW(Phdr)*>(header + elf.e_phoff), elf.e_phnum};
-}
 
 std::string_view BuildIdOf(Segments segments, uintptr_t bias) {
   for (const auto& segment : segments) {
@@ -63,16 +43,6 @@ std::string_view BuildIdOf(Segments segments, uintptr_t bias) {
     }
   }
   return {};
-}
-
-// The loader lists what it loaded at start-up first, and is itself among those.
-bool IsPermanent(const link_map& map) {
-  if (IsProgram(map)) return true;
-  for (const link_map* known = _r_debug.r_map; known != nullptr; known = known->l_next) {
-    if (known == &map) return true;
-    if (known->l_addr == _r_debug.r_ldbase) break;
-  }
-  return false;
 }
 
 const char* PathOf(const Module& module) {
@@ -115,14 +85,14 @@ std::atomic<const Module*>& BucketOf(const link_map& map) {
   return buckets[HashWord(map.l_addr) % kBuckets];
 }
 
-const Module* FindKnown(const dl_find_object& found) {
-  const link_map& map = *found.dlfo_link_map;
+const Module* FindKnown(const LoadedObject& found) {
+  const link_map& map = *found.map;
   for (const Module* module = BucketOf(map); module != nullptr; module = module->next_in_bucket) {
     if (module->bias != map.l_addr) continue;
     if (module->permanent && module->bias != 0) return module;
     if (std::strcmp(module->loader_name, map.l_name) != 0) continue;
     if (module->permanent) return module;
-    const Segments segments = SegmentsOf(found);
+    const Segments segments = found.FindSegments();
     if (segments.size() == module->segments.size() &&
         std::memcmp(segments.data(), module->segments.data(), segments.size_bytes()) == 0 &&
         BuildIdOf(segments, map.l_addr) == module->build_id) {
@@ -132,9 +102,9 @@ const Module* FindKnown(const dl_find_object& found) {
   return nullptr;
 }
 
-Module* Describe(const dl_find_object& found) {
-  const link_map& map = *found.dlfo_link_map;
-  const Segments segments = SegmentsOf(found);
+Module* Describe(const LoadedObject& found) {
+  const link_map& map = *found.map;
+  const Segments segments = found.FindSegments();
   const std::string_view build_id = BuildIdOf(segments, map.l_addr);
   auto* module = NewForever<Module>();
   auto* segments_copy = NewArrayForever<ElfW(Phdr)>(segments.size());
@@ -153,12 +123,12 @@ Module* Describe(const dl_find_object& found) {
     module->start = std::min(module->start, AlignDown(start, PageSize()));
     module->end = std::max(module->end, AlignUp(start + segment.p_memsz, PageSize()));
   }
-  module->permanent = IsPermanent(map);
+  module->permanent = found.IsPermanent();
   module->path = PathOf(*module);
   return module->path != nullptr ? module : nullptr;
 }
 
-const Module* FindOrAdd(const dl_find_object& found) {
+const Module* FindOrAdd(const LoadedObject& found) {
   if (const Module* known = FindKnown(found)) return known;
   Module* module = Describe(found);
   if (module == nullptr) return nullptr;
@@ -170,29 +140,26 @@ const Module* FindOrAdd(const dl_find_object& found) {
     first = module;
   }
   last = module;
-  auto& bucket = BucketOf(*found.dlfo_link_map);
+  auto& bucket = BucketOf(*found.map);
   module->next_in_bucket = bucket;
   bucket = module;
   return module;
 }
 
-bool AskLoader(uintptr_t address, dl_find_object& found) {
-  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0;
-}
-
-[[gnu::noinline]] const Module* Add(const dl_find_object& found) {
+[[gnu::noinline]] const Module* Add(const LoadedObject& found) {
   const KeepErrno keep_errno;
   const SignalSafeLock::Guard guard(lock);
-  dl_find_object program;
-  if (first == nullptr && AskLoader(getauxval(AT_ENTRY), program)) FindOrAdd(program);
+  if (first == nullptr) {
+    if (const LoadedObject program = FindLoadedObject(getauxval(AT_ENTRY))) FindOrAdd(program);
+  }
   return FindOrAdd(found);
 }
 
 }  // namespace
 
 const Module* FindModule(uintptr_t address) {
-  dl_find_object found;
-  if (!AskLoader(address, found)) return nullptr;
+  const LoadedObject found = FindLoadedObject(address);
+  if (!found) return nullptr;
   const Module* known = FindKnown(found);
   return known != nullptr ? known : Add(found);
 }

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <ctime>
 
+#include "lib/base/libc.h"
+
 namespace tally {
 
 inline constexpr int64_t kNanosecondsPerSecond = 1'000'000'000;

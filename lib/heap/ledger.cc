@@ -1,10 +1,10 @@
 #include "lib/heap/ledger.h"
 
 #include <sched.h>
-#include <sys/single_threaded.h>
 
 #include <utility>
 
+#include "lib/base/libc.h"
 #include "lib/base/lock.h"
 #include "lib/base/relaxed.h"
 #include "lib/base/system.h"
@@ -64,7 +64,7 @@ void FreeInheritedLocks() {
 }
 
 bool Enter() {
-  if (__libc_single_threaded || inside) return false;
+  if (IsSingleThreaded() || inside) return false;
   inside = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   return true;

@@ -1,7 +1,6 @@
 #include "lib/leak/lifecycle.h"
 
 #include <gperftools/heap-checker.h>
-#include <sys/single_threaded.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -9,6 +8,7 @@
 
 #include "lib/alloc/core.h"
 #include "lib/base/endings.h"
+#include "lib/base/libc.h"
 #include "lib/base/log.h"
 #include "lib/heap/recorder.h"
 #include "lib/leak/report.h"
@@ -68,7 +68,7 @@ void BeforeDestructors(void*) {
 }
 
 Note Annotate(Note note, const alloc::Allocation& allocation) {
-  if (!__libc_single_threaded && !expects_exit_on_any_thread.load(std::memory_order_relaxed)) {
+  if (!IsSingleThreaded() && !expects_exit_on_any_thread.load(std::memory_order_relaxed)) {
     ExpectExitOnAnyThread();
   }
   if (disabled_depth > 0 ||

@@ -62,8 +62,7 @@ size_t CountSelfPointers(uintptr_t descriptor) {
 
 bool ThreadDescriptor::LearnLayout() {
   main_descriptor = pthread_self();
-  layout.tls_table = reinterpret_cast<uintptr_t>(__builtin_thread_pointer()) +
-                     cpu::kTlsTableOffset - main_descriptor;
+  layout.tls_table = cpu::ThreadPointer() + cpu::kTlsTableOffset - main_descriptor;
   const auto find_pointer = [](size_t& offset, const void* pointer) {
     return FindField<const void*>(offset, [&](uintptr_t) { return pointer; });
   };

@@ -4,4 +4,4 @@
 EXTERN(ProfilerStart __cyg_profile_func_enter)
 /* For -static: the members of libc.a with the functions that our wrappers call. */
 EXTERN(__pthread_create_2_1 __execvpex __libc_longjmp __sigwait)
-INPUT(libprofiler_objects.a)
+GROUP(libprofiler_objects.a AS_NEEDED(-lpthread -ldl))

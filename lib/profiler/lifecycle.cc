@@ -49,7 +49,7 @@ bool IsShadowedByAnotherCopy() {
 // They are not if we came by dlopen, or after the C library in the search order.
 bool AreWrappersInUse() {
   const Module* c_library = ModuleDefining("gnu_get_libc_version");
-  return c_library == nullptr || ModuleDefining("pthread_create") != c_library;
+  return c_library == nullptr || ModuleDefining("sigaltstack") != c_library;
 }
 
 void ReportStartFailure(std::string_view file) {

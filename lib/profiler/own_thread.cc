@@ -11,10 +11,15 @@ namespace {
 
 constexpr const char* kThreadName = "tallyprof";
 
-void* Run(void* work) {
+// All but glibc's own: another thread's setuid waits for every thread to take one of those.
+void BlockSignals() {
   sigset_t all;
   sigfillset(&all);
   signal_mask::SetInKernel(all);
+}
+
+void* Run(void* work) {
+  BlockSignals();
   pthread_setname_np(pthread_self(), kThreadName);
   {
     const StateGuard guard;
@@ -28,17 +33,17 @@ void* Run(void* work) {
 }  // namespace
 
 void StartOwnThread(void (*work)()) {
+  const SignalBits mask = KernelMask();
+  BlockSignals();  // The thread inherits this.
   pthread_attr_t attributes;
-  sigset_t all;
-  sigfillset(&all);
   pthread_attr_init(&attributes);
-  pthread_attr_setsigmask_np(&attributes, &all);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_t thread;
   if (const int error = pthread_create(&thread, &attributes, Run, reinterpret_cast<void*>(work))) {
     LogLine() << "tallyprof: cannot start the profiler's thread: " << ErrorText(error);
   }
   pthread_attr_destroy(&attributes);
+  ChangeKernelMask(SIG_SETMASK, mask);
 }
 
 // The link goes with the main thread, and reading it takes no descriptor that the program might be

@@ -14,7 +14,7 @@
 
 // Only in the static C library.
 extern "C" {
-[[gnu::weak]] int __pthread_create(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
+[[gnu::weak]] int __pthread_create_2_1(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
 [[gnu::weak]] int __dlclose(void*);
 }
 
@@ -25,8 +25,8 @@ using ThreadFunction = void* (*)(void*);
 using Main = int(int, char**, char**);
 using StartMain = int(Main*, int, char**, void*, void*, void*, void*);
 
-constinit NextSymbol<decltype(__pthread_create)> next_pthread_create("pthread_create",
-                                                                     __pthread_create);
+constinit NextSymbol<decltype(__pthread_create_2_1)> next_pthread_create("pthread_create",
+                                                                         __pthread_create_2_1);
 constinit NextSymbol<decltype(__dlclose)> next_dlclose("dlclose", __dlclose);
 constinit NextSymbol<void(int)> next_exit("_exit", KernelExit);
 constinit NextSymbol<StartMain> next_start_main("__libc_start_main", nullptr);
@@ -87,9 +87,7 @@ using namespace tally;
 
 TALLY_WRAPPER int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                  void* (*function)(void*), void* argument) noexcept {
-  sigset_t own_mask;
-  const bool inherits_mask =
-      attributes == nullptr || pthread_attr_getsigmask_np(attributes, &own_mask) != 0;
+  const bool inherits_mask = attributes == nullptr || !HasOwnSignalMask(*attributes);
   Launch* launch = NewLaunch(function, argument, inherits_mask);
   if (launch == nullptr) return next_pthread_create.get()(thread, attributes, function, argument);
   const int error = next_pthread_create.get()(thread, attributes, RunThread, launch);

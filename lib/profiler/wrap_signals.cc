@@ -142,9 +142,9 @@ TALLY_WRAPPER int sigaltstack(const stack_t* stack, stack_t* old_stack) noexcept
   replaced = {nullptr, SS_DISABLE, 0};
   // Samples come on whichever alternate stack there is, so ours stands in for one that is too
   // small.
-  constexpr long kRoomForSample = 4096;
+  constexpr size_t kRoomForSample = 4096;
   if ((wanted.ss_flags & SS_DISABLE) == 0 && Thread::InOwnProcess() &&
-      static_cast<long>(wanted.ss_size) < sysconf(_SC_MINSIGSTKSZ) + kRoomForSample) {
+      wanted.ss_size < SignalFrameBytes() + kRoomForSample) {
     ExchangeKernelStack(&replaced, nullptr);
     SignalStack::Install(StateGuard());
     replaced = wanted;

@@ -5,8 +5,6 @@
 namespace tally {
 namespace {
 
-using enum CpuClock;
-
 // Their addresses mark our timers' signals.
 constinit char cpu_mark = 0;
 constinit char wall_mark = 0;
@@ -24,9 +22,9 @@ bool ThreadTimers::IsOurs(const siginfo_t& info) {
 bool ThreadTimers::Start(pid_t tid, const TimerSettings& settings, int64_t first_ns) {
   tid_ = tid;
   period_ns_ = settings.period_ns;
-  accounted_ns_ = Nanoseconds(ClockOf(tid, kExact)) + first_ns - period_ns_;
+  accounted_ns_ = Nanoseconds(ClockOf(tid, CpuClock::kExact)) + first_ns - period_ns_;
   const Pulse pulse = {tid, settings.signal, period_ns_};
-  timer_ = StartTimer(pulse, ClockOf(tid, kExact), &cpu_mark, first_ns);
+  timer_ = StartTimer(pulse, ClockOf(tid, CpuClock::kExact), &cpu_mark, first_ns);
   if (!running()) return false;
   if (period_ns_ < TickNanoseconds()) {
     task_clock_ = StartTaskClock(pulse);
@@ -51,7 +49,7 @@ void ThreadTimers::Forget() {
 
 uint64_t ThreadTimers::TakePeriods(const siginfo_t& info) {
   if (!running() || HasMark(info, wall_mark)) return 0;
-  const int64_t due = (Nanoseconds(ClockOf(tid_, kExact)) - accounted_ns_) / period_ns_;
+  const int64_t due = (Nanoseconds(ClockOf(tid_, CpuClock::kExact)) - accounted_ns_) / period_ns_;
   int64_t periods = due;
   if (task_clock_ != nullptr && info.si_code == POLL_IN) {
     periods = std::min<int64_t>(due, 1);
@@ -70,7 +68,8 @@ uint64_t ThreadTimers::WallNanoseconds(const siginfo_t& info) const {
 }
 
 int64_t ThreadTimers::SystemTime() const {
-  return Nanoseconds(ClockOf(tid_, kUserAndSystemTicks)) - Nanoseconds(ClockOf(tid_, kUserTicks));
+  return Nanoseconds(ClockOf(tid_, CpuClock::kUserAndSystemTicks)) -
+         Nanoseconds(ClockOf(tid_, CpuClock::kUserTicks));
 }
 
 }  // namespace tally

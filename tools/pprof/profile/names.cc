@@ -8,7 +8,11 @@
 #include <csetjmp>
 
 #define HAVE_DECL_BASENAME 1  // Or libiberty declares it, differently from glibc.
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #include "tools/pprof/base/strings.h"
 
