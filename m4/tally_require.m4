@@ -9,8 +9,10 @@ AC_DEFUN([TALLY_REQUIRE_HEADER],
       AC_MSG_ERROR([$1 is missing: install the package $2])])])
 
 # TALLY_REQUIRE_MODULE(PREFIX, PKG-CONFIG-MODULE, PACKAGE) sets PREFIX_CFLAGS and PREFIX_LIBS.
+# Some modules name an older standard, which would replace ours.
 AC_DEFUN([TALLY_REQUIRE_MODULE],
-  [PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$2 is missing: install the package $3])])])
+  [PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$2 is missing: install the package $3])])
+   $1_CFLAGS=$(echo "$$1_CFLAGS" | $SED 's/-std=[[^ ]]*//g')])
 
 # TALLY_REQUIRE_CXX20 adds the standard to CXX, so that every later check uses it too.
 AC_DEFUN([TALLY_REQUIRE_CXX20],

@@ -21,13 +21,21 @@ class Error : public std::runtime_error {
 // does not act on it.
 std::string Printable(std::string_view text);
 
+#if FMT_VERSION >= 80000
 template <typename... Args>
-[[noreturn]] void Fail(fmt::format_string<Args...> format, Args&&... args) {
+using Format = fmt::format_string<Args...>;
+#else
+template <typename...>
+using Format = fmt::string_view;
+#endif
+
+template <typename... Args>
+[[noreturn]] void Fail(Format<Args...> format, Args&&... args) {
   throw Error(Printable(fmt::format(format, std::forward<Args>(args)...)));
 }
 
 template <typename... Args>
-void Warn(fmt::format_string<Args...> format, Args&&... args) {
+void Warn(Format<Args...> format, Args&&... args) {
   fmt::print(stderr, "pprof: {}\n", Printable(fmt::format(format, std::forward<Args>(args)...)));
 }
 

@@ -1,6 +1,7 @@
 #include "tools/pprof/base/strings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,7 @@
 #include "tools/pprof/web/page_data.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
