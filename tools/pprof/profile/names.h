@@ -15,6 +15,9 @@ namespace tally::pprof {
 // the ordinary one, so merging the two would count every deletion twice.
 constexpr std::string_view kDeletingSuffix = " [deleting]";
 
+// Stands between the names of functions that the linker has folded into one.
+constexpr std::string_view kBetweenFolded = " | ";
+
 inline bool IsMangled(std::string_view symbol) { return symbol.starts_with("_Z"); }
 bool IsDeletingDestructor(std::string_view symbol);
 

@@ -42,7 +42,9 @@ std::string Decorate(const Graph& graph, const Node& node, std::string name) {
 
 std::string PlainName(const View& view, const Function& function) {
   const bool has_templates = view.options.keep_templates && Contains(function.full_name, "<");
-  return has_templates ? ShortName(function.full_name, true) : function.name;
+  if (!has_templates) return function.name;
+  return Contains(function.full_name, kBetweenFolded) ? function.full_name
+                                                      : ShortName(function.full_name, true);
 }
 
 // Ways to tell a function from its namesakes. Each gives nothing where it does not apply.

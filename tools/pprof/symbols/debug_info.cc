@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/names.h"
@@ -33,6 +34,10 @@ Dwarf_Die RootOf(Dwarf_CU* unit) {
   return root;
 }
 
+bool HasCode(Dwarf_Die die) {
+  return dwarf_hasattr(&die, DW_AT_low_pc) != 0 || dwarf_hasattr(&die, DW_AT_ranges) != 0;
+}
+
 bool IsCxx(Dwarf_Die root) {
   constexpr int kCxx17 = 0x2a, kCxx20 = 0x2b;  // Newer than elfutils 0.188.
   const int language = dwarf_srclang(&root);
@@ -57,7 +62,7 @@ DebugInfo::DebugInfo(const ElfFile& file, Dwarf* dwarf) : file_(file), dwarf_(dw
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(dwarf_, unit, &unit, nullptr, &type, &root, nullptr) == 0;) {
     if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
-    if (!AddSpans(root, &units_.emplace_back(Unit{root}), unit_spans_)) units_.pop_back();
+    AddSpans(root, &units_.emplace_back(Unit{root}), unit_spans_);
   }
   SortByRange(unit_spans_);
 }
@@ -75,18 +80,65 @@ bool DebugInfo::AddSpans(Dwarf_Die die, Target* target, std::vector<Span<Target>
 }
 
 void DebugInfo::AddScope(Dwarf_Die die, std::vector<Span<Scope>>& spans) {
-  if (dwarf_hasattr(&die, DW_AT_low_pc) == 0 && dwarf_hasattr(&die, DW_AT_ranges) == 0) return;
+  if (!HasCode(die)) return;
   if (!AddSpans(die, &scopes_.emplace_back(Scope{die}), spans)) scopes_.pop_back();
+}
+
+Dwarf_Die DebugInfo::DieOf(Unit& unit) {
+  Dwarf_Die split{};
+  dwarf_cu_info(unit.skeleton.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  if (split.addr == nullptr) return unit.skeleton;
+  skeletons_[split.cu] = unit.skeleton.cu;
+  return split;
+}
+
+void DebugInfo::ListDefinitions() {
+  if (std::exchange(has_listed_definitions_, true)) return;
+  for (Unit& unit : units_) ListDefinitions(DieOf(unit), 0);
+}
+
+void DebugInfo::ListDefinitions(Dwarf_Die parent, int depth) {
+  if (depth > kMaxNesting) return;
+  ForEachChild(parent, [&](Dwarf_Die child) {
+    ListDefinitions(child, depth + 1);
+    if (dwarf_tag(&child) != DW_TAG_subprogram || !HasCode(child)) return;
+    Scope scope{child};
+    if (std::vector<Span<Scope>> spans; AddSpans(child, &scope, spans)) {
+      by_entry_.emplace(spans.front().range.begin, scope);
+      return;
+    }
+    const char* symbol = LinkageName(child);
+    const std::string_view name =
+        symbol != nullptr ? std::string_view(symbol) : FunctionOf(scope)->names.name;
+    discarded_.emplace(name, scope);
+  });
+}
+
+std::vector<const SourceFunction*> DebugInfo::AllBeginningAt(uint64_t address) {
+  ListDefinitions();
+  std::vector<const SourceFunction*> functions;
+  for (auto [entry, end] = by_entry_.equal_range(address); entry != end; ++entry) {
+    functions.push_back(FunctionOf(entry->second));
+  }
+  return functions;
+}
+
+const SourceFunction* DebugInfo::FindDiscarded(std::string_view name, const char* source) {
+  ListDefinitions();
+  for (auto [entry, end] = discarded_.equal_range(name); entry != end; ++entry) {
+    const char* unit = StringAttribute(RootOf(entry->second.die.cu), DW_AT_name);
+    if (source == nullptr || unit == nullptr || BaseName(unit) == BaseName(source)) {
+      return FunctionOf(entry->second);
+    }
+  }
+  return nullptr;
 }
 
 // Nearly all code is described at the top of a unit or of a namespace. Only if that fails is the
 // whole tree searched, for members of local classes and for nested functions.
 DebugInfo::Scope* DebugInfo::FindFunction(Unit& unit, uint64_t address) {
   if (!unit.die) {
-    Dwarf_Die split{};
-    dwarf_cu_info(unit.skeleton.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-    unit.die = split.addr != nullptr ? split : unit.skeleton;
-    if (split.addr != nullptr) skeletons_[split.cu] = unit.skeleton.cu;
+    unit.die = DieOf(unit);
     const char* producer = StringAttribute(*unit.die, DW_AT_producer);
     unit.is_from_clang = producer != nullptr && Contains(producer, "clang");
     ListFunctions(*unit.die, unit, 0);

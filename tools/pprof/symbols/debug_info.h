@@ -38,6 +38,11 @@ class DebugInfo {
   // No frames if no function with debug data is at `address`.
   SourceFrames Find(uint64_t address, Detail detail);
 
+  // These two read every unit. gold describes each function that it has folded at the address of
+  // the code that it kept; other linkers describe it as discarded. `source` may be null.
+  std::vector<const SourceFunction*> AllBeginningAt(uint64_t address);
+  const SourceFunction* FindDiscarded(std::string_view name, const char* source);
+
  private:
   template <typename Target>
   struct Span {
@@ -65,6 +70,9 @@ class DebugInfo {
   template <typename Target>
   bool AddSpans(Dwarf_Die die, Target* target, std::vector<Span<Target>>& spans) const;
   void AddScope(Dwarf_Die die, std::vector<Span<Scope>>& spans);
+  Dwarf_Die DieOf(Unit& unit);
+  void ListDefinitions();
+  void ListDefinitions(Dwarf_Die parent, int depth);
   Scope* FindFunction(Unit& unit, uint64_t address);
   void ListFunctions(Dwarf_Die parent, Unit& unit, int depth);
   void ListInlined(Dwarf_Die parent, std::vector<Span<Scope>>& spans, int depth);
@@ -82,6 +90,9 @@ class DebugInfo {
   std::deque<Unit> units_;
   std::vector<Span<Unit>> unit_spans_;
   std::deque<Scope> scopes_;
+  bool has_listed_definitions_ = false;
+  std::unordered_multimap<uint64_t, Scope> by_entry_;
+  std::unordered_multimap<std::string_view, Scope> discarded_;  // By symbol, else by short name.
   DieNames names_;
   std::unordered_map<const void*, SourceFunction> functions_;  // By linkage name or entry.
   std::unordered_map<std::string, std::vector<const void*>> namesakes_;

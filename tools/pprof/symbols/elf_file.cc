@@ -87,6 +87,14 @@ std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t offset) const {
   return std::nullopt;
 }
 
+bool ElfFile::MayHaveFoldedCode() const {
+  const Section* section = FindSection(".comment");
+  const Elf_Data* data = section != nullptr ? elf_getdata(section->handle, nullptr) : nullptr;
+  if (data == nullptr) return IsLinkedByGold();
+  const std::string_view comment(static_cast<const char*>(data->d_buf), data->d_size);
+  return IsLinkedByGold() || Contains(comment, "LLD") || Contains(comment, "mold");
+}
+
 bool ElfFile::IsCode(uint64_t address) const {
   return std::any_of(code_.begin(), code_.end(), [&](const GElf_Phdr& segment) {
     return address - segment.p_vaddr < segment.p_memsz;
@@ -169,7 +177,7 @@ void ElfFile::Inflate(Section& section) {
   Elf_Data* data = elf_getdata(section.handle, nullptr);
   if (raw == nullptr || data == nullptr || header.ch_size / kBestRatio > raw->d_size) return;
   const size_t skip = gelf_fsize(elf_, ELF_T_CHDR, 1, EV_CURRENT);
-  auto content = std::make_unique_for_overwrite<char[]>(header.ch_size);
+  std::unique_ptr<char[]> content(new char[header.ch_size]);  // make_unique would zero it.
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!inflater || libdeflate_zlib_decompress(inflater.get(), static_cast<char*>(raw->d_buf) + skip,

@@ -33,6 +33,10 @@ class ElfFile {
   bool is_big_endian() const { return bytes_[EI_DATA] == ELFDATA2MSB; }
   bool is_cut_off() const { return is_cut_off_; }
 
+  // Whether its linker can give identical functions one copy of their code, which GNU ld cannot.
+  bool MayHaveFoldedCode() const;
+  bool IsLinkedByGold() const { return FindSection(".note.gnu.gold-version") != nullptr; }
+
   // The link-time address of the code at an offset in the file.
   std::optional<uint64_t> AddressOfOffset(uint64_t offset) const;
   bool IsCode(uint64_t address) const;

@@ -72,6 +72,37 @@ SourceFrames Module::Find(uint64_t address, Detail detail) {
   return result;
 }
 
+std::vector<const SourceFunction*> Module::FoldedAt(uint64_t entry) {
+  const Symbol* kept = symbols().Find(entry);
+  if (kept == nullptr || !(debug_file_ ? debug_file_ : file_)->MayHaveFoldedCode()) return {};
+  const SourceFrames described = Find(entry, Detail::kFunction);
+  if (described.has_debug_data && file_->IsLinkedByGold())
+    return debug_info_->AllBeginningAt(entry);
+
+  std::vector<const Symbol*> twins = {kept};
+  for (const Symbol& alias : symbols_->AliasesOf(*kept)) {
+    if (FunctionOf(alias)->names.full_name != FunctionOf(*kept)->names.full_name ||
+        alias.source != kept->source) {
+      twins.push_back(&alias);
+    }
+  }
+  if (twins.size() == 1) return {};
+  std::vector<const SourceFunction*> functions = {described.frames.back().function};
+  for (const Symbol* twin : twins) {
+    const SourceFunction* function = FunctionOf(*twin);
+    const std::string& name = function->names.name;
+    if (described.has_debug_data) {
+      const SourceFunction* discarded = debug_info_->FindDiscarded(twin->name, twin->source);
+      if (discarded == nullptr) discarded = debug_info_->FindDiscarded(name, twin->source);
+      // C, and Clang for destructors, have second names that are no functions of their own.
+      if (discarded == nullptr && (!IsMangled(twin->name) || Contains(name, "~"))) continue;
+      if (discarded != nullptr) function = discarded;
+    }
+    functions.push_back(function);
+  }
+  return functions;
+}
+
 std::optional<AddressRange> Module::CodeRange(uint64_t address) {
   const Symbol* symbol = symbols().Find(address);
   return symbol != nullptr ? symbol->range : file_->UnwindRange(address);

@@ -25,6 +25,10 @@ class Module {
   // From debug data, else from symbols. No frames if neither knows the address.
   SourceFrames Find(uint64_t address, Detail detail);
 
+  // The functions whose code the linker may have folded into the one at `entry`, that one too.
+  // Some may be the same function.
+  std::vector<const SourceFunction*> FoldedAt(uint64_t entry);
+
   // The extent of the piece of code around `address`, even if it has no name.
   std::optional<AddressRange> CodeRange(uint64_t address);
 

@@ -33,6 +33,7 @@ SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug_file) {
   std::optional<uint64_t> previous;
   std::erase_if(symbols_, [&](const Symbol& symbol) {
     const bool has_size = symbol.rank < kRankWithoutSize;
+    if (symbol.range.begin == previous && has_size) aliases_.push_back(symbol);
     if (symbol.range.begin == previous || (!has_size && symbol.range.begin < covered)) return true;
     previous = symbol.range.begin;
     if (has_size) covered = symbol.range.end;
@@ -88,6 +89,13 @@ void SymbolTable::ReadStubs(const ElfFile& file) {
 void SymbolTable::IndexNames() {
   if (!by_name_.empty()) return;
   for (const Symbol& symbol : symbols_) by_name_.emplace(symbol.name, &symbol);
+}
+
+std::span<const Symbol> SymbolTable::AliasesOf(const Symbol& symbol) const {
+  const auto [first, end] = std::equal_range(
+      aliases_.begin(), aliases_.end(), symbol,
+      [](const Symbol& a, const Symbol& b) { return a.range.begin < b.range.begin; });
+  return {first, end};
 }
 
 const Symbol* SymbolTable::FindByName(std::string_view name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -25,6 +26,9 @@ class SymbolTable {
 
   const Symbol* Find(uint64_t address) const { return FindByRange(symbols_, address); }
 
+  // The other functions' symbols that begin where `symbol` does.
+  std::span<const Symbol> AliasesOf(const Symbol& symbol) const;
+
   const Symbol* FindByName(std::string_view name);
 
   // The source file that a symbol is private to, or null. A clone is always a local symbol, but
@@ -42,6 +46,7 @@ class SymbolTable {
   void IndexNames();
 
   std::vector<Symbol> symbols_;
+  std::vector<Symbol> aliases_;
   std::deque<std::string> made_names_;
   std::unordered_map<uint64_t, const char*> imports_;
   std::vector<std::pair<const char*, uint64_t>> exports_;

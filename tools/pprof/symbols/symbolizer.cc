@@ -1,7 +1,11 @@
 #include "tools/pprof/symbols/symbolizer.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/progress.h"
@@ -139,7 +143,35 @@ Symbolizer::Result Symbolizer::FindImport(const char* name) {
   return {.lines = {{InternUnnamed(FunctionNamed(name))}}, .is_named = true};
 }
 
+bool Symbolizer::JoinFolded(Index mapping, uint64_t entry) {
+  Module* module = ModuleOf(mapping);
+  const Mapping* home = mapping != kNone ? &profile_.mappings[mapping] : nullptr;
+  const auto link_address = module != nullptr ? LinkAddress(*module, home, entry) : std::nullopt;
+  if (!link_address) return false;
+  std::set<Index> members;
+  std::set<std::string> names, full_names;
+  for (const SourceFunction* function : module->FoldedAt(*link_address)) {
+    members.insert(InternAlone(*function));
+    names.insert(function->names.name);
+    full_names.insert(function->names.full_name);
+  }
+  if (members.size() < 2 || joint_rows_.contains(*members.begin())) return false;
+  Function joint = profile_.functions[*members.begin()];
+  joint.name = fmt::format("{}", fmt::join(names, kBetweenFolded));
+  joint.full_name = fmt::format("{}", fmt::join(full_names, kBetweenFolded));
+  joint.system_name.clear();
+  const Index row = profile_.AddFunction(std::move(joint));
+  for (const Index member : members) joint_rows_.emplace(member, row);
+  return true;
+}
+
 Index Symbolizer::Intern(const SourceFunction& source) {
+  const Index alone = InternAlone(source);
+  const auto joint = joint_rows_.find(alone);
+  return joint != joint_rows_.end() ? joint->second : alone;
+}
+
+Index Symbolizer::InternAlone(const SourceFunction& source) {
   const auto [known, is_new] = functions_.try_emplace(&source, kNone);
   if (!is_new) return known->second;
 
@@ -185,6 +217,17 @@ void Symbolize(Profile& profile, Binaries& binaries, const SymbolizeOptions& opt
   Symbolizer symbolizer(profile, binaries, options);
   // Even a profile without samples is checked against the program.
   if (profile.functions.empty() || !unnamed.empty()) symbolizer.PlaceProgram();
+  size_t joint_rows = 0;
+  for (const auto& [address, index] : unnamed) {
+    const Location& location = profile.locations[index];
+    if (location.is_function && symbolizer.JoinFolded(location.mapping, address)) ++joint_rows;
+  }
+  if (joint_rows != 0) {
+    Warn(
+        "the linker folded identical functions, whose calls are added up in {} {}; link without "
+        "--icf to keep them apart",
+        joint_rows, joint_rows == 1 ? "row" : "rows");
+  }
   Progress progress("Naming addresses", unnamed.size());
   for (const auto& [address, index] : unnamed) {
     Location& location = profile.locations[index];

@@ -45,11 +45,16 @@ class Symbolizer {
   // Puts the program of the options in the place of its mapping. Call it before Find.
   void PlaceProgram();
 
+  // Gives all functions that the linker has folded into the one at `entry` a single row, which
+  // names each. Returns whether there are several. Call it before Find.
+  bool JoinFolded(Index mapping, uint64_t entry);
+
  private:
   Module* ModuleOf(Index mapping, bool is_needed = true);
   Result Find(Module& module, uint64_t link_address, Detail detail);
   Result FindImport(const char* name);
   Index Intern(const SourceFunction& function);
+  Index InternAlone(const SourceFunction& function);
   Index InternUnnamed(Function function);
 
   Profile& profile_;
@@ -65,6 +70,7 @@ class Symbolizer {
   };
   std::unordered_map<std::string, Namesakes> by_full_name_;
   std::unordered_map<const SourceFunction*, Index> functions_;
+  std::unordered_map<Index, Index> joint_rows_;  // Of folded functions.
   std::unordered_map<const std::string*, Index> files_;
 };
 
