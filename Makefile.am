@@ -20,8 +20,8 @@ noinst_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
 TESTS =
-EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/build-deb tools/check-layers \
-  tools/install-packages tools/lint
+EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/build-deb tools/check-distros \
+  tools/check-layers tools/install-packages tools/lint
 
 # What clang-tidy needs to parse any source, from the top of the source tree.
 # Leaving out the templates that a file does not use halves its time.
