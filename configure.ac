@@ -30,6 +30,11 @@ TALLY_REQUIRE_GLIBC
 TALLY_REQUIRE_HEADER([xxhash.h], [libxxhash-dev])
 AS_IF([test "$enable_libunwind" = yes],
   [TALLY_REQUIRE_HEADER([libunwind.h], [libunwind-dev])])
+AS_CASE([$host_cpu],
+  [x86_64], [FIRST_GLIBC_VERSION=GLIBC_2.2.5],
+  [aarch64], [FIRST_GLIBC_VERSION=GLIBC_2.17],
+  [AC_MSG_ERROR([tallyprof runs on x86-64 and aarch64, not on $host_cpu])])
+AC_SUBST([FIRST_GLIBC_VERSION])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([FRAME_POINTERS], [test "$enable_frame_pointers" = yes])
 AC_SUBST([STACK_METHOD_DEFINES],
@@ -55,6 +60,6 @@ AS_IF([test "$enable_pprof" = yes], [
 # The tests. Catch2 3 is a library, and Catch2 2 a header alone.
 PKG_CHECK_MODULES([CATCH2], [catch2 >= 3], [], [:])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile lib/alloc/shared.lds lib/profiler/shared.lds])
 AC_OUTPUT
 TALLY_SUMMARY

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <new>
 
+#include "lib/alloc/core.h"
 #include "lib/alloc/request.h"
 #include "lib/alloc/statistics.h"
 #include "lib/base/api.h"
@@ -126,6 +127,13 @@ void* AttemptAsMalloc(auto attempt) {
   if (!front::TryFree(pointer)) [[unlikely]] {
     if (pointer != nullptr) FreeSlow(pointer, family, size, TALLY_CALLER);
   }
+}
+
+// Whether any memory went back to the system.
+[[maybe_unused]] bool Trim() {
+  const size_t before = GetStatistics().released_pages;
+  ReleaseMemory(SIZE_MAX);
+  return GetStatistics().released_pages > before;
 }
 
 }  // namespace
@@ -327,6 +335,25 @@ TALLY_REPLACE(tc_mallopt) int mallopt(int, int) noexcept;
 TALLY_REPLACE(tc_malloc_stats) void malloc_stats() noexcept;
 TALLY_REPLACE(tc_mallinfo) struct mallinfo mallinfo() noexcept;
 TALLY_REPLACE(tc_mallinfo2) struct mallinfo2 mallinfo2() noexcept;
+
+// A static program that called a function which only glibc's allocator had would get all of it.
+TALLY_API __attribute__((weak)) int malloc_trim(size_t) noexcept { return Trim() ? 1 : 0; }
+TALLY_API __attribute__((weak)) int malloc_info(int options, FILE* file) noexcept {
+  if (options != 0) return Fail(EINVAL), -1;
+  PrintStatisticsAsXml(file);
+  return 0;
+}
+
+#if !__GLIBC_PREREQ(2, 34)
+// For the same reason, what mtrace and mcheck refer to. Hidden, since libc.so needs its own.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#define TALLY_UNUSED(type, name) [[gnu::weak, gnu::visibility("hidden")]] type name = {}
+TALLY_UNUSED(decltype(__malloc_hook), __malloc_hook);
+TALLY_UNUSED(decltype(__free_hook), __free_hook);
+TALLY_UNUSED(decltype(__realloc_hook), __realloc_hook);
+TALLY_UNUSED(decltype(__memalign_hook), __memalign_hook);
+TALLY_UNUSED(int, __libc_malloc_initialized);
+#endif
 }
 
 #endif

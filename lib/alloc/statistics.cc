@@ -81,4 +81,18 @@ void FormatStatistics(char* buffer, size_t capacity) {
 
 void PrintStatistics() { WriteAll(STDERR_FILENO, MakeReport().view()); }
 
+void PrintStatisticsAsXml(FILE* file) {
+  const Statistics now = GetStatistics();
+  std::fprintf(file, R"(<malloc version="1">
+<total type="fast" count="0" size="%zu"/>
+<total type="rest" count="0" size="%zu"/>
+<total type="mmap" count="0" size="0"/>
+<system type="current" size="%zu"/>
+<aspace type="total" size="%zu"/>
+</malloc>
+)",
+               now.thread_caches + now.transfer + now.central, now.free_pages,
+               now.heap - now.released_pages, now.heap);
+}
+
 }  // namespace tally::alloc

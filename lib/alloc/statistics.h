@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdio>
 #include <limits>
 
 namespace tally::alloc {
@@ -27,6 +28,9 @@ Statistics GetStatistics();
 // gperftools' report, cut to fit and NUL-terminated.
 void FormatStatistics(char* buffer, size_t capacity);
 void PrintStatistics();
+
+// The totals of malloc_info.
+void PrintStatisticsAsXml(FILE* file);
 
 // For mallinfo and mallinfo2.
 template <typename Info>

@@ -110,6 +110,12 @@ inline constexpr int kVectorRegisterSet = NT_PRFPREG;
 
 inline uintptr_t ThreadPointer() { return reinterpret_cast<uintptr_t>(__builtin_thread_pointer()); }
 
+inline bool HasThreadPointer() {
+  uintptr_t pointer;
+  asm volatile("mrs %0, tpidr_el0" : "=r"(pointer));
+  return pointer != 0;
+}
+
 inline uintptr_t StackPointerIn(const user_regs_struct& registers) { return registers.sp; }
 
 inline RegisterAreas SavedRegisters(const ucontext_t& context) {

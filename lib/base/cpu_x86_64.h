@@ -103,6 +103,13 @@ inline uintptr_t ThreadPointer() {
   return pointer;
 }
 
+inline bool HasThreadPointer() {
+  uintptr_t base = 0;
+  long result = SYS_arch_prctl;
+  asm("syscall" : "+a"(result), "+m"(base) : "D"(ARCH_GET_FS), "S"(&base) : "rcx", "r11");
+  return result != 0 || base != 0;
+}
+
 inline uintptr_t StackPointerIn(const user_regs_struct& registers) { return registers.rsp; }
 
 inline RegisterAreas SavedRegisters(const ucontext_t& context) {

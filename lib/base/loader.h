@@ -28,7 +28,7 @@ struct LoadedObject {
 LoadedObject FindLoadedObject(uintptr_t address);
 
 // What FindLoadedObject does before glibc 2.35, which brought _dl_find_object. It does not see
-// what dlmopen has loaded.
+// what dlmopen has loaded, but does see a library that dlopen has not finished.
 LoadedObject SearchLoaderList(uintptr_t address);
 
 }  // namespace tally

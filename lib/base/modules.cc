@@ -155,13 +155,19 @@ const Module* FindOrAdd(const LoadedObject& found) {
   return FindOrAdd(found);
 }
 
-}  // namespace
-
-const Module* FindModule(uintptr_t address) {
-  const LoadedObject found = FindLoadedObject(address);
+const Module* ModuleOf(const LoadedObject& found) {
   if (!found) return nullptr;
   const Module* known = FindKnown(found);
   return known != nullptr ? known : Add(found);
+}
+
+}  // namespace
+
+const Module* FindModule(uintptr_t address) { return ModuleOf(FindLoadedObject(address)); }
+
+const Module* FindModuleOfRunningCode(uintptr_t address) {
+  const Module* module = FindModule(address);
+  return module != nullptr ? module : ModuleOf(SearchLoaderList(address));
 }
 
 uintptr_t StableAddress(uintptr_t address) {

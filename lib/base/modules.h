@@ -29,6 +29,10 @@ struct Module {
 // The module that holds `address` now, or null.
 const Module* FindModule(uintptr_t address);
 
+// Also finds one that dlopen is still relocating, and whose ifunc resolvers are running. Slower
+// where there is none.
+const Module* FindModuleOfRunningCode(uintptr_t address);
+
 // An address that means the same instruction for the rest of the process's life, whatever is
 // unloaded or loaded later. It equals `address` unless another module has been there before.
 uintptr_t StableAddress(uintptr_t address);

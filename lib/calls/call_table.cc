@@ -17,7 +17,7 @@ constinit int unloads_in_progress = 0;
 struct Stabilizer {
   uintptr_t operator()(uintptr_t address) {
     if (address == 0) return 0;
-    const Module* module = FindModule(address);
+    const Module* module = FindModuleOfRunningCode(address);
     unloadable |= module == nullptr || !module->permanent;
     return module != nullptr ? address + module->stable_shift : address;
   }

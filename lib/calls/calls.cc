@@ -1,5 +1,6 @@
 #include "lib/calls/calls.h"
 
+#include "lib/calls/early_calls.h"
 #include "lib/calls/fast_counters.h"
 #include "lib/calls/fast_sites.h"
 #include "lib/calls/hooks.h"
@@ -31,6 +32,8 @@ void DropCallsSoFar(const StateGuard& guard) {
 
 }  // namespace
 
+void Initialize(const StateGuard& guard) { early_calls::MoveToTotals(guard); }
+
 void Start(const StateGuard& guard) {
   if (counting) return;
   counting = true;
@@ -46,7 +49,10 @@ void Stop(const StateGuard& guard) {
 
 bool IsCounting() { return counting; }
 
-bool IsInUse() { return ThreadCalls::AnyAttached() || fast::IsInUse() || totals::AnyLost(); }
+bool IsInUse() {
+  return ThreadCalls::AnyAttached() || fast::IsInUse() || early_calls::AnyCounted() ||
+         totals::AnyLost();
+}
 
 void OnThreadStart(const StateGuard& guard) { fast::AttachNewThread(guard); }
 

@@ -6,6 +6,9 @@
 
 namespace tally::calls {
 
+// Call it once the C library is ready.
+void Initialize(const StateGuard&);
+
 // Counting is on from load, and then Start keeps what has been counted.
 void Start(const StateGuard&);
 void Stop(const StateGuard&);

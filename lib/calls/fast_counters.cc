@@ -8,6 +8,7 @@
 #include "lib/base/modules.h"
 #include "lib/base/touched_pages.h"
 #include "lib/calls/calls.h"
+#include "lib/calls/early_calls.h"
 #include "lib/calls/fast_sites.h"
 #include "lib/calls/totals.h"
 
@@ -130,8 +131,8 @@ void Drop(const StateGuard& guard) {
   ForEachThread(guard, [&](Thread&, Counters& own) { own.Drain(nullptr, guard); });
 }
 
-// A library's stub resumes after the increment, so its call is counted here.
-extern "C" [[gnu::used]] void tallyprof_count_miss(const Stub& stub) {
+// Out of line, since it uses TLS.
+[[gnu::noinline]] static void CountMiss(const Stub& stub) {
   const KeepErrno keep_errno;
   if (stub.version != kAbiVersion) return Refuse(stub);
   const StateGuard guard;
@@ -141,6 +142,15 @@ extern "C" [[gnu::used]] void tallyprof_count_miss(const Stub& stub) {
   if (*word == 0) __atomic_store_n(word, Register(stub, guard), __ATOMIC_RELEASE);
   if (*word == 0) return totals::AddLost(totals::kNoMemory);
   ++*reinterpret_cast<uint64_t*>(*word + own_shift);
+}
+
+// A library's stub resumes after the increment, so its call is counted here. A program's counts
+// in the shared counters until its constructor comes here again.
+extern "C" [[gnu::used]] void tallyprof_count_miss(const Stub& stub) {
+  if (early_calls::CheckIfOver()) return CountMiss(stub);
+  if (stub.version != kAbiVersion || stub.in_library == 0) return;
+  early_calls::CountFast(*reinterpret_cast<uintptr_t*>(stub.description.got_entry.get()),
+                         stub.site());
 }
 
 }  // namespace tally::fast

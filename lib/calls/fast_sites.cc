@@ -102,7 +102,7 @@ void NoteProgramHasSites() { program_has_sites = true; }
 
 uintptr_t Register(const Stub& stub, const StateGuard& guard) {
   CounterRanges(guard);
-  const Module* module = FindModule(stub.site());
+  const Module* module = FindModuleOfRunningCode(stub.site());
   if (pool.start == 0 || module == nullptr) return 0;
   const uintptr_t address = stub.site() + module->stable_shift;
   const uintptr_t callee = CalleeOf(stub.description);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/api.h"
+#include "lib/calls/early_calls.h"
 #include "lib/calls/thread_calls.h"
 
 // One section, so that a sample can be recognised by its address.
@@ -138,6 +139,20 @@ TALLY_HOOK void ExitTimed(uintptr_t callee, uintptr_t call_site, uintptr_t site,
   if (!TryExit<true>(ThreadCalls::Own(), callee, site, sp)) ExitSlow(callee, call_site, site, sp);
 }
 
+TALLY_HOOK void EnterAtStart(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+  if (early_calls::CheckIfOver()) return EnterOtherwise(callee, call_site, site, sp);
+  early_calls::Enter(Describe(callee, call_site, site, sp));
+}
+
+// Whether the hooks must keep away from TLS, which the compiler may not read before this either.
+[[gnu::always_inline]] inline bool MayBeEarly() {
+  if (!early_calls::are_over) [[unlikely]] {
+    return true;
+  }
+  std::atomic_signal_fence(std::memory_order_acquire);
+  return false;
+}
+
 bool IsInHooks(uintptr_t address) {
   return address >= reinterpret_cast<uintptr_t>(__start_tally_hooks) &&
          address < reinterpret_cast<uintptr_t>(__stop_tally_hooks);
@@ -177,6 +192,7 @@ extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_enter(void* function, vo
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t sp = cpu::CallerStackPointer();
+  if (MayBeEarly()) return EnterAtStart(callee, call_site, site, sp);
   if (TryEnter<false, false>(ThreadCalls::ForPlainEnter(), callee, call_site, site, sp)) return;
   EnterOtherwise(callee, call_site, site, sp);
 }
@@ -186,6 +202,7 @@ extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_exit(void* function, voi
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t sp = cpu::CallerStackPointer();
+  if (MayBeEarly()) return early_calls::Exit();
   if (TryExit<false>(ThreadCalls::ForPlainExit(), callee, site, sp)) return;
   if (ThreadCalls::Own().details.timing) return ExitTimed(callee, call_site, site, sp);
   ExitSlow(callee, call_site, site, sp);

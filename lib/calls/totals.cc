@@ -29,6 +29,7 @@ constexpr std::string_view kLossReasons[kKindsOfLoss] = {
     "places in code built with another version of tallyprof/fast_counts.h",
     "threads' own fast counters, for lack of memory, so counts may be too low",
     "calls' times, since they began on another thread",
+    "calls' times and paths, since the loader made them before the C library was ready",
 };
 
 Doubted* FindDoubted(uintptr_t function) {

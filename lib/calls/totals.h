@@ -27,7 +27,7 @@ void Add(const Edge& edge, const char* thread, uint64_t calls, const StateGuard&
 void DoubtCallsFrom(uintptr_t function, Doubt doubt, const StateGuard&);
 
 // What could not be counted. Needs no lock.
-enum Loss { kNoMemory, kOtherAbi, kSharedCounters, kUntimed, kKindsOfLoss };
+enum Loss { kNoMemory, kOtherAbi, kSharedCounters, kUntimed, kEarly, kKindsOfLoss };
 void AddLost(Loss loss, uint64_t count = 1);
 bool AnyLost();
 

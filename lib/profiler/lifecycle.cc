@@ -145,6 +145,7 @@ void Initialize() {
   pthread_atfork(BeforeFork, AfterFork, AfterForkInChild);
   at_quick_exit(AtExit);
   Thread::WatchEndings();
+  calls::Initialize(StateGuard());
   wrappers_in_use = AreWrappersInUse();
   const bool shadowed = IsShadowedByAnotherCopy();
   dlerror();  // A lookup that found nothing must leave the program no message.
@@ -172,6 +173,14 @@ void OnThreadStart(signal_mask::Hidden inherited) {
   if (!Session::MayBeRunning()) return;
   SignalStack::Install(guard);
   sampler::AddThisThread(guard);
+}
+
+// Without our dlclose, this is the only sign that a library may have taken another's addresses.
+void OnLoading() {
+  if (!initialized || wrappers_in_use) return;
+  const KeepErrno keep_errno;
+  calls::BeginUnloading();
+  calls::EndUnloading();
 }
 
 void BeforeExec() {

@@ -14,6 +14,7 @@ void Initialize();
 bool ProfilesFromEnvironment();
 
 void OnThreadStart(signal_mask::Hidden inherited);
+void OnLoading();  // Of a module, before its constructors.
 void BeforeExec();
 void AfterFailedExec();
 void AtExit();

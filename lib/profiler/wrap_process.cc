@@ -22,14 +22,11 @@ namespace tally {
 namespace {
 
 using ThreadFunction = void* (*)(void*);
-using Main = int(int, char**, char**);
-using StartMain = int(Main*, int, char**, void*, void*, void*, void*);
 
 constinit NextSymbol<decltype(__pthread_create_2_1)> next_pthread_create("pthread_create",
                                                                          __pthread_create_2_1);
 constinit NextSymbol<decltype(__dlclose)> next_dlclose("dlclose", __dlclose);
 constinit NextSymbol<void(int)> next_exit("_exit", KernelExit);
-constinit NextSymbol<StartMain> next_start_main("__libc_start_main", nullptr);
 
 // What a new thread is to run. Pooled, since the program may count its calls of malloc.
 struct Launch {
@@ -127,10 +124,3 @@ TALLY_WRAPPER int daemon(int keeps_folder, int keeps_streams) noexcept {
 
 TALLY_WRAPPER void _exit(int status) { Exit(status); }
 TALLY_WRAPPER void _Exit(int status) noexcept { Exit(status); }
-
-// The shared libraries export this as __libc_start_main. Every program refers to that, so a linker
-// that drops unneeded libraries keeps ours.
-extern "C" TALLY_API int tallyprof_start_main(Main* main, int count, char** arguments, void* init,
-                                              void* fini, void* loader_fini, void* stack_end) {
-  return next_start_main.get()(main, count, arguments, init, fini, loader_fini, stack_end);
-}

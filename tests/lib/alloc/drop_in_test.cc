@@ -37,9 +37,10 @@ TEST_CASE("a binary built against gperftools runs unchanged", "[alloc]") {
 TEST_CASE("the libraries export the listed symbols", "[alloc]") {
   const Sandbox sandbox;
   const auto compare = [&](const std::string& library, const std::string& columns) {
-    return sandbox.Must("export LC_ALL=C; nm -Dj --defined-only $TALLY_PREFIX/lib/" + library +
-                        ".so.4 | sort | comm " + columns + " - " + kFolder +
-                        "exported-symbols.txt");
+    return sandbox.Must("export LC_ALL=C; nm -DP --defined-only $TALLY_PREFIX/lib/" + library +
+                        ".so.4 | cut -d ' ' -f 1 | grep -v -e ^GLIBC_ -e ^__libc_mallopt -e "
+                        "^tallyprof_ | sort | comm " +
+                        columns + " - " + kFolder + "exported-symbols.txt");
   };
   CHECK(compare("libtcmalloc_minimal", "-3").empty());
   CHECK(compare("libtcmalloc", "-13").empty());

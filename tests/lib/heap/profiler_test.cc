@@ -224,8 +224,9 @@ TEST_CASE("the full libraries export the heap tools, in headers that old compile
   const Sandbox sandbox;
   const std::string library = GENERATE("tcmalloc", "tcmalloc_debug", "tcmalloc_and_profiler");
   CHECK(sandbox
-            .Must("export LC_ALL=C; nm -Dj --defined-only $TALLY_PREFIX/lib/lib" + library +
-                  ".so.4 | sort | comm -13 - $TALLY_SOURCE/tests/lib/heap/exported-symbols.txt")
+            .Must("export LC_ALL=C; nm -DP --defined-only $TALLY_PREFIX/lib/lib" + library +
+                  ".so.4 | cut -d ' ' -f 1 | sort | comm -13 - "
+                  "$TALLY_SOURCE/tests/lib/heap/exported-symbols.txt")
             .empty());
   const std::string strict = " -Wall -Wextra -pedantic -Werror -fsyntax-only $CPATH/google/";
   sandbox.Must("gcc -std=c89" + strict + "heap-profiler.h && g++ -std=c++98" + strict +

@@ -1,0 +1,92 @@
+#include "lib/calls/early_calls.h"
+
+#include <unistd.h>
+
+#include "lib/base/cpu.h"
+#include "lib/base/modules.h"
+#include "lib/calls/details.h"
+
+namespace tally::early_calls {
+namespace {
+
+constexpr size_t kMostEdges = 4096;
+constexpr size_t kMostCallers = 256;
+
+struct Counter {
+  uintptr_t callee;
+  uintptr_t caller;
+  uintptr_t site;
+  uintptr_t call_site;
+  uint64_t calls;
+};
+
+constinit Counter counters[kMostEdges] = {};
+constinit size_t counters_used = 0;
+constinit uint64_t uncounted = 0;
+constinit uintptr_t callers[kMostCallers] = {};
+constinit size_t depth = 0;
+
+// Each has its first value only once the loader has done that part of its work.
+constinit const volatile void* volatile relocated_pointer = &relocated_pointer;
+constexpr uint64_t kMark = 0x7a11'9b0f'7a11'9b0f;
+constinit thread_local volatile uint64_t mark_in_tls = kMark;
+
+// Out of line, or the compiler might read the thread pointer before the test for one.
+[[gnu::noinline]] bool HasTls() { return mark_in_tls == kMark; }
+
+void Count(uintptr_t callee, uintptr_t caller, uintptr_t site, uintptr_t call_site) {
+  Counter* counter = counters;
+  for (; counter != counters + counters_used; ++counter) {
+    if (counter->callee == callee && counter->caller == caller && counter->site == site &&
+        counter->call_site == call_site) {
+      break;
+    }
+  }
+  if (counter == counters + kMostEdges) {
+    ++uncounted;
+    return;
+  }
+  if (counter->calls++ != 0) return;
+  *counter = {callee, caller, site, call_site, 1};
+  ++counters_used;
+}
+
+}  // namespace
+
+// glibc sets `environ` in its own constructor, which runs before any other.
+bool CheckIfOver() {
+  if (are_over) return true;
+  if (relocated_pointer != &relocated_pointer) return false;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (environ == nullptr || !cpu::HasThreadPointer() || !HasTls()) return false;
+  return are_over = true;
+}
+
+void Enter(const Frame& entering) {
+  const uintptr_t caller = depth != 0 && depth <= kMostCallers ? callers[depth - 1] : 0;
+  Count(entering.callee, caller, entering.site - 1, entering.call_site - 1);
+  if (depth < kMostCallers) callers[depth] = entering.callee;
+  ++depth;
+}
+
+void Exit() {
+  if (depth != 0) --depth;
+}
+
+void CountFast(uintptr_t callee, uintptr_t site) { Count(callee, 0, site, 0); }
+
+void MoveToTotals(const StateGuard& guard) {
+  are_over = true;
+  Thread* thread = counters_used != 0 ? Thread::Attach(guard) : nullptr;
+  for (const Counter& counter : std::span(counters, counters_used)) {
+    totals::Add({StableAddress(counter.callee), StableAddress(counter.caller),
+                 StableAddress(counter.site), StableAddress(counter.call_site), 0},
+                thread != nullptr ? thread->name() : "", counter.calls, guard);
+    if (Details::Chosen().any()) totals::AddLost(totals::kEarly, counter.calls);
+  }
+  totals::AddLost(totals::kNoMemory, uncounted);
+}
+
+bool AnyCounted() { return counters_used != 0; }
+
+}  // namespace tally::early_calls

@@ -1,0 +1,30 @@
+// Calls that come before the process can run the rest of this library: those of ifunc resolvers,
+// which the loader calls while it relocates. Then this library may not be relocated itself, its TLS
+// is not filled in, and a static program has no thread pointer. Only one thread can be here.
+#pragma once
+
+#include "lib/calls/frame.h"
+#include "lib/calls/totals.h"
+
+// Reached without the GOT.
+#pragma GCC visibility push(hidden)
+namespace tally::early_calls {
+
+// Once this is true it stays so, and nothing else here is called but MoveToTotals.
+inline constinit bool are_over = false;
+
+// Sets and returns `are_over`.
+bool CheckIfOver();
+
+void Enter(const Frame& entering);
+void Exit();
+
+// A call that fast counts have seen at `site`.
+void CountFast(uintptr_t callee, uintptr_t site);
+
+// Call it once, from a constructor.
+void MoveToTotals(const StateGuard&);
+bool AnyCounted();
+
+}  // namespace tally::early_calls
+#pragma GCC visibility pop
