@@ -6,7 +6,10 @@
 // For walking stacks:
 //   kStackRegister, kFrameRegister
 //   kLinkRegister                    -1 if there is none
+//   kPcRegister, kReturnRegister     the latter is the column of the return address
+//   kRegisterCount                   of the general ones, and kPcRegister
 //   Here()                           the registers at this point of the calling function
+//   StorePreservedRegisters(values)  as Here(), with those that a call preserves, by number
 //   CallerStackPointer()             that of the code that called the calling function
 //   FromContext(context)             the registers that a signal interrupted
 //   RegisterOf(context, number)      any general register among those

@@ -18,6 +18,9 @@ namespace tally::cpu {
 inline constexpr int kStackRegister = 31;
 inline constexpr int kFrameRegister = 29;
 inline constexpr int kLinkRegister = 30;
+inline constexpr int kPcRegister = 32;
+inline constexpr int kReturnRegister = 30;
+inline constexpr int kRegisterCount = 33;
 inline constexpr size_t kContextInSignalFrame = sizeof(siginfo_t);
 
 // Naming x30 as changed makes the function save its return address first, where a walk finds it.
@@ -28,6 +31,16 @@ inline constexpr size_t kContextInSignalFrame = sizeof(siginfo_t);
                :
                : "x30");
   return here;
+}
+
+[[gnu::always_inline]] inline void StorePreservedRegisters(uintptr_t* values) {
+  asm volatile(
+      "stp x19, x20, [%0, 19*8]\n stp x21, x22, [%0, 21*8]\n stp x23, x24, [%0, 23*8]\n"
+      "stp x25, x26, [%0, 25*8]\n stp x27, x28, [%0, 27*8]\n str x29, [%0, 29*8]\n"
+      "mov x16, sp\n adr x17, .\n stp x16, x17, [%0, 31*8]"
+      :
+      : "r"(values)
+      : "x16", "x17", "x30", "memory");
 }
 
 // Clang's __builtin_dwarf_cfa gives the frame pointer, which here lies inside the frame.

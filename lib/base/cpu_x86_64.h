@@ -24,6 +24,9 @@ namespace tally::cpu {
 inline constexpr int kStackRegister = 7;
 inline constexpr int kFrameRegister = 6;
 inline constexpr int kLinkRegister = -1;
+inline constexpr int kPcRegister = 16;
+inline constexpr int kReturnRegister = 16;
+inline constexpr int kRegisterCount = 17;
 inline constexpr size_t kContextInSignalFrame = 0;
 
 [[gnu::always_inline]] inline Registers Here() {
@@ -32,6 +35,16 @@ inline constexpr size_t kContextInSignalFrame = 0;
   asm volatile("mov %%rbp, %2\n mov %%rsp, %1\n lea 0(%%rip), %0"
                : "=r"(here.pc), "=r"(here.sp), "=r"(here.fp));
   return here;
+}
+
+[[gnu::always_inline]] inline void StorePreservedRegisters(uintptr_t* values) {
+  asm volatile(
+      "mov %%rbx, 3*8(%0)\n mov %%rbp, 6*8(%0)\n mov %%rsp, 7*8(%0)\n mov %%r12, 12*8(%0)\n"
+      "mov %%r13, 13*8(%0)\n mov %%r14, 14*8(%0)\n mov %%r15, 15*8(%0)\n"
+      "lea 0(%%rip), %%rax\n mov %%rax, 16*8(%0)"
+      :
+      : "D"(values)
+      : "rax", "memory");
 }
 
 [[gnu::always_inline]] inline uintptr_t CallerStackPointer() {

@@ -65,10 +65,11 @@ struct Walk {
 constinit HashTrie<Walk, 14> walks;
 constinit std::atomic<size_t> bytes_used = 0;
 
-// Unwinds as Cursor does, and visits what that depends on. False if the stack has a frame of an
-// unusual kind, or leaves the range up to `high`.
+// Unwinds as TolerantCursor does, and visits what that depends on. False if the stack has a frame
+// of an unusual kind, or leaves the range up to `high`.
 template <typename Visitor>
 bool ForEachProbe(const cpu::Registers& start, uintptr_t high, Visitor visit) {
+  using Kind = FrameRule::Kind;
   using Saved = FrameRule::Saved;
   const auto probe = [&](uintptr_t slot, Probe::Kind kind) {
     Probe made = {static_cast<uint32_t>(slot - start.sp), kind, 0};
@@ -84,16 +85,15 @@ bool ForEachProbe(const cpu::Registers& start, uintptr_t high, Visitor visit) {
   cpu::Registers now = start;
   uintptr_t unprobed_fp_slot = 0;  // Most saved frame pointers are only data, and do not matter.
   const Module* module = nullptr;
+  const FrameRule* previous = nullptr;
   for (size_t step = 0; step < kMostSteps; ++step) {
     const FrameRule* rule = RuleCache::ForReturnAddress(now.pc);
-    if (rule == nullptr) return false;
-    if (rule->kind == FrameRule::Kind::kOutermost || rule->kind == FrameRule::Kind::kUnknown) break;
-    const bool from_fp = rule->cfa_register == cpu::kFrameRegister;
-    if (rule->kind != FrameRule::Kind::kOrdinary || rule->return_address != Saved::kAtCfa ||
-        rule->frame_pointer == Saved::kAtFramePointer ||
-        (!from_fp && rule->cfa_register != cpu::kStackRegister)) {
-      return false;
-    }
+    if (rule == nullptr || (previous != nullptr && !previous->MayLeadTo(rule))) return false;
+    if (rule->kind == Kind::kOutermost) break;
+    if (rule->kind == Kind::kUnknown && !rule->is_return_address) break;
+    if (rule->kind != Kind::kOrdinary && rule->kind != Kind::kInferred) return false;
+    previous = rule;
+    const bool from_fp = rule->from_frame_pointer;
     if (from_fp && unprobed_fp_slot != 0) {
       probe(std::exchange(unprobed_fp_slot, 0), Probe::kFramePointer);
     }

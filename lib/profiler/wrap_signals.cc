@@ -7,6 +7,7 @@
 #include "lib/profiler/signal_mask.h"
 #include "lib/profiler/wrapper.h"
 #include "lib/sampler/signal_stack.h"
+#include "lib/unwind/stack_trace.h"
 
 // Only in the static C library.
 extern "C" [[gnu::weak]] int __sigtimedwait(const sigset_t*, siginfo_t*, const timespec*);
@@ -142,9 +143,8 @@ TALLY_WRAPPER int sigaltstack(const stack_t* stack, stack_t* old_stack) noexcept
   replaced = {nullptr, SS_DISABLE, 0};
   // Samples come on whichever alternate stack there is, so ours stands in for one that is too
   // small.
-  constexpr size_t kRoomForSample = 4096;
   if ((wanted.ss_flags & SS_DISABLE) == 0 && Thread::InOwnProcess() &&
-      wanted.ss_size < SignalFrameBytes() + kRoomForSample) {
+      wanted.ss_size < SignalFrameBytes() + kRoomForCapture) {
     ExchangeKernelStack(&replaced, nullptr);
     SignalStack::Install(StateGuard());
     replaced = wanted;

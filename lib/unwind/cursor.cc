@@ -1,61 +1,99 @@
 #include "lib/unwind/cursor.h"
 
-#include "lib/base/memory.h"
+#include "lib/unwind/inferred_row.h"
+#include "lib/unwind/register_file.h"
 
 namespace tally {
+namespace {
 
-bool StackReader::MoveTo(uintptr_t address) {
-  if (address % sizeof address != 0 || !IsReadable(address)) return false;
-  start_ = AlignDown(address, PageSize());
-  size_ = PageSize() - sizeof address + 1;
-  return true;
+using Step = Cursor::Step;
+
+const ucontext_t* ContextOfSignalFrame(uintptr_t sp) {
+  const uintptr_t context = sp + cpu::kContextInSignalFrame;
+  constexpr size_t kThroughRegisters = 512;
+  if (!IsReadable(context, kThroughRegisters)) return nullptr;
+  return reinterpret_cast<const ucontext_t*>(context);
 }
 
-Cursor::Step Cursor::ApplyAny(const FrameRule& rule) {
+// As Cursor::LeaveByUnwindData. Apart from its callers, so that only one row is on the stack.
+[[gnu::noinline]] Step Leave(RegisterFile& all, bool interrupted, bool may_infer,
+                             StackReader& stack) {
+  if (IsSignalReturn(all.pc())) return Step::kInterrupted;
+  const uintptr_t instruction = all.pc() - (interrupted ? 0 : 1);
+  const Module* module = FindModule(instruction);
+  FrameRow row;
+  if (module == nullptr || !ReadFrameRow(*module, instruction, row)) {
+    row = {};
+    int budget = kInstructionBudget;
+    if (!may_infer || !InferFrameRow(all.pc(), interrupted, budget, row)) return Step::kLost;
+  }
+  if (row.columns[row.return_column].kind == FrameRow::Column::kUndefined) return Step::kOutermost;
+  return all.Leave(row, interrupted, stack) ? Step::kCaller : Step::kLost;
+}
+
+}  // namespace
+
+Step Cursor::LeaveUnusual(const FrameRule& rule) {
   using Kind = FrameRule::Kind;
-  using Saved = FrameRule::Saved;
-  if (rule.kind == Kind::kUnknown) return Step::kLost;
   if (rule.kind == Kind::kOutermost) return Step::kOutermost;
   if (rule.kind == Kind::kSignal) return LeaveSignalFrame();
-
-  uintptr_t cfa = interrupted_ != nullptr ? cpu::RegisterOf(*interrupted_, rule.cfa_register) : 0;
-  if (rule.cfa_register == cpu::kStackRegister) cfa = registers_.sp;
-  if (rule.cfa_register == cpu::kFrameRegister) cfa = registers_.fp;
-  cfa += rule.cfa_offset;
-  if (rule.kind == Kind::kIndirect && !stack_.Read(cfa, cfa)) return Step::kLost;
-
-  // Only an interrupted frame can be empty, so every walk ends.
-  if (cfa < registers_.sp || (cfa == registers_.sp && interrupted_ == nullptr)) return Step::kLost;
-  const auto restore = [&](Saved saved, int32_t offset, uintptr_t& value) {
-    return saved == Saved::kInRegister ||
-           stack_.Read((saved == Saved::kAtCfa ? cfa : registers_.fp) + offset, value);
-  };
-  uintptr_t pc = interrupted_ != nullptr ? registers_.link : 0;
-  if (!restore(rule.return_address, rule.return_address_offset, pc) ||
-      !restore(rule.frame_pointer, rule.frame_pointer_offset, registers_.fp)) {
+  if (rule.kind == Kind::kGeneral) return LeaveByRow();
+  uintptr_t cfa;
+  if (rule.kind != Kind::kIndirect || !stack_.Read(registers_.fp + rule.cfa_offset, cfa) ||
+      (rule.frame_pointer == FrameRule::Saved::kAtFramePointer &&
+       !stack_.Read(registers_.fp + rule.frame_pointer_offset, registers_.fp))) {
     return Step::kLost;
   }
-  return Arrive(pc, cfa);
+  return LeaveFor(cfa, rule);
 }
 
-Cursor::Step Cursor::LeaveInterrupted() {
-  const Step step = ApplyAny(RuleCache::ForInstruction(registers_.pc));
-  if (step == Step::kCaller) interrupted_ = nullptr;
+[[gnu::noinline]] Step Cursor::LeaveByRow() {
+  RegisterFile all;
+  Recover(all, false);
+  const Step step = LeaveByUnwindData(all);
+  if (step == Step::kInterrupted) return LeaveSignalFrame();
+  if (step == Step::kCaller) {
+    registers_ = all.few();
+    interrupted_ = nullptr;
+  }
   return step;
 }
 
-Cursor::Step Cursor::LeaveSignalFrame() {
-  const uintptr_t context = registers_.sp + cpu::kContextInSignalFrame;
-  constexpr size_t kThroughRegisters = 512;
-  if (!IsReadable(context, kThroughRegisters)) return Step::kLost;
-  interrupted_ = reinterpret_cast<const ucontext_t*>(context);
-  registers_ = cpu::FromContext(*interrupted_);
-  stack_ = StackReader(registers_.sp);
+Step Cursor::LeaveByUnwindData(RegisterFile& all) {
+  return Leave(all, interrupted_ != nullptr, false, stack_);
+}
+
+[[gnu::noinline]] void Cursor::Recover(RegisterFile& all, bool may_infer) const {
+  if (interrupted_ != nullptr) {
+    all = RegisterFile(*interrupted_);
+    return;
+  }
+  if (all.empty()) all.MoveHere();
+  StackReader stack(all.sp());
+  constexpr int kMostSignals = 64;  // Wrong frames could lead in a circle through these.
+  bool interrupted = false;
+  for (int signals = 0; all.sp() != sp() || all.pc() != pc();) {
+    const Step step = Leave(all, interrupted, may_infer, stack);
+    interrupted = step == Step::kInterrupted;
+    if (step == Step::kCaller) continue;
+    const ucontext_t* context = interrupted ? ContextOfSignalFrame(all.sp()) : nullptr;
+    if (context == nullptr || ++signals > kMostSignals) {
+      all = RegisterFile(registers_);
+      return;
+    }
+    all = RegisterFile(*context);
+  }
+}
+
+Step Cursor::LeaveSignalFrame() {
+  const ucontext_t* context = ContextOfSignalFrame(registers_.sp);
+  if (context == nullptr) return Step::kLost;
+  *this = Cursor(*context);
   return Step::kInterrupted;
 }
 
 // A frame record is the caller's frame pointer followed by the return address.
-Cursor::Step Cursor::NextByFramePointer() {
+Step Cursor::NextByFramePointer() {
   constexpr size_t kLargestFrame = 1 << 20;
   const uintptr_t record = registers_.fp;
   uintptr_t pc;

@@ -1,38 +1,15 @@
 #pragma once
 
 #include "lib/base/cpu.h"
-#include "lib/base/readable.h"
 #include "lib/unwind/rule_cache.h"
+#include "lib/unwind/stack_reader.h"
 
 namespace tally {
 
-// Reads words from stacks, and refuses addresses that would fault.
-class StackReader {
- public:
-  explicit StackReader(uintptr_t sp) {
-    const OwnStack& own = OwnStack::Reaching(sp);
-    start_ = own.low();
-    size_ = own.high() - own.low();
-  }
+class RegisterFile;
 
-  bool Read(uintptr_t address, uintptr_t& value) {
-    if (address - start_ >= size_ && !MoveTo(address)) [[unlikely]] {
-      return false;
-    }
-    __builtin_memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
-    return true;
-  }
-
- private:
-  bool MoveTo(uintptr_t address);
-
-  // A word that starts in this range is readable.
-  uintptr_t start_;
-  size_t size_;
-};
-
-// Walks the calling thread's stack outwards by call-frame information. Async-signal-safe; a bad
-// frame ends the walk and never faults.
+// Walks the calling thread's stack outwards by call-frame information, and never guesses.
+// Async-signal-safe; a bad frame ends the walk and never faults.
 class Cursor {
  public:
   enum class Step {
@@ -55,25 +32,28 @@ class Cursor {
 
   Step Next() {
     if (interrupted_ != nullptr) [[unlikely]] {
-      return LeaveInterrupted();
+      return LeaveByRow();
     }
     const FrameRule* rule = RuleCache::ForReturnAddress(registers_.pc);
-    return rule != nullptr ? Apply(*rule) : Step::kLost;
+    if (rule == nullptr) return Step::kLost;
+    if (rule->kind != FrameRule::Kind::kOrdinary) [[unlikely]] {
+      return LeaveUnusual(*rule);
+    }
+    return LeaveOrdinary(*rule);
   }
 
   // Follows the chain of frame pointers instead.
   Step NextByFramePointer();
 
  private:
-  Step Apply(const FrameRule& rule) {
-    const bool common = rule.kind == FrameRule::Kind::kOrdinary &&
-                        rule.return_address == FrameRule::Saved::kAtCfa &&
-                        rule.frame_pointer != FrameRule::Saved::kAtFramePointer;
-    const bool from_sp = rule.cfa_register == cpu::kStackRegister;
-    if (!common || (!from_sp && rule.cfa_register != cpu::kFrameRegister)) [[unlikely]] {
-      return ApplyAny(rule);
-    }
-    const uintptr_t cfa = (from_sp ? registers_.sp : registers_.fp) + rule.cfa_offset;
+  friend class TolerantCursor;
+
+  Step LeaveOrdinary(const FrameRule& rule) {
+    const uintptr_t base = rule.from_frame_pointer ? registers_.fp : registers_.sp;
+    return LeaveFor(base + rule.cfa_offset, rule);
+  }
+
+  Step LeaveFor(uintptr_t cfa, const FrameRule& rule) {
     uintptr_t pc;
     if (cfa <= registers_.sp || !stack_.Read(cfa + rule.return_address_offset, pc) ||
         (rule.frame_pointer == FrameRule::Saved::kAtCfa &&
@@ -89,9 +69,17 @@ class Cursor {
     return pc != 0 ? Step::kCaller : Step::kLost;
   }
 
-  Step ApplyAny(const FrameRule& rule);
-  Step LeaveInterrupted();
+  Step LeaveUnusual(const FrameRule& rule);
+  Step LeaveByRow();
   Step LeaveSignalFrame();
+
+  // A walk follows three registers. This finds the others, by walking again with all of them: from
+  // `all`, which is a frame further in, or from here if that is empty.
+  void Recover(RegisterFile& all, bool may_infer) const;
+
+  // Takes `all`, which are this frame's registers, to the caller by unwind data. kInterrupted means
+  // that this is the signal trampoline instead.
+  Step LeaveByUnwindData(RegisterFile& all);
 
   cpu::Registers registers_;
   const ucontext_t* interrupted_ = nullptr;  // All registers of this frame, if it was interrupted.

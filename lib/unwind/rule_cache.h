@@ -9,8 +9,8 @@ namespace tally {
 
 class RuleCache {
  public:
-  // The rule for the call that returns to `address`, or null if there is no memory. The cache
-  // holds one entry for each call instruction ever seen in a stack.
+  // The rule for the call that returns to `address`, or null outside the modules' code or if
+  // there is no memory. The cache holds one entry for each call instruction ever seen in a stack.
   static const FrameRule* ForReturnAddress(uintptr_t address) {
     const Entry* entry = BucketOf(address).load(std::memory_order_acquire);
     if (entry != nullptr && entry->address == address && entry->unloadable == nullptr) [[likely]] {
@@ -18,10 +18,6 @@ class RuleCache {
     }
     return FindOrAdd(address);
   }
-
-  // The rule for an instruction that a signal interrupted. It is read each time, since any
-  // instruction can be one.
-  static FrameRule ForInstruction(uintptr_t pc);
 
  private:
   struct Entry {

@@ -4,8 +4,8 @@
 
 #include "lib/base/environment.h"
 #include "lib/base/log.h"
-#include "lib/unwind/cursor.h"
 #include "lib/unwind/libunwind_walk.h"
+#include "lib/unwind/tolerant_cursor.h"
 
 // Defined by libprofiler, which may be another library in this process, or absent.
 extern "C" [[gnu::weak, gnu::visibility("default")]] size_t tallyprof_shadow_stack(uintptr_t* out,
@@ -21,10 +21,10 @@ constinit Method method = Method::kCallFrameInformation;
 constexpr bool kHasFramePointers = TALLY_FRAME_POINTERS;
 
 // Writes the frames from the cursor's own outwards.
-template <Cursor::Step (Cursor::*kNext)()>
-[[gnu::always_inline]] inline size_t Walk(Cursor& cursor, std::span<uintptr_t> out, size_t skip,
-                                          int* sizes) {
-  const auto advance = [&] { return (cursor.*kNext)() <= Cursor::Step::kInterrupted; };
+template <TolerantCursor::Step (TolerantCursor::*kNext)()>
+[[gnu::always_inline]] inline size_t Walk(TolerantCursor& cursor, std::span<uintptr_t> out,
+                                          size_t skip, int* sizes) {
+  const auto advance = [&] { return (cursor.*kNext)() <= TolerantCursor::Step::kInterrupted; };
   for (; skip > 0; --skip) {
     if (!advance()) return 0;
   }
@@ -39,18 +39,18 @@ template <Cursor::Step (Cursor::*kNext)()>
 }
 
 // The shadow stack has only instrumented functions, so the innermost frame comes from the cursor.
-size_t WalkShadowStack(Cursor& cursor, std::span<uintptr_t> out, size_t skip) {
-  if (Walk<&Cursor::Next>(cursor, out.first(1), skip, nullptr) == 0) return 0;
+size_t WalkShadowStack(TolerantCursor& cursor, std::span<uintptr_t> out, size_t skip) {
+  if (Walk<&TolerantCursor::Next>(cursor, out.first(1), skip, nullptr) == 0) return 0;
   return 1 + tallyprof_shadow_stack(out.data() + 1, out.size() - 1);
 }
 
-[[gnu::always_inline]] inline size_t Capture(Cursor cursor, const ucontext_t* context,
+[[gnu::always_inline]] inline size_t Capture(TolerantCursor&& cursor, const ucontext_t* context,
                                              std::span<uintptr_t> out, size_t skip, int* sizes) {
   if (method == Method::kCallFrameInformation || out.empty()) [[likely]] {
-    return Walk<&Cursor::Next>(cursor, out, skip, sizes);
+    return Walk<&TolerantCursor::Next>(cursor, out, skip, sizes);
   }
   if (method == Method::kFramePointers) {
-    return Walk<&Cursor::NextByFramePointer>(cursor, out, skip, sizes);
+    return Walk<&TolerantCursor::NextByFramePointer>(cursor, out, skip, sizes);
   }
   const size_t depth = method == Method::kLibunwind ? WalkWithLibunwind(context, out, skip)
                                                     : WalkShadowStack(cursor, out, skip);
@@ -86,13 +86,13 @@ void ChooseStackMethod() {
 bool UsesCallFrameInformation() { return method == Method::kCallFrameInformation; }
 
 [[gnu::noinline]] size_t CaptureStack(std::span<uintptr_t> out, size_t skip, int* sizes) {
-  size_t depth = Capture(Cursor(cpu::Here()), nullptr, out, skip + 1, sizes);
+  size_t depth = Capture(TolerantCursor(cpu::Here()), nullptr, out, skip + 1, sizes);
   asm("" : "+r"(depth));  // No tail call: the walk starts in this frame.
   return depth;
 }
 
 size_t CaptureInterruptedStack(const ucontext_t& context, std::span<uintptr_t> out, int* sizes) {
-  return Capture(Cursor(context), &context, out, 0, sizes);
+  return Capture(TolerantCursor(context), &context, out, 0, sizes);
 }
 
 }  // namespace tally

@@ -9,7 +9,12 @@
 #include <cstdint>
 #include <span>
 
+#include "lib/base/cpu.h"
+
 namespace tally {
+
+// The stack that a signal handler needs to capture one. A walk holds a few sets of registers.
+inline constexpr size_t kRoomForCapture = cpu::kRegisterCount <= 17 ? 4096 : 6144;
 
 // Reads the environment. Until it is called, stacks come from call-frame information.
 void ChooseStackMethod();

@@ -1,4 +1,4 @@
-#include "lib/unwind/frame_rule.h"
+#include "lib/unwind/frame_row.h"
 
 #include <execinfo.h>
 
@@ -25,16 +25,17 @@ TEST_CASE("wrong unwind data is never read past its segment", "[unwind]") {
   moved.segments = segments;
   moved.bias = reinterpret_cast<uintptr_t>(copy.data()) - segments[1].p_vaddr;
   const uintptr_t pc = here - real.bias + moved.bias;
-  REQUIRE(ReadFrameRule(moved, pc).function_start == pc);
+  FrameRow intact;
+  REQUIRE(ReadFrameRow(moved, pc, intact));
+  REQUIRE(intact.function_start == pc);
 
   std::mt19937 random(1);
   const size_t tables = index - real.bias - segments[1].p_vaddr;
   for (int round = 0; round < 20000; ++round) {
     copy[tables + 12 + random() % (copy.size() - tables - 12)] = static_cast<char>(random());
     const uintptr_t address = pc - random() % 500000;
-    const FrameRule rule = ReadFrameRule(moved, address);
-    if (rule.kind != FrameRule::Kind::kUnknown) {
-      REQUIRE(address - rule.function_start < rule.function_end - rule.function_start);
+    if (FrameRow row; ReadFrameRow(moved, address, row)) {
+      REQUIRE(address - row.function_start < row.function_end - row.function_start);
     }
   }
 }
