@@ -1,11 +1,14 @@
 #include "lib/sampler/sampler.h"
 
+#include <algorithm>
+
 #include "lib/base/api.h"
 #include "lib/base/modules.h"
 #include "lib/calls/hooks.h"
 #include "lib/sampler/sample_table.h"
 #include "lib/sampler/signal_stack.h"
 #include "lib/sampler/wall_clock.h"
+#include "lib/unwind/frame_entries.h"
 #include "lib/unwind/stack_trace.h"
 
 // Never called. Other tools name the special rows of a binary profile after these.
@@ -53,23 +56,51 @@ void StartTimers(Thread* thread, int64_t first_ns, const StateGuard& guard) {
   if (errno != EINVAL) ++lost.threads;  // Else it has just ended.
 }
 
-void Record(Thread& thread, const ucontext_t& context, uint64_t periods, uint64_t wall_ns,
-            const StateGuard& guard) {
+const TimeSample* Add(const TimeSample& sample) {
+  const TimeSample* sum = table.Add(sample);
+  if (sum != nullptr) {
+    recorded_periods += sample.periods;
+    wall_periods += sample.wall_ns / settings.period_ns;
+  } else {
+    lost.for_memory += sample.periods;
+  }
+  return sum;
+}
+
+const TimeSample* Record(Thread& thread, const ucontext_t& context, uint64_t periods,
+                         uint64_t wall_ns, const StateGuard& guard) {
   std::span<uintptr_t> stack(frames, CaptureInterruptedStack(context, frames));
   if (stack.size() == kMostFrames) lost.outer_frames += periods;
-  if (stack.empty()) return;
+  if (stack.empty()) return nullptr;
   if (hooks::IsOverhead(stack)) {
     stack = stack.first(1);
     stack[0] = overhead_row.address;
   } else {
     StabilizeStack(stack);
   }
-  if (table.Add({stack, thread.ReadName(guard), periods, wall_ns}) != nullptr) {
-    recorded_periods += periods;
-    wall_periods += wall_ns / settings.period_ns;
-  } else {
-    lost.for_memory += periods;
+  return Add({stack, thread.ReadName(guard), periods, wall_ns});
+}
+
+bool AreInOneFunction(uintptr_t instruction, uintptr_t other) {
+  const Module* module = FindModule(instruction);
+  const auto function = module ? dwarf::FindDescription(*module, instruction) : std::nullopt;
+  return function && other - function->start < function->size;
+}
+
+// Time that no tick saw, under the functions that were running at both samples.
+void RecordBetween(const TimeSample& before, const TimeSample& after, uint64_t periods) {
+  const auto instruction_at = [](const TimeSample& sample, size_t from_root) {
+    const size_t index = sample.stack.size() - 1 - from_root;
+    return sample.stack[index] - (index != 0 ? 1 : 0);
+  };
+  size_t start = kMostFrames;
+  for (size_t at = 0; at < std::min(before.stack.size(), after.stack.size()) && start > 1; ++at) {
+    const uintptr_t then = instruction_at(before, at), now = instruction_at(after, at);
+    if (then == now || AreInOneFunction(then, now)) frames[--start] = now + 1;
+    if (then != now) break;
   }
+  frames[--start] = unsampled_row.address;
+  Add({std::span(frames).subspan(start), after.thread, periods, 0});
 }
 
 void Clear(const StateGuard& guard) {
@@ -158,11 +189,16 @@ bool HandleSignal(const siginfo_t& info, ucontext_t& context) {
   const StateGuard guard;
   Thread* thread = Thread::Attach(guard);
   auto* timers = thread != nullptr ? thread->Get<ThreadTimers>() : nullptr;
-  const uint64_t periods = timers != nullptr ? timers->TakePeriods(info) : 0;
-  const uint64_t wall_ns = timers != nullptr ? timers->WallNanoseconds(info) : 0;
-  if (periods == 0 && wall_ns == 0) return true;
+  if (timers == nullptr) return true;
+  const auto [periods, shared_periods] = timers->TakePeriods(info);
+  const uint64_t wall_ns = timers->WallNanoseconds(info);
+  if (periods == 0 && shared_periods == 0 && wall_ns == 0) return true;
   SignalStack::Install(guard, &context);
-  if (accepted) Record(*thread, context, periods, wall_ns, guard);
+  const TimeSample* sample = accepted ? Record(*thread, context, periods, wall_ns, guard) : nullptr;
+  const TimeSample* before = timers->ExchangeTickSample(info, sample);
+  if (shared_periods != 0 && before != nullptr && sample != nullptr) {
+    RecordBetween(*before, *sample, shared_periods);
+  }
   return true;
 }
 

@@ -1,6 +1,7 @@
 #include "lib/sampler/thread_timers.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tally {
 namespace {
@@ -22,13 +23,15 @@ bool ThreadTimers::IsOurs(const siginfo_t& info) {
 bool ThreadTimers::Start(pid_t tid, const TimerSettings& settings, int64_t first_ns) {
   tid_ = tid;
   period_ns_ = settings.period_ns;
-  accounted_ns_ = Nanoseconds(ClockOf(tid, CpuClock::kExact)) + first_ns - period_ns_;
+  account_ = {TickNanoseconds(), period_ns_, period_ns_ - first_ns};
+  exact_ns_ = Nanoseconds(ClockOf(tid, CpuClock::kExact));
+  all_ticks_ns_ = Nanoseconds(ClockOf(tid, CpuClock::kUserAndSystemTicks));
   const Pulse pulse = {tid, settings.signal, period_ns_};
   timer_ = StartTimer(pulse, ClockOf(tid, CpuClock::kExact), &cpu_mark, first_ns);
   if (!running()) return false;
   if (period_ns_ < TickNanoseconds()) {
     task_clock_ = StartTaskClock(pulse);
-    system_ns_ = SystemTime();
+    user_ticks_ns_ = Nanoseconds(ClockOf(tid, CpuClock::kUserTicks));
   }
   if (settings.wall != WallTime::kBySignal) return true;
   wall_timer_ = StartTimer(pulse, CLOCK_MONOTONIC, &wall_mark, first_ns);
@@ -45,31 +48,44 @@ void ThreadTimers::Stop() {
 void ThreadTimers::Forget() {
   timer_ = wall_timer_ = kNoTimer;
   task_clock_ = nullptr;
+  tick_sample_ = nullptr;
 }
 
-uint64_t ThreadTimers::TakePeriods(const siginfo_t& info) {
-  if (!running() || HasMark(info, wall_mark)) return 0;
-  const int64_t due = (Nanoseconds(ClockOf(tid_, CpuClock::kExact)) - accounted_ns_) / period_ns_;
-  int64_t periods = due;
-  if (task_clock_ != nullptr && info.si_code == POLL_IN) {
-    periods = std::min<int64_t>(due, 1);
-  } else if (task_clock_ != nullptr) {
-    // What the task clock has skipped belongs to the next tick that falls in the kernel.
-    const int64_t before = std::exchange(system_ns_, SystemTime());
-    if (system_ns_ <= before && due * period_ns_ < 8 * TickNanoseconds()) periods = 0;
+TickAccount::Shares ThreadTimers::TakePeriods(const siginfo_t& info) {
+  if (!running() || HasMark(info, wall_mark)) return {};
+  const int64_t used_ns = Nanoseconds(ClockOf(tid_, CpuClock::kExact)) - exact_ns_;
+  if (task_clock_ == nullptr) {
+    exact_ns_ += used_ns;
+    const int64_t ticks_ns = Nanoseconds(ClockOf(tid_, CpuClock::kUserAndSystemTicks));
+    return account_.Settle(used_ns, ticks_ns - std::exchange(all_ticks_ns_, ticks_ns));
   }
-  if (periods <= 0) return 0;
-  accounted_ns_ += periods * period_ns_;
-  return periods;
+  if (info.si_code != POLL_IN) return TakeKernelPeriods(used_ns);
+  if (used_ns < period_ns_) return {};
+  exact_ns_ += period_ns_;
+  return {.periods = 1};
+}
+
+// What the task clock has skipped was spent in the kernel, or with the signal blocked. It waits for
+// a tick that fell there.
+TickAccount::Shares ThreadTimers::TakeKernelPeriods(int64_t used_ns) {
+  const int64_t all_ns = Nanoseconds(ClockOf(tid_, CpuClock::kUserAndSystemTicks));
+  const int64_t user_ns = Nanoseconds(ClockOf(tid_, CpuClock::kUserTicks));
+  const int64_t in_user_ns = user_ns - std::exchange(user_ticks_ns_, user_ns);
+  const int64_t seen_ns =
+      all_ns - std::exchange(all_ticks_ns_, all_ns) - std::min(in_user_ns, TickNanoseconds());
+  if (seen_ns <= 0) return {};
+  used_ns -= used_ns % period_ns_;  // The task clock's next signal takes the rest.
+  exact_ns_ += used_ns;
+  return account_.Settle(used_ns, seen_ns);
+}
+
+const TimeSample* ThreadTimers::ExchangeTickSample(const siginfo_t& info,
+                                                   const TimeSample* sample) {
+  return HasMark(info, cpu_mark) ? std::exchange(tick_sample_, sample) : nullptr;
 }
 
 uint64_t ThreadTimers::WallNanoseconds(const siginfo_t& info) const {
   return running() && HasMark(info, wall_mark) ? (1 + info.si_overrun) * period_ns_ : 0;
-}
-
-int64_t ThreadTimers::SystemTime() const {
-  return Nanoseconds(ClockOf(tid_, CpuClock::kUserAndSystemTicks)) -
-         Nanoseconds(ClockOf(tid_, CpuClock::kUserTicks));
 }
 
 }  // namespace tally

@@ -5,6 +5,8 @@
 
 #include "lib/base/threads.h"
 #include "lib/base/timers.h"
+#include "lib/format/cpu_profile.h"
+#include "lib/sampler/tick_account.h"
 
 namespace tally {
 
@@ -36,7 +38,10 @@ class ThreadTimers final : public ThreadPart {
   void Forget();
 
   // In the handler: the whole periods of CPU time that this signal stands for.
-  uint64_t TakePeriods(const siginfo_t& info);
+  TickAccount::Shares TakePeriods(const siginfo_t& info);
+
+  // Likewise: notes this signal's sample, if it came on a tick, and returns the last that did.
+  const TimeSample* ExchangeTickSample(const siginfo_t& info, const TimeSample* sample);
 
   // Likewise, the wall time.
   uint64_t WallNanoseconds(const siginfo_t& info) const;
@@ -45,15 +50,20 @@ class ThreadTimers final : public ThreadPart {
   void OnEnded(Thread&, const StateGuard&) override { Stop(); }
 
  private:
-  int64_t SystemTime() const;
+  TickAccount::Shares TakeKernelPeriods(int64_t used_ns);
 
   pid_t tid_ = 0;
   int timer_ = kNoTimer;
   int wall_timer_ = kNoTimer;
   void* task_clock_ = nullptr;
   int64_t period_ns_ = 0;
-  int64_t accounted_ns_ = 0;  // The thread's CPU time that samples stand for so far.
-  int64_t system_ns_ = 0;
+  TickAccount account_;
+  const TimeSample* tick_sample_ = nullptr;
+
+  // How much of each of the thread's clocks has been accounted for.
+  int64_t exact_ns_ = 0;
+  int64_t all_ticks_ns_ = 0;
+  int64_t user_ticks_ns_ = 0;  // Only with a task clock.
 };
 
 }  // namespace tally

@@ -27,7 +27,7 @@ TEST_CASE("time in system calls goes to their caller at any frequency", "[sample
   BuildProgram(sandbox, R"(
     NOINLINE void in_kernel(int zero) {
       static char buffer[1 << 20];
-      for (double end = thread_seconds() + 0.3; thread_seconds() < end;) KEEP(read(zero, buffer, sizeof buffer));
+      FOR_CPU_SECONDS(0.3) KEEP(read(zero, buffer, sizeof buffer));
     }
     NOINLINE void in_user(void) { burn(0.3); }
     int main(void) { in_kernel(open("/dev/zero", O_RDONLY)), in_user(); })",
@@ -36,6 +36,34 @@ TEST_CASE("time in system calls goes to their caller at any frequency", "[sample
   const Report report(sandbox, "a.out prof");
   CHECK(report.Seconds("in_kernel") == Approx(0.3).margin(0.05));
   CHECK(report.Seconds("in_user") == Approx(0.3).margin(0.05));
+}
+
+TEST_CASE("time that no tick sees is not given to the next function", "[sampler]") {
+  const std::string frequency = GENERATE("100", "250", "2000");
+  CAPTURE(frequency);
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    // Works in the kernel from just after each tick, and sleeps through the next.
+    NOINLINE void between_ticks(int zero) {
+      static char buffer[1 << 18];
+      struct timespec tick;
+      clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+      for (double end = thread_seconds() + 0.1; thread_seconds() < end;) {
+        const double last = seconds_on(CLOCK_MONOTONIC_COARSE);
+        while (seconds_on(CLOCK_MONOTONIC_COARSE) == last) usleep(100);
+        const double until = seconds_on(CLOCK_MONOTONIC) + tick.tv_nsec / 2e9;
+        while (seconds_on(CLOCK_MONOTONIC) < until) KEEP(read(zero, buffer, sizeof buffer));
+      }
+    }
+    NOINLINE void in_user(void) { burn(0.1); }
+    int main(void) {
+      for (int i = 0; i < 2; i++) between_ticks(open("/dev/zero", O_RDONLY)), in_user();
+    })",
+               "");
+  sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=" + frequency + " ./a.out");
+  const Report report(sandbox, "a.out prof");
+  CHECK(report.Seconds("in_user") == Approx(0.2).margin(0.06));
+  CHECK(report.total >= 390'000'000);
 }
 
 TEST_CASE("a profiler that comes by dlopen samples earlier and later threads", "[sampler]") {
@@ -62,7 +90,7 @@ TEST_CASE("samples inside malloc, the loader and a throw disturb nothing", "[sam
   WriteProgram(sandbox, "main.cc", R"(
     NOINLINE void thrower() { throw 1; }
     void *churn(void *unused) {
-      while (thread_seconds() < 0.3) {
+      FOR_CPU_SECONDS(0.3) {
         try { thrower(); } catch (int) {}
         free(malloc(100000));
         dlclose(dlopen("libresolv.so.2", RTLD_NOW));
