@@ -170,6 +170,68 @@ TEST_CASE("profiles are fetched from a server", "[pprof][cli]") {
   CHECK_THAT(Demo().Run(serve + "@/pprof/busy").err,
              Contains("409 another profile is being taken"));
   CHECK_THAT(Demo().Run(serve + "--timeout=1 @/pprof/slow").err, Contains("within 1 seconds"));
+  CHECK_THAT(Demo().Run(serve + "@/pprof/cut").err, Contains("cut off or is not HTTP"));
+  CHECK_THAT(Demo().Run(serve + "@/pprof/other").err, Contains("cut off or is not HTTP"));
+}
+
+// Fetches the heap profile under `url`. Returns the requests that arrived, or else the error.
+std::string FetchHeap(const std::string& variables, const std::string& url) {
+  const Result result = Demo().Run(
+      "rm -f requests; unset {http,https,all,no}_proxy {HTTPS,ALL,NO}_PROXY CURL_CA_BUNDLE "
+      "SSL_CERT_{FILE,DIR}; python3 " +
+      kPrograms + "/server.py plain plain.prof plain.heap -- env PPROF_TMPDIR=fetched " +
+      variables + " pprof --text plain '" + url + "/pprof/heap'");
+  return result.status == 0 ? Demo().Read("requests") : result.err;
+}
+
+void MakeCertificate() {
+  if (Demo().Has("server.pem")) return;
+  Demo().Must(R"(set -e; mkdir authorities
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=server.test \
+      -addext subjectAltName=DNS:server.test,IP:127.0.0.1 -keyout key.pem -out authorities/ca.pem
+    openssl rehash authorities; cat key.pem authorities/ca.pem >server.pem)");
+}
+
+const std::string kTrust = "SSL_CERT_FILE=authorities/ca.pem ";
+const std::string kDirect = "GET /pprof/heap\n";
+
+TEST_CASE("https needs a certificate for the host, from a known authority", "[pprof][http]") {
+  MakeCertificate();
+  CHECK(FetchHeap(kTrust, "https://@") == kDirect);
+  CHECK(FetchHeap("CURL_CA_BUNDLE=authorities/ca.pem SSL_CERT_FILE=none", "HTTPS://@") == kDirect);
+  CHECK(FetchHeap("SSL_CERT_DIR=authorities", "https://@") == kDirect);
+  CHECK_THAT(FetchHeap("", "https://@"), Contains("is not accepted") && Contains("SSL_CERT_FILE"));
+  CHECK_THAT(FetchHeap(kTrust, "https://localhost:PORT"), Contains("is not accepted"));
+  CHECK_THAT(FetchHeap("SSL_CERT_FILE=none", "https://@"), Contains("cannot read the CAs'"));
+}
+
+TEST_CASE("proxies are used, but not for this machine", "[pprof][http]") {
+  MakeCertificate();
+  CHECK_THAT(FetchHeap("http_proxy=@", "http://server.test:81"),
+             StartsWith("GET http://server.test:81/"));
+  CHECK(FetchHeap(kTrust + "https_proxy=@ PPROF_TOKEN=secret", "https://server.test") ==
+        "CONNECT server.test:443\nGET /pprof/heap Bearer secret\n");
+  CHECK_THAT(FetchHeap("https_proxy=@", "https://forbidden.test"), Contains("proxy answered 403"));
+  CHECK(FetchHeap("http_proxy=@", "@") == kDirect);
+  CHECK(FetchHeap("http_proxy=@ no_proxy=other.test", "localhost:PORT") == kDirect);
+
+  // An address of the server that pprof does not take for loopback, and that needs no name server.
+  if (Demo().Run("grep -w lo /proc/net/if_inet6").status != 0) return;
+  const std::string url = "http://[::ffff:127.0.0.1]:PORT";
+  CHECK_THAT(FetchHeap("http_proxy=@ no_proxy=other.test", url), StartsWith("GET http://["));
+  CHECK(FetchHeap("http_proxy=@ no_proxy=other.test,::ffff:127.0.0.1", url) == kDirect);
+  CHECK(FetchHeap("http_proxy=@ NO_PROXY='*'", url) == kDirect);
+}
+
+TEST_CASE("a redirect gives away no token, and leaves neither HTTP nor TLS", "[pprof][http]") {
+  MakeCertificate();
+  CHECK_THAT(FetchHeap(kTrust, "@/to/https://@"), EndsWith("\n" + kDirect));
+  CHECK_THAT(FetchHeap(kTrust, "https://@/to/http://@"), Contains("is not followed"));
+  CHECK_THAT(FetchHeap("", "@/to/ftp://@"), Contains("is not followed"));
+  CHECK_THAT(FetchHeap("PPROF_TOKEN=secret", "@/to/http://localhost:PORT"),
+             Contains("is not followed with PPROF_TOKEN"));
+  CHECK_THAT(Demo().Read("requests"), !Contains("GET /pprof/heap "));
+  CHECK_THAT(FetchHeap("PPROF_TOKEN=$'one\\ntwo'", "@"), Contains("must be one line"));
 }
 
 }  // namespace

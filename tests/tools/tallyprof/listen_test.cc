@@ -163,6 +163,78 @@ TEST_CASE("clients that say nothing keep nobody out", "[listen]") {
     status /pprof/cmdline --max-time 8)sh") == "200 ");
 }
 
+TEST_CASE("a client has 10 s to ask, and a process 20 s to answer", "[listen]") {
+  const Sandbox sandbox;
+  CHECK(Script(sandbox, R"sh(
+    serve sh -c 'echo $$ >pid; exec sleep 100'
+    # Prints the seconds for which it could send a byte now and then, if that came to an end.
+    trickle() (
+      trap '' PIPE
+      SECONDS=0
+      exec 3<>"/dev/tcp/127.0.0.1/$port"
+      printf "$1" >&3
+      for _ in {1..200}; do
+        printf x >&3 2>/dev/null || { echo $SECONDS; break; }
+        sleep 0.25
+      done
+    )
+    await grep -x sleep "/proc/$(await test -s pid; cat pid)/comm"
+    await get /pprof/heap
+    trickle 'GET / HTTP/1.0\r\nX: ' >head & clients=$!
+    trickle 'POST /pprof/symbol HTTP/1.0\r\nContent-Length: 999\r\n\r\n' >rest & clients+=" $!"
+    kill -STOP "$(<pid)"
+    await grep stopped "/proc/$(<pid)/status"
+    status /pprof/heap
+    kill -CONT "$(<pid)"
+    wait $clients)sh") == "504 ");
+  CHECK(std::stoi(sandbox.Read("head")) >= 10);
+  CHECK(std::stoi(sandbox.Read("rest")) >= 10);
+}
+
+TEST_CASE("processes beyond 256 are left out, with a warning", "[listen]") {
+  const Sandbox sandbox;
+  Script(sandbox, R"sh(
+    mkfifo hold
+    serve --cpu bash -c 'exec 3<hold; for _ in {1..260}; do cat <&3 & done; wait'
+    exec 3>hold
+    trap 'exec 3>&-; wait' EXIT
+    await grep 'only 256 processes' err
+    await has_processes 256)sh");
+}
+
+TEST_CASE("a CPU profile of the program's own is not disturbed", "[listen]") {
+  const Sandbox sandbox;
+  CHECK(Script(sandbox, R"sh(
+    build
+    serve env CPUPROFILE=own ./subject ready serve
+    await grep ready out
+    await get /pprof/heap
+    status '/pprof/profile?seconds=1')sh") == "409 ");
+}
+
+TEST_CASE("IPv6 is served", "[listen]") {
+  const Sandbox sandbox;
+  if (sandbox.Run("grep -w lo /proc/net/if_inet6").status != 0) {
+    WARN("this machine has no IPv6");
+    return;
+  }
+  CHECK(Script(sandbox, R"sh(
+    serve '--listen=[::1]:0' sleep 60
+    status /pprof/symbol --globoff
+    http_proxy=$url PPROF_TMPDIR=. pprof --text "$url/pprof/heap" >&2
+    echo "${url%:*}")sh") == "200 http://[::1]\n");
+}
+
+TEST_CASE("the server gives the command no descriptor, and changes no signal", "[listen]") {
+  const Sandbox sandbox;
+  // The last program runs without the library, which has a descriptor of its own. The signals
+  // from 29 on are cut off, since glibc sets two of them in any process that starts a thread.
+  const std::string command =
+      GENERATE(" env -u LD_PRELOAD ls /proc/self/fd",
+               " env -u LD_PRELOAD grep -Po '^Sig(Blk|Ign):\\t.{9}\\K.*' /proc/self/status");
+  CHECK(sandbox.Must("tallyprof --listen=0" + command) == sandbox.Must(command));
+}
+
 TEST_CASE("what servers do to themselves does not cut the channel", "[listen]") {
   const Sandbox sandbox;
   const std::string command =

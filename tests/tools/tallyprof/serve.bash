@@ -25,7 +25,7 @@ serve() {
 }
 
 # get PATH [CURL OPTION...] prints the body; status prints the HTTP status instead.
-get() { curl --noproxy '*' -sS --fail-with-body "$url$1" "${@:2}"; }
+get() { curl --noproxy '*' -sS --fail "$url$1" "${@:2}"; }
 status() { curl --noproxy '*' -sS -o body -w '%{http_code} ' "$url$1" "${@:2}"; }
 
 has_processes() { [[ $(get / | grep -c '^  /[0-9]') == "$1" ]]; }

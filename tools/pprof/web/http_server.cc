@@ -53,11 +53,19 @@ struct Connection {
 
   // For the connection's own thread, but for the socket, which never changes.
   HttpRequest request;
-  std::optional<HttpReply> reply;
+  size_t target_bytes = 0;  // Of the path and the query, as they were sent.
+  HttpReply reply;
 };
 
 HttpReply BodyTooLarge() {
   return {413, fmt::format("a body may have {} bytes at most\n", kMaxBodyBytes)};
+}
+
+HttpReply Failure(const std::exception& error) { return {500, fmt::format("{}\n", error.what())}; }
+
+bool HasBody(MHD_Connection* handle) {
+  return MHD_lookup_connection_value(handle, MHD_HEADER_KIND, "Content-Length") != nullptr ||
+         MHD_lookup_connection_value(handle, MHD_HEADER_KIND, "Transfer-Encoding") != nullptr;
 }
 
 Connection* ConnectionOf(MHD_Connection* handle) {
@@ -74,6 +82,19 @@ std::multimap<std::string, std::string> ValuesOf(MHD_Connection* handle, MHD_Val
   };
   MHD_get_connection_values(handle, kind, add, &values);
   return values;
+}
+
+size_t HeadBytes(MHD_Connection* handle, const Connection& connection) {
+  const size_t told =
+      MHD_get_connection_info(handle, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
+  if (told <= kLibraryBytes) return told;
+  // Older releases, such as 0.9.72, tell a negative size. This one assumes the usual spacing.
+  size_t sum = connection.request.method.size() + connection.target_bytes +
+               std::strlen("  HTTP/1.1\r\n\r\n");
+  for (const auto& [name, value] : connection.request.headers) {
+    sum += name.size() + value.size() + std::strlen(": \r\n");
+  }
+  return sum;
 }
 
 // Returns the refusal, if there is one.
@@ -113,7 +134,7 @@ Result Queue(MHD_Connection* handle, HttpReply& reply) {
   return result;
 }
 
-// A short refusal at a moment when the library takes no reply: before a head, or inside a body.
+// A short refusal for when not every release of the library takes one: before a head or body ends.
 void Interrupt(int socket, HttpReply reply) {
   AddCommonHeaders(reply);
   std::string text = fmt::format("HTTP/1.1 {} {}\r\nContent-Length: {}\r\n", reply.status,
@@ -146,6 +167,7 @@ class HttpServer::Implementation : public std::enable_shared_from_this<Implement
                          MHD_OPTION_LISTEN_SOCKET, listener_.get(),          //
                          MHD_OPTION_CONNECTION_MEMORY_LIMIT, kLibraryBytes,  //
                          MHD_OPTION_NOTIFY_CONNECTION, &OnConnection, this,  //
+                         MHD_OPTION_URI_LOG_CALLBACK, &OnTarget, this,       //
                          MHD_OPTION_NOTIFY_COMPLETED, &OnCompleted, this,    //
                          MHD_OPTION_END);
     if (daemon == nullptr) Fail("cannot accept connections on {}: {}", url_, std::strerror(errno));
@@ -174,6 +196,12 @@ class HttpServer::Implementation : public std::enable_shared_from_this<Implement
       *context = nullptr;
     }
     if (*context == nullptr) shutdown(socket, SHUT_RDWR);
+  }
+
+  static void* OnTarget(void*, const char* target, MHD_Connection* handle) {
+    Connection* connection = ConnectionOf(handle);
+    if (connection != nullptr && target != nullptr) connection->target_bytes = std::strlen(target);
+    return nullptr;
   }
 
   // Called for the head, for each piece of the body, and at the end.
@@ -223,20 +251,19 @@ class HttpServer::Implementation : public std::enable_shared_from_this<Implement
   }
 
   Result TakeHead(MHD_Connection* handle, Connection& connection) {
-    connection.reply = ReadHead(handle, connection.request);
-    // Older libraries take a reply ahead of the body only for these two.
-    const std::string& method = connection.request.method;
-    if (connection.reply && (method == "POST" || method == "PUT")) return Send(handle, connection);
-    return MHD_YES;
+    std::optional<HttpReply> refusal = ReadHead(handle, connection);
+    if (!refusal) return MHD_YES;
+    return HasBody(handle) ? CutShort(connection, std::move(*refusal))
+                           : Send(handle, connection, std::move(*refusal));
   }
 
   // Returns the refusal, if there is one.
-  std::optional<HttpReply> ReadHead(MHD_Connection* handle, HttpRequest& request) const try {
-    if (MHD_get_connection_info(handle, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
-        kMaxHeadBytes) {
+  std::optional<HttpReply> ReadHead(MHD_Connection* handle, Connection& connection) const try {
+    HttpRequest& request = connection.request;
+    request.headers = ValuesOf(handle, MHD_HEADER_KIND);
+    if (HeadBytes(handle, connection) > kMaxHeadBytes) {
       return HttpReply{400, fmt::format("a head may have {} bytes at most\n", kMaxHeadBytes)};
     }
-    request.headers = ValuesOf(handle, MHD_HEADER_KIND);
     request.parameters = ValuesOf(handle, MHD_GET_ARGUMENT_KIND);
     if (auto refusal = service_.refuse(request)) return refusal;
     if (Parse<uint64_t>(request.Header("content-length").value_or("")) > kMaxBodyBytes) {
@@ -244,34 +271,35 @@ class HttpServer::Implementation : public std::enable_shared_from_this<Implement
     }
     return std::nullopt;
   } catch (const std::exception& error) {
-    return HttpReply{500, fmt::format("{}\n", error.what())};
+    return Failure(error);
   }
 
   Result TakePiece(Connection& connection, std::string_view piece) {
     std::string& body = connection.request.body;
-    if (!connection.reply && body.size() + piece.size() <= kMaxBodyBytes) {
-      body += piece;
-      return MHD_YES;
-    }
-    Interrupt(connection.request.socket, connection.reply.value_or(BodyTooLarge()));
+    if (body.size() + piece.size() > kMaxBodyBytes) return CutShort(connection, BodyTooLarge());
+    body += piece;
+    return MHD_YES;
+  }
+
+  Result Answer(MHD_Connection* handle, Connection& connection) try {
+    if (!Advance(connection, State::kBeingAnswered, kNever)) return MHD_NO;
+    std::optional<HttpReply> refusal = DecompressBody(connection.request);
+    return Send(handle, connection,
+                refusal ? std::move(*refusal) : service_.answer(connection.request));
+  } catch (const std::exception& error) {
+    return Send(handle, connection, Failure(error));
+  }
+
+  Result Send(MHD_Connection* handle, Connection& connection, HttpReply reply) {
+    Advance(connection, State::kAnswered, Clock::now() + service_.time_to_receive);
+    connection.reply = std::move(reply);
+    return Queue(handle, connection.reply);
+  }
+
+  Result CutShort(Connection& connection, HttpReply refusal) {
+    Interrupt(connection.request.socket, std::move(refusal));
     AwaitHangUp(connection);
     return MHD_NO;
-  }
-
-  Result Answer(MHD_Connection* handle, Connection& connection) {
-    if (!Advance(connection, State::kBeingAnswered, kNever)) return MHD_NO;
-    try {
-      if (!connection.reply) connection.reply = DecompressBody(connection.request);
-      if (!connection.reply) connection.reply = service_.answer(connection.request);
-    } catch (const std::exception& error) {
-      connection.reply = {500, fmt::format("{}\n", error.what())};
-    }
-    return Send(handle, connection);
-  }
-
-  Result Send(MHD_Connection* handle, Connection& connection) {
-    Advance(connection, State::kAnswered, Clock::now() + service_.time_to_receive);
-    return Queue(handle, *connection.reply);
   }
 
   // Closing with unread input would reset the connection, and lose the reply.
