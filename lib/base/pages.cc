@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "lib/base/call_filter.h"
 #include "lib/base/memory.h"
 #include "lib/base/system.h"
+#include "lib/base/touched_pages.h"
 
 namespace tally {
 namespace {
@@ -69,6 +71,8 @@ bool IsMostlyResident(uintptr_t start, size_t bytes) {
   const KeepErrno keep_errno;
   unsigned char states[256];
   const size_t pages = std::min(bytes / PageSize(), sizeof states);
+  // Reading /proc costs less than finding out whether the filter allows mincore.
+  if (HasCallFilter()) return 2 * PageUse().CountResident(start, pages) > pages;
   if (syscall(SYS_mincore, start, pages * PageSize(), states) != 0) return false;
   const size_t resident =
       std::count_if(states, states + pages, [](int state) { return state & 1; });

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "lib/base/call_filter.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 
@@ -40,7 +41,12 @@ void StopTimer(int timer) {
   if (timer != kNoTimer) syscall(SYS_timer_delete, timer);
 }
 
+void PrepareTaskClocks(int64_t period_ns) {
+  if (period_ns < TickNanoseconds()) MayCall(FilteredCall::kPerfEventOpen);
+}
+
 void* StartTaskClock(const Pulse& pulse) {
+  if (!MayCall(FilteredCall::kPerfEventOpen)) return nullptr;
   perf_event_attr attributes = {};
   attributes.size = sizeof attributes;
   attributes.type = PERF_TYPE_SOFTWARE;

@@ -32,4 +32,7 @@ void StopTimer(int timer);
 void* StartTaskClock(const Pulse& pulse);
 void StopTaskClock(void* clock);
 
+// Call it before there are threads, so that each need not find out what a seccomp filter allows.
+void PrepareTaskClocks(int64_t period_ns);
+
 }  // namespace tally

@@ -33,4 +33,13 @@ bool PageUse::IsPrivateCopy(uintptr_t address) {
   return IsTouched(address) && (EntryOf(address).value_or(kOfFile) & kOfFile) == 0;
 }
 
+size_t PageUse::CountResident(uintptr_t start, size_t pages) {
+  constexpr int kPresentBit = 63;
+  size_t count = 0;
+  for (size_t page = 0; page < pages; ++page) {
+    count += EntryOf(start + page * PageSize()).value_or(0) >> kPresentBit;
+  }
+  return count;
+}
+
 }  // namespace tally

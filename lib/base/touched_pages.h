@@ -20,6 +20,9 @@ class PageUse {
   // True if it is touched and known to be this process's own copy, not the page of a file.
   bool IsPrivateCopy(uintptr_t address);
 
+  // Of so many pages from `start`; none if the kernel does not say.
+  size_t CountResident(uintptr_t start, size_t pages);
+
  private:
   std::optional<uint64_t> EntryOf(uintptr_t address);
 

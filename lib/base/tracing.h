@@ -1,4 +1,5 @@
-// ptrace on the threads of this process. Nothing here is a cancellation point.
+// ptrace on the threads of this process. Ask call_filter.h first. Nothing here is a cancellation
+// point.
 #pragma once
 
 #include <sched.h>

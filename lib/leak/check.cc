@@ -48,8 +48,7 @@ class Search {
       return;
     }
     Marker marker(query_.rules, map);
-    const bool complete =
-        MarkFromRoots(marker, query_.rules, map, world_, query_.caller, own_stack_);
+    findings_.problem = MarkFromRoots(marker, query_.rules, map, world_, query_.caller, own_stack_);
     const bool any_unreached = MarkFromExcused(marker);
     if (any_unreached && !query_.forgives_reachable) {
       heap::ForEachNotedBlock([&](const alloc::Block& block) {
@@ -58,7 +57,7 @@ class Search {
       });
     }
     heap::ForEachNotedBlock([&](const alloc::Block& block) { Sweep(block); });
-    if (!complete || marker.failed() || findings_.leaks.failed()) findings_.problem = kNoMemory;
+    if (marker.failed() || findings_.leaks.failed()) findings_.problem = kNoMemory;
   }
 
   // False if every block is known to be reached.

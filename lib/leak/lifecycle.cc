@@ -67,8 +67,18 @@ void BeforeDestructors(void*) {
   AddExitHandler(BeforeDestructors);
 }
 
+// Before glibc 2.32 nothing shows the first thread, so main's first allocation stands in for it:
+// any but that of a table of exit handlers, which is made under atexit's lock.
+bool IsTimeToExpectExit(const alloc::Allocation& allocation) {
+  constexpr size_t kHandlerTableSize = (2 + 32 * 4) * sizeof(void*);
+  return __GLIBC_PREREQ(2, 32)
+             ? !IsSingleThreaded()
+             : !ThreadDescriptor::IsBeforeMain() && allocation.size != kHandlerTableSize;
+}
+
 Note Annotate(Note note, const alloc::Allocation& allocation) {
-  if (!IsSingleThreaded() && !expects_exit_on_any_thread.load(std::memory_order_relaxed)) {
+  if (!expects_exit_on_any_thread.load(std::memory_order_relaxed) &&
+      IsTimeToExpectExit(allocation)) {
     ExpectExitOnAnyThread();
   }
   if (disabled_depth > 0 ||
@@ -94,7 +104,7 @@ void Initialize() {
     return ReportUnchecked(kGlobalName, "malloc is not libtcmalloc's; link or preload it first");
   }
   if (!ThreadDescriptor::LearnLayout()) {
-    return ReportUnchecked(kGlobalName, "this C library's threads are of an unknown layout");
+    return ReportUnchecked(kGlobalName, kUnknownLayout);
   }
   LogLine() << "WARNING: Perftools heap leak checker is active -- Performance may suffer";
   active = true;

@@ -19,12 +19,14 @@ bool IsMemory(const MapEntry& mapping) {
           name.starts_with("/dev/shm/"));
 }
 
+uintptr_t MainFramesEnd() { return reinterpret_cast<uintptr_t>(__libc_stack_end); }
+
 class Roots {
  public:
   Roots(Marker& marker, const MemoryMap& map, World& world)
       : marker_(marker), map_(map), world_(world) {}
 
-  bool Mark(const Rules& rules, Range own_stack) {
+  Problem Mark(const Rules& rules, Range own_stack) {
     std::ranges::sort(world_.threads, {}, &World::Thread::tid);
     left_out_.Push(own_stack);
     alloc::ForEachOwnRange(
@@ -35,6 +37,7 @@ class Roots {
     heap::stack_arena.ForEachChunk(
         [&](const void* start, size_t bytes) { left_out_.Push(Range::Of(start, bytes)); });
     FindStacks();
+    if (!understood_ || !has_main_stack_) return kUnknownLayout;
     LeaveOutOwnLists();
 
     // An ended thread's dynamic TLS waits for the stack's next user, and is no root.
@@ -46,8 +49,9 @@ class Roots {
     if (rules.globals_are_roots) {
       ForEachPart([&](Range part, const MapEntry& mapping) { MarkFrom(part, mapping); });
     }
-    return !left_out_.failed() && !stacks_.failed() && !live_stacks_.failed() &&
-           !idle_tls_tables_.failed();
+    const bool failed = left_out_.failed() || stacks_.failed() || live_stacks_.failed() ||
+                        idle_tls_tables_.failed();
+    return failed ? kNoMemory : Problem();
   }
 
  private:
@@ -92,14 +96,16 @@ class Roots {
 
   void FindStacks() {
     ForEachPart([&](Range part, const MapEntry& mapping) {
-      if (mapping.name == "[stack]") return AddMainStack(part);
+      if (part.Contains(MainFramesEnd())) return AddMainStack(part);
       if (!mapping.is_anonymous() || !mapping.writable) return;
-      ForEachWrittenRun(part, mapping, [&](Range run) { FindStacksIn(run, part); });
+      ForEachWrittenRun(part, mapping, [&](Range run) { FindStacksIn(run); });
     });
     for (const Range& stack : stacks_) left_out_.Push(stack);
   }
 
-  void FindStacksIn(Range run, Range part) {
+  // The map tells neither where a stack starts nor what can be read: from glibc 2.42 a guard does
+  // not show in it, and neighbouring stacks are one mapping.
+  void FindStacksIn(Range run) {
     const size_t page_size = PageSize();
     for (uintptr_t end = AlignUp(run.start + 1, page_size); end <= run.end; end += page_size) {
       if (const size_t bytes = ScratchMark::BytesUpTo(end)) AddSignalStack({end - bytes, end});
@@ -108,7 +114,7 @@ class Roots {
       if (*reinterpret_cast<const uintptr_t*>(at) != at - ThreadDescriptor::kTelltaleDistance) {
         continue;
       }
-      if (const auto found = ThreadDescriptor::FromTelltale(at, part)) AddThreadStack(*found);
+      if (const auto found = ThreadDescriptor::FromTelltale(at, run)) AddThreadStack(*found);
     }
   }
 
@@ -120,8 +126,8 @@ class Roots {
 
   // Above the frames are the arguments and the environment, where setenv may store a block.
   void AddMainStack(Range stack) {
-    const auto frames_end = reinterpret_cast<uintptr_t>(__libc_stack_end);
-    if (!stack.Contains(frames_end)) return;
+    const uintptr_t frames_end = MainFramesEnd();
+    has_main_stack_ = true;
     if (const World::Thread* thread = FindThread(world_.pid())) {
       AddLiveStack({stack.start, frames_end}, *thread);
     } else {
@@ -130,17 +136,26 @@ class Roots {
   }
 
   void AddThreadStack(const ThreadDescriptor& descriptor) {
+    understood_ &= descriptor.IsUnderstood();
     Range stack = descriptor.stack();
     if (const World::Thread* thread = FindThread(descriptor.tid())) {
       return AddLiveStack(stack, *thread);
     }
     if (descriptor.stack_is_programs()) return;  // It may be in use for something else by now.
-    if (descriptor.awaits_join()) {
+    if (MayHandOver(descriptor)) {
       stacks_.Push({descriptor.fields().end, stack.end});  // Static TLS may lie on either side.
       stack.end = descriptor.fields().start;
     }
     stacks_.Push(stack);
     idle_tls_tables_.Push(descriptor.tls_table());
+  }
+
+  // Whether a result or an argument is still to be taken from it. Only another thread can be in the
+  // middle of pthread_create.
+  bool MayHandOver(const ThreadDescriptor& descriptor) const {
+    using State = ThreadDescriptor::State;
+    return descriptor.state() == State::kAwaitsJoin ||
+           (descriptor.state() == State::kUnstarted && world_.threads.size() > 1);
   }
 
   void AddSignalStack(Range stack) {
@@ -167,6 +182,8 @@ class Roots {
   const MemoryMap& map_;
   World& world_;
   PageUse pages_;
+  bool understood_ = true;
+  bool has_main_stack_ = false;
   MappedVector<Range> left_out_;
   MappedVector<Range> stacks_;
   MappedVector<Range> live_stacks_;
@@ -175,8 +192,8 @@ class Roots {
 
 }  // namespace
 
-bool MarkFromRoots(Marker& marker, const Rules& rules, const MemoryMap& map, World& world,
-                   const Caller& caller, Range own_stack) {
+Problem MarkFromRoots(Marker& marker, const Rules& rules, const MemoryMap& map, World& world,
+                      const Caller& caller, Range own_stack) {
   world.threads.Push({world.checking_tid(), caller.sp});
   world.AddRegisters(std::as_bytes(std::span(caller.registers)));
   world.registers.Push(caller.sp);  // The stack may be a block.

@@ -11,8 +11,8 @@
 
 namespace tally::leak {
 
-// `own_stack` holds the checker's frames. False if memory ran out.
-bool MarkFromRoots(Marker& marker, const Rules& rules, const MemoryMap& map, World& world,
-                   const Caller& caller, Range own_stack);
+// `own_stack` holds the checker's frames.
+Problem MarkFromRoots(Marker& marker, const Rules& rules, const MemoryMap& map, World& world,
+                      const Caller& caller, Range own_stack);
 
 }  // namespace tally::leak

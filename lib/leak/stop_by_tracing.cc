@@ -1,6 +1,7 @@
 // Stops the other threads with ptrace, which no signal mask keeps out.
 #include <sys/uio.h>
 
+#include "lib/base/call_filter.h"
 #include "lib/base/cpu.h"
 #include "lib/base/tracing.h"
 #include "lib/leak/world.h"
@@ -82,6 +83,7 @@ class Tracer {
 }  // namespace
 
 bool World::StopByTracing(const std::function<void()>& work, Problem& problem) {
+  if (!MayCall(FilteredCall::kPtrace)) return false;
   Tracer tracer(*this, work);
   const auto run = [](void* untyped) {
     static_cast<Tracer*>(untyped)->Run();

@@ -1,14 +1,14 @@
 // glibc's record of a thread, which lies at the top of the thread's stack and outlives it there.
 //
 // Its layout is private and changes between releases. So the fields are found at start-up, by
-// looking for known values in the main thread's.
+// looking for known values in the main thread's, and each descriptor is checked against them.
 #pragma once
 
 #include <sys/types.h>
 
 #include <optional>
 
-#include "lib/base/memory_map.h"
+#include "lib/base/range.h"
 
 namespace tally::leak {
 
@@ -23,18 +23,27 @@ class ThreadDescriptor {
   // Each descriptor has one word that points so far below itself, which is how a scan finds them.
   static constexpr uintptr_t kTelltaleDistance = 512;
 
-  // The descriptor that such a word belongs to, if it is one and tops a stack within `mapping`.
-  static std::optional<ThreadDescriptor> FromTelltale(uintptr_t word, Range mapping);
+  // The descriptor that such a word belongs to, if it is one, lies in `readable`, and is not the
+  // main thread's.
+  static std::optional<ThreadDescriptor> FromTelltale(uintptr_t word, Range readable);
 
-  // The thread's stack, static TLS and descriptor.
+  // False if its fields contradict the layout. The rest then means nothing.
+  bool IsUnderstood() const;
+
+  // The thread's guard, stack, static TLS and descriptor.
   Range stack() const;
   bool stack_is_programs() const;
 
-  // Not positive once the thread has ended.
+  // Not positive before the thread starts, or from its last instructions on.
   pid_t tid() const;
 
-  // True if the thread has ended and may yet be joined. Its result is then among fields().
-  bool awaits_join() const;
+  // For a thread that is not running.
+  enum class State {
+    kUnstarted,   // Its argument is among fields(). Also one that failed, or was lost in a fork.
+    kAwaitsJoin,  // Its result is among fields().
+    kReleased,    // It was joined or detached.
+  };
+  State state() const;
   Range fields() const;
 
   // Points into the block that lists the thread's dynamic TLS.

@@ -18,6 +18,7 @@ using Problem = std::string_view;
 
 inline constexpr Problem kNoMemory = "there is no memory for the check";
 inline constexpr Problem kNoProc = "/proc cannot be read";
+inline constexpr Problem kUnknownLayout = "this C library's threads are of an unknown layout";
 
 class World {
  public:

@@ -152,6 +152,7 @@ void Initialize() {
   if (!shadowed) {
     Session::Configure(Settings::FromEnvironment());
     ChooseStackMethod();
+    PrepareTaskClocks(Session::settings().period_ns);
     if (Details::Chosen().timing) CalibrateTiming();
     signal_mask::Initialize(Session::settings().timer_signal);
     StartFromEnvironment();

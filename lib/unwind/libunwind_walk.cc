@@ -6,6 +6,8 @@
 #include <dlfcn.h>
 #include <libunwind.h>
 
+#include "lib/base/call_filter.h"
+#include "lib/base/lock.h"
 #include "lib/base/system.h"
 
 // libunwind's names are macros for symbols that include the CPU's name.
@@ -28,15 +30,20 @@ bool Load(void* library, const char* name, Function& function) {
 }  // namespace
 
 bool LoadLibunwind() {
+  MayWalkWithLibunwind();  // The answer serves all threads if it is found before there are any.
   void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
   return library != nullptr && Load(library, TALLY_SYMBOL_OF(unw_init_local2), start_walk) &&
          Load(library, TALLY_SYMBOL_OF(unw_step), step) &&
          Load(library, TALLY_SYMBOL_OF(unw_get_reg), get_register);
 }
 
+// Its older releases check addresses with mincore.
+bool MayWalkWithLibunwind() { return MayCall(FilteredCall::kMincore); }
+
 [[gnu::noinline]] size_t WalkWithLibunwind(const ucontext_t* context, std::span<uintptr_t> out,
                                            size_t skip) {
   const KeepErrno keep_errno;
+  const SignalsBlocked blocked;  // A sample taken inside libunwind would wait for its own lock.
   ucontext_t here;
   if (context == nullptr) {
     getcontext(&here);
@@ -66,6 +73,7 @@ bool LoadLibunwind() {
 namespace tally {
 
 bool LoadLibunwind() { return false; }
+bool MayWalkWithLibunwind() { return false; }
 size_t WalkWithLibunwind(const ucontext_t*, std::span<uintptr_t>, size_t) { return 0; }
 
 }  // namespace tally

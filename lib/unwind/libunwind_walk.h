@@ -13,6 +13,9 @@ namespace tally {
 // False if it is missing, or this build is without it.
 bool LoadLibunwind();
 
+// False if a seccomp filter forbids what it needs.
+bool MayWalkWithLibunwind();
+
 // Starts at `context` or, if that is null, in the calling function. LoadLibunwind must have worked.
 size_t WalkWithLibunwind(const ucontext_t* context, std::span<uintptr_t> out, size_t skip);
 

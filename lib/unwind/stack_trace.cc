@@ -46,7 +46,8 @@ size_t WalkShadowStack(TolerantCursor& cursor, std::span<uintptr_t> out, size_t 
 
 [[gnu::always_inline]] inline size_t Capture(TolerantCursor&& cursor, const ucontext_t* context,
                                              std::span<uintptr_t> out, size_t skip, int* sizes) {
-  if (method == Method::kCallFrameInformation || out.empty()) [[likely]] {
+  if (method == Method::kCallFrameInformation || out.empty() ||
+      (method == Method::kLibunwind && !MayWalkWithLibunwind())) [[likely]] {
     return Walk<&TolerantCursor::Next>(cursor, out, skip, sizes);
   }
   if (method == Method::kFramePointers) {

@@ -63,7 +63,8 @@ TEST_CASE("a thread's stack is found below a large static TLS", "[descriptor]") 
       while (*word != uintptr_t(word) - ThreadDescriptor::kTelltaleDistance) ++word;
       const auto found = ThreadDescriptor::FromTelltale(uintptr_t(word), {0, UINTPTR_MAX}).value();
       printf("%d %d %d %d", found.tid() == gettid(), found.stack().Contains(uintptr_t(&word)),
-             found.stack().Contains(uintptr_t(large)), !found.stack_is_programs());
+             found.stack().Contains(uintptr_t(large)),
+             found.IsUnderstood() && !found.stack_is_programs());
     }
     int main() { return ThreadDescriptor::LearnLayout() ? std::thread(Look).join(), 0 : 1; })");
   CHECK(sandbox.Must(

@@ -112,7 +112,9 @@ TEST_CASE("the settings shape the report", "[leak]") {
 }
 
 TEST_CASE("protected, shared, huge and truncated memory is scanned safely", "[leak]") {
-  Leaks().Expect(64, "odd_memory");
+  const Leaks leaks;
+  leaks.Expect(64, "odd_memory");
+  leaks.Expect(400, "hidden_guard");
 }
 
 TEST_CASE("ended threads and our own state are no roots", "[leak]") {
@@ -121,6 +123,21 @@ TEST_CASE("ended threads and our own state are no roots", "[leak]") {
   leaks.Expect(400, "sampled_thread", "CPUPROFILE=cpu");
   leaks.Expect(0, "unjoined_thread");
   leaks.Expect(0, "forked");
+}
+
+TEST_CASE("an ended thread holds only a result that may yet be taken", "[leak]") {
+  const Leaks leaks(GENERATE("-ltcmalloc", "-static -ltcmalloc"));
+  leaks.Expect(4 * 1000 + 5 * 100 + 4 * 8, "ways_to_end");
+  leaks.Expect(400, "own_stack");
+}
+
+TEST_CASE("an ended thread is found below TLS of any alignment", "[leak]") {
+  const Sandbox sandbox;
+  sandbox.Write("main.cc", R"(#include <thread>
+    alignas(65536) thread_local char* volatile held;
+    int main() { std::thread([] { held = new char[400]; }).join(); })");
+  sandbox.Must("g++ -pthread main.cc -ltcmalloc");
+  CHECK_THAT(sandbox.Run(kNormal + "./a.out").err, Contains("detected leaks of 400 bytes"));
 }
 
 TEST_CASE("running threads are stopped and scanned, with or without ptrace", "[leak]") {
@@ -137,6 +154,12 @@ TEST_CASE("a check that cannot be made says so", "[leak]") {
   const Result stuck = leaks.Check("unstoppable_thread deny");
   CHECK(stuck.status == 1);
   CHECK_THAT(stuck.err, Contains("could not be made: a thread") && !Contains("No leaks"));
+
+  for (const std::string field : {"size", "guard"}) {
+    const Result strange = leaks.Check("strange_descriptor " + field);
+    CHECK(strange.status == 1);
+    CHECK_THAT(strange.err, Contains("could not be made: this C library") && !Contains("No leaks"));
+  }
 
   const Result outranked = leaks.Check("one_leak", "LD_PRELOAD=libc.so.6");
   CHECK_THAT(outranked.err, Contains("could not be made: malloc") && !Contains("No leaks"));

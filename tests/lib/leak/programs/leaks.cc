@@ -34,6 +34,10 @@ FRAME void lose(size_t size) { Opaque(malloc(size)); }
 
 static void InEndedThread(void (*body)()) { std::thread(body).join(); }
 
+static void AwaitEnd(const std::atomic<pid_t>& tid) {
+  while (tid == 0 || syscall(SYS_tgkill, getpid(), tid.load(), 0) == 0) usleep(1000);
+}
+
 static void** Node(size_t size, void* next = nullptr) {
   return Opaque(new (calloc(1, size)) void*(next));
 }
@@ -186,12 +190,90 @@ SCENARIO(unjoined_thread) {
   static std::atomic<pid_t> tid;
   pthread_t thread;
   pthread_create(
-      &thread, nullptr, [](void*) { return tid = gettid(), malloc(100); }, nullptr);
-  while (tid == 0 || tgkill(getpid(), tid, 0) == 0) usleep(1000);
+      &thread, nullptr, [](void*) { return tid = syscall(SYS_gettid), malloc(100); }, nullptr);
+  AwaitEnd(tid);
   CHECK(checker.NoLeaks());
   void* result;
   pthread_join(thread, &result);
   free(result);
+}
+
+// glibc keeps each one's argument and result. Only the thread that awaits its join holds a block.
+SCENARIO(ways_to_end) {
+  static std::atomic<pid_t> tids[5];
+  static pthread_t threads[5];
+  static sem_t go;
+  InEndedThread([] {
+    const auto body = [](void* argument) -> void* {
+      const size_t index = *static_cast<size_t*>(argument);
+      if (index == 0) free(argument);
+      void* volatile on_stack = malloc(100);
+      sem_wait(&go);
+      tids[index] = syscall(SYS_gettid);
+      if (index == 4) pthread_exit(malloc(1000));
+      return on_stack != nullptr ? malloc(1000) : nullptr;
+    };
+    for (size_t index = 0; index < 5; ++index) {
+      pthread_attr_t attributes;
+      pthread_attr_init(&attributes);
+      if (index == 1) pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+      pthread_attr_setstacksize(&attributes, (1 << 20) + 1000 * index);
+      pthread_attr_setguardsize(&attributes, 5000 * index);
+      CHECK(pthread_create(&threads[index], &attributes, body, new size_t(index)) == 0);
+    }
+  });
+  pthread_detach(threads[2]);
+  for (int index = 0; index < 5; ++index) sem_post(&go);
+  for (const auto& tid : tids) AwaitEnd(tid);
+  pthread_detach(threads[3]);
+  pthread_join(threads[4], nullptr);
+}
+
+// Once its thread is joined, the memory is the program's again.
+SCENARIO(own_stack) {
+  constexpr size_t kSize = 1 << 20;
+  auto* stack = static_cast<void**>(
+      mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstack(&attributes, stack, kSize);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, &attributes, Opaque<void*>, nullptr) == 0);
+  pthread_join(thread, nullptr);
+  std::thread([&] { stack[100] = malloc(1); }).join();
+  InEndedThread([] { lose(400); });
+}
+
+// A guard that the map does not show, between words that look like a part of a thread's descriptor.
+SCENARIO(hidden_guard) {
+  constexpr int kInstallGuard = 102;  // MADV_GUARD_INSTALL, of Linux 6.13.
+  const size_t page = getpagesize();
+  for (void* start :
+       {mmap(nullptr, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+        kept[0] = valloc(3 * page)}) {
+    auto* words = static_cast<char**>(start);
+    for (char** word = words; word < words + 3 * page / sizeof *word; ++word) {
+      *word = reinterpret_cast<char*>(word) - 512;
+    }
+    madvise(static_cast<char*>(start) + page, page, kInstallGuard);
+  }
+  InEndedThread([] { lose(400); });
+}
+
+// As if a release had put something else where the stack's size or the guard's is.
+SCENARIO(strange_descriptor) {
+  static uintptr_t* size;
+  InEndedThread([] {
+    pthread_attr_t attributes;
+    void* start;
+    size_t bytes, guard;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &start, &bytes);
+    pthread_attr_getguardsize(&attributes, &guard);
+    pthread_attr_destroy(&attributes);
+    for (size = reinterpret_cast<uintptr_t*>(pthread_self()); *size != bytes + guard;) ++size;
+  });
+  size[argument[0] == 'g' ? 1 : 0] = 1;
 }
 
 SCENARIO(main_thread_ends) {
