@@ -11,6 +11,7 @@
 
 #include "lib/alloc/core.h"
 #include "lib/alloc/request.h"
+#include "lib/alloc/sanitizer_heap.h"
 #include "lib/alloc/statistics.h"
 #include "lib/base/api.h"
 #include "lib/base/libc.h"
@@ -60,11 +61,13 @@ void* AttemptAsMalloc(auto attempt) {
 
 [[gnu::noinline]] void* MallocSlow(size_t size, size_t alignment, bool zeroed,
                                    const void* caller) noexcept {
+  if (sanitizer_heap::IsInUse()) return sanitizer_heap::Malloc(size, alignment, zeroed);
   const Request request = {size, alignment, caller, Family::kMalloc, zeroed};
   return AttemptAsMalloc([&] { return front::Allocate(request); });
 }
 
 [[gnu::noinline]] void* NewSlow(size_t size, size_t alignment, Family family, const void* caller) {
+  if (sanitizer_heap::IsInUse()) return sanitizer_heap::New(size, alignment, family);
   for (;;) {
     if (void* block = front::Allocate({size, alignment, caller, family})) return block;
     const std::new_handler handler = std::get_new_handler();
@@ -75,6 +78,7 @@ void* AttemptAsMalloc(auto attempt) {
 
 [[gnu::noinline]] void* NothrowNewSlow(size_t size, size_t alignment, Family family,
                                        const void* caller) noexcept {
+  if (sanitizer_heap::IsInUse()) return sanitizer_heap::NothrowNew(size, alignment, family);
   const auto attempt = [&] { return front::Allocate({size, alignment, caller, family}); };
   void* block = attempt();
   if (block == nullptr) block = RetryWithNewHandler(attempt);
@@ -82,11 +86,13 @@ void* AttemptAsMalloc(auto attempt) {
 }
 
 [[gnu::noinline]] void FreeSlow(void* pointer, Family family, size_t size,
-                                const void* caller) noexcept {
+                                const void* caller, size_t alignment) noexcept {
+  if (sanitizer_heap::IsInUse()) return sanitizer_heap::Free(pointer, family, size, alignment);
   front::Free(pointer, family, size, caller);
 }
 
 [[gnu::noinline]] void* ReallocSlow(void* pointer, size_t size, const void* caller) noexcept {
+  if (sanitizer_heap::IsInUse()) return sanitizer_heap::Realloc(pointer, size);
   if (size == 0) {
     front::Free(pointer, Family::kMalloc, kUnstatedSize, caller);
     return nullptr;
@@ -123,9 +129,11 @@ void* AttemptAsMalloc(auto attempt) {
   return NothrowNewSlow(size, static_cast<size_t>(alignment), family, TALLY_CALLER);
 }
 
-[[gnu::always_inline]] inline void Free(Family family, void* pointer, size_t size = kUnstatedSize) {
+[[gnu::always_inline]] inline void Free(Family family, void* pointer, size_t size = kUnstatedSize,
+ std::align_val_t alignment = std::align_val_t{1}) {
   if (!front::TryFree(pointer)) [[unlikely]] {
-    if (pointer != nullptr) FreeSlow(pointer, family, size, TALLY_CALLER);
+    if (pointer == nullptr) return;
+    FreeSlow(pointer, family, size, TALLY_CALLER, static_cast<size_t>(alignment));
   }
 }
 
@@ -152,6 +160,7 @@ void tc_free_aligned_sized(void* pointer, size_t, size_t size) noexcept {
 }
 
 void* tc_malloc_skip_new_handler(size_t size) noexcept {
+  if (sanitizer_heap::IsInUse()) return sanitizer_heap::Malloc(size, 1, false);
   void* block = front::Allocate({size, 1, TALLY_CALLER});
   return block != nullptr ? block : Fail(ENOMEM);
 }
@@ -194,10 +203,12 @@ void* tc_pvalloc(size_t size) noexcept {
 }
 
 size_t tc_malloc_size(void* pointer) noexcept {
+  if (sanitizer_heap::IsInUse()) return sanitizer_heap::UsableSize(pointer);
   return pointer != nullptr ? front::UsableSize(pointer) : 0;
 }
 
 size_t tc_nallocx(size_t size, int flags) {
+  if (sanitizer_heap::IsInUse()) return size;
   return front::SizeFor(size, size_t{1} << (flags & 63));
 }
 
@@ -234,12 +245,12 @@ TALLY_HOT void tc_delete_sized(void* pointer, size_t size) noexcept {
   Free(Family::kNew, pointer, size);
 }
 void tc_delete_nothrow(void* pointer, const nothrow_t&) noexcept { Free(Family::kNew, pointer); }
-void tc_delete_aligned(void* pointer, align_val_t) noexcept { Free(Family::kNew, pointer); }
-void tc_delete_sized_aligned(void* pointer, size_t size, align_val_t) noexcept {
-  Free(Family::kNew, pointer, size);
+void tc_delete_aligned(void* pointer, align_val_t alignment) noexcept { Free(Family::kNew, pointer, kUnstatedSize, alignment); }
+void tc_delete_sized_aligned(void* pointer, size_t size, align_val_t alignment) noexcept {
+  Free(Family::kNew, pointer, size, alignment);
 }
-void tc_delete_aligned_nothrow(void* pointer, align_val_t, const nothrow_t&) noexcept {
-  Free(Family::kNew, pointer);
+void tc_delete_aligned_nothrow(void* pointer, align_val_t alignment, const nothrow_t&) noexcept {
+  Free(Family::kNew, pointer, kUnstatedSize, alignment);
 }
 
 TALLY_HOT void* tc_newarray(size_t size) { return New(Family::kNewArray, size); }
@@ -259,14 +270,14 @@ TALLY_HOT void tc_deletearray_sized(void* pointer, size_t size) noexcept {
 void tc_deletearray_nothrow(void* pointer, const nothrow_t&) noexcept {
   Free(Family::kNewArray, pointer);
 }
-void tc_deletearray_aligned(void* pointer, align_val_t) noexcept {
-  Free(Family::kNewArray, pointer);
+void tc_deletearray_aligned(void* pointer, align_val_t alignment) noexcept {
+  Free(Family::kNewArray, pointer, kUnstatedSize, alignment);
 }
-void tc_deletearray_sized_aligned(void* pointer, size_t size, align_val_t) noexcept {
-  Free(Family::kNewArray, pointer, size);
+void tc_deletearray_sized_aligned(void* pointer, size_t size, align_val_t alignment) noexcept {
+  Free(Family::kNewArray, pointer, size, alignment);
 }
-void tc_deletearray_aligned_nothrow(void* pointer, align_val_t, const nothrow_t&) noexcept {
-  Free(Family::kNewArray, pointer);
+void tc_deletearray_aligned_nothrow(void* pointer, align_val_t alignment, const nothrow_t&) noexcept {
+  Free(Family::kNewArray, pointer, kUnstatedSize, alignment);
 }
 
 // A sanitizer needs its own malloc, so a build for one has only the tc_ names.

@@ -3,9 +3,13 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <cstdlib>
+
 #include "lib/alloc/core.h"
 #include "lib/alloc/misuse.h"
 #include "lib/alloc/observer.h"
+#include "lib/alloc/sanitizer_heap.h"
+#include "lib/base/checkers.h"
 #include "lib/base/system.h"
 
 namespace tally::alloc {
@@ -48,6 +52,15 @@ HostAllocator HostOrDie(const void* pointer, std::string_view attempt) {
   }
   if (host_free == nullptr && !FindHost()) DieOfMisuse(attempt, pointer, "it is not in the heap");
   return {host_free, host_realloc, host_usable_size};
+}
+
+bool HasCheckerTakenMalloc() {
+  if (sanitizer_heap::IsInUse()) return true;
+  if (!HasInterceptors() && !valgrind::IsRunning()) return false;
+  void* probe = std::malloc(1);
+  const bool is_ours = IsInHeap(probe);
+  std::free(probe);
+  return !is_ours;
 }
 
 }  // namespace tally::alloc

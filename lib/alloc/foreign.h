@@ -16,4 +16,7 @@ struct HostAllocator {
 // If there is none, reports the `attempt` and aborts.
 HostAllocator HostOrDie(const void* pointer, std::string_view attempt);
 
+// Whether a sanitizer or Valgrind serves the program's calls of malloc. It may allocate.
+bool HasCheckerTakenMalloc();
+
 }  // namespace tally::alloc

@@ -6,6 +6,8 @@
 #include "lib/alloc/observer.h"
 #include "lib/alloc/settings.h"
 #include "lib/alloc/thread_cache.h"
+#include "lib/base/checkers.h"
+#include "lib/base/environment.h"
 #include "lib/base/system.h"
 
 namespace tally::alloc {
@@ -22,6 +24,7 @@ void ResumeInChild() {
 void StartOnce() {
   if (start_claimed.exchange(true)) return;
   const KeepErrno keep_errno;
+  KeepFromTitle({"HEAP_PROFILE_", "MALLOCSTATS="});  // All others are read at once.
   ReadSettingsFromEnvironment();
   pthread_atfork(LockAllocator, UnlockAllocator, ResumeInChild);
   StartHeapTools();
@@ -30,7 +33,10 @@ void StartOnce() {
 }
 
 // By now a null `environ` means that the program has cleared it.
-[[gnu::constructor(101)]] void StartAtLoad() { StartOnce(); }
+[[gnu::constructor(101)]] void StartAtLoad() {
+  BypassInterceptors();
+  StartOnce();
+}
 
 }  // namespace
 

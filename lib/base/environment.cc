@@ -7,31 +7,96 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <span>
 
 #include "lib/base/arena.h"
 #include "lib/base/log.h"
+#include "lib/base/range.h"
 
 namespace tally {
+namespace {
+
+constexpr unsigned long kAuxiliaryTypes = 64;
+
+struct KeptEntry {
+  const char* original;
+  const char* copy;
+  const KeptEntry* next;
+};
+
+constinit const KeptEntry* kept_entries = nullptr;
+constinit FixedText<128> program_name;
+
+const char* ValueIn(const char* entry, std::string_view name) {
+  const bool matches = std::string_view(entry).starts_with(name) && entry[name.size()] == '=';
+  return matches ? entry + name.size() + 1 : nullptr;
+}
+
+std::span<char*> Entries() {
+  size_t count = 0;
+  while (environ != nullptr && environ[count] != nullptr) ++count;
+  return {environ, count};
+}
+
+void WriteAuxiliaryVector(unsigned long* out) {
+  const KeepErrno keep_errno;
+  for (unsigned long type = 1; type < kAuxiliaryTypes; ++type) {
+    errno = 0;
+    const unsigned long value = getauxval(type);
+    if (errno != 0) continue;
+    *out++ = type;
+    *out++ = value;
+  }
+}
+
+}  // namespace
 
 const char* GetVariable(std::string_view name) {
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (text.starts_with(name) && (*entry)[name.size()] == '=') return *entry + name.size() + 1;
+  for (const char* entry : Entries()) {
+    if (const char* value = ValueIn(entry, name)) return value;
+  }
+  // One that is gone, but whose bytes are as they were, has been unset on purpose.
+  for (const KeptEntry* kept = kept_entries; kept != nullptr; kept = kept->next) {
+    const char* value = ValueIn(kept->copy, name);
+    if (value != nullptr && ValueIn(kept->original, name) == nullptr) return value;
   }
   return nullptr;
 }
 
 // setenv would call malloc, and shells replace it with one that is not ready this early.
-void AddVariable(const char* entry) {
-  if (GetVariable({entry, std::string_view(entry).find('=')}) != nullptr) return;
-  size_t count = 0;
-  while (environ != nullptr && environ[count] != nullptr) ++count;
-  char** longer = NewArrayForever<char*>(count + 2);
-  if (longer == nullptr) return;
-  std::copy_n(environ, count, longer);
-  longer[count] = const_cast<char*>(entry);
+//
+// Programs count on the kernel's layout. Shells write into the strings, servers take the last one
+// for the end of the room for their title, and run-times look for the auxiliary vector behind the
+// array.
+void AddVariable(std::string_view entry) {
+  if (GetVariable({entry.data(), entry.find('=')}) != nullptr) return;
+  const std::span<char*> entries = Entries();
+  const size_t count = entries.size();
+  char** longer = NewArrayForever<char*>(count + 2 + 2 * kAuxiliaryTypes);
+  char* copy = const_cast<char*>(CopyForever(entry));
+  if (longer == nullptr || copy == nullptr) return;
+  *std::copy(entries.begin(), entries.end(), longer) = copy;
+  if (count > 0) std::swap(longer[count - 1], longer[count]);
+  WriteAuxiliaryVector(reinterpret_cast<unsigned long*>(longer + count + 2));
   environ = longer;
 }
+
+void KeepFromTitle(std::initializer_list<std::string_view> prefixes) {
+  program_name << program_invocation_short_name;
+  // Only the kernel's strings, which lie between these two, are sure to stay readable.
+  const Range given = {getauxval(AT_RANDOM), getauxval(AT_EXECFN)};
+  for (const char* entry : Entries()) {
+    const auto begins_entry = [&](auto start) { return std::string_view(entry).starts_with(start); };
+    if (!given.Contains(reinterpret_cast<uintptr_t>(entry)) ||
+        std::none_of(prefixes.begin(), prefixes.end(), begins_entry)) {
+      continue;
+    }
+    const auto* kept = NewForever<KeptEntry>(entry, CopyForever(entry), kept_entries);
+    if (kept != nullptr && kept->copy != nullptr) kept_entries = kept;
+  }
+}
+
+std::string_view ProgramName() { return program_name.view(); }
 
 std::string_view GetTrimmedVariable(std::string_view name) {
   constexpr std::string_view kSpace = " \t\r\n";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 
@@ -18,8 +19,15 @@ std::string_view GetTrimmedVariable(std::string_view name);
 // Whether the value is `word`, in any letter case.
 bool VariableIs(std::string_view name, std::string_view word);
 
-// Adds "NAME=VALUE", a string that lives for ever, unless NAME is set. Call it at start-up only.
-void AddVariable(const char* entry);
+// Adds "NAME=VALUE", unless NAME is set. Call it at start-up only.
+void AddVariable(std::string_view entry);
+
+// Servers write their title over their arguments and environment. After this, the variables whose
+// names begin so can still be read. Call it once, at start-up.
+void KeepFromTitle(std::initializer_list<std::string_view> prefixes);
+
+// Without its folder, as it was at KeepFromTitle.
+std::string_view ProgramName();
 
 // A plain decimal number, or nothing if the variable is unset or holds anything else.
 std::optional<int64_t> GetInteger(std::string_view name);

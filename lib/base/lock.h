@@ -6,6 +6,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "lib/base/checkers.h"
+
 namespace tally {
 
 // An ordinary mutex, for std::lock_guard. Not for signal handlers. Keeps errno.
@@ -51,6 +53,7 @@ class SignalsBlocked {
   ~SignalsBlocked();
 
  private:
+  valgrind::Unwatched unwatched_;  // What runs here reads stacks, and shares data under our locks.
   bool restores_mask_ = false;
   uint64_t previous_mask_ = 0;
 };

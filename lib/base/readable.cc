@@ -1,10 +1,12 @@
 #include "lib/base/readable.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
 #include <atomic>
 
+#include "lib/base/checkers.h"
 #include "lib/base/memory.h"
 #include "lib/base/system.h"
 
@@ -13,15 +15,28 @@ extern "C" void* __libc_stack_end;
 namespace tally {
 namespace {
 
+// Valgrind carries out rt_sigprocmask itself, and complains. This reads a word and moves no waiter.
+bool IsReadableUnderValgrind(uintptr_t address) {
+  const valgrind::Unwatched unwatched;
+  const auto reads = [](uintptr_t byte) {
+    const uintptr_t word = AlignDown(byte, sizeof(int));
+    return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word, 0) >= 0 ||
+           errno == EAGAIN;
+  };
+  return reads(address) && reads(address + sizeof address - 1);
+}
+
 // The kernel copies the new mask in before it rejects the unknown operation.
 bool IsWordReadable(uintptr_t address) {
   const KeepErrno keep_errno;
+  if (valgrind::IsRunning()) return IsReadableUnderValgrind(address);
   return address != 0 && syscall(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) != 0 &&
          errno == EINVAL;
 }
 
 bool HasNoHole(uintptr_t start, uintptr_t end) {
   const KeepErrno keep_errno;
+  const valgrind::Unwatched unwatched;
   return syscall(SYS_msync, start, end - start, MS_ASYNC) == 0;
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "lib/alloc/core.h"
+#include "lib/alloc/foreign.h"
 #include "lib/base/api.h"
 #include "lib/base/environment.h"
 #include "lib/base/lock.h"
@@ -77,6 +78,10 @@ void DumpIfDue() {
 
 void Start(std::string_view given_prefix, bool needs_pid) {
   const KeepErrno keep_errno;
+  if (alloc::HasCheckerTakenMalloc()) {
+    LogLine() << "tallyprof: no heap profile, since a sanitizer or Valgrind has replaced malloc";
+    return;
+  }
   // A signal handler may wait for our lock inside the allocator's, so the two never nest.
   ForgetCountedBlocks();
   {
@@ -141,7 +146,7 @@ void InitializeProfiler() {
   if (!AppendOutputName(name, "HEAPPROFILE", "HEAPPROFILE_USE_PID=1", needs_pid)) return;
   if (const int signal = SignalFromEnvironment("HEAPPROFILESIGNAL")) DumpOnSignal(signal);
   Start(name.view(), needs_pid);
-  if (GetBoolean("HEAP_PROFILE_CLEANUP", true)) RemoveOldDumps();
+  if (ledger::IsOpen() && GetBoolean("HEAP_PROFILE_CLEANUP", true)) RemoveOldDumps();
 }
 
 void FinishProfile() {

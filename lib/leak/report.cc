@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "lib/base/environment.h"
 #include "lib/base/log.h"
 #include "lib/base/modules.h"
 #include "lib/leak/frame_names.h"
@@ -108,7 +109,7 @@ void WriteFile(std::string_view name, const Findings& findings, std::span<const 
     for (const Group& group : groups) rows.Push(group.row);
   }
   Buffer path;
-  path << settings.dump_folder << '/' << program_invocation_short_name << '.' << getpid() << '.';
+  path << settings.dump_folder << '/' << ProgramName() << '.' << getpid() << '.';
   for (const char letter : name) path << (letter == '/' ? '_' : letter);
   path << "-end.heap";
   if (!heap::WriteProfile(path.view(), rows)) {

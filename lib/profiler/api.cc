@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "lib/base/checkers.h"
 #include "lib/profiler/lifecycle.h"
 #include "lib/profiler/session.h"
 #include "lib/unwind/stack_trace.h"
@@ -41,6 +42,7 @@ TALLY_API int ProfilingIsEnabledForAllThreads() { return Session::MayBeRunning()
 
 TALLY_API void ProfilerGetCurrentState(ProfilerState* state) {
   *state = {};
+  MarkWritten(state, sizeof *state);
   const Session session;
   if (!session.running()) return;
   state->enabled = 1;

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 
+#include "lib/base/checkers.h"
 #include "lib/base/environment.h"
 #include "lib/base/log.h"
 #include "lib/base/private_descriptor.h"
@@ -91,7 +92,8 @@ int Answer(Request request, const char* pipe) {
     StopProfile();
     return 0;
   }
-  if (request != Request::kMappings && WriteHeap == nullptr) return ENOTSUP;
+  // A sanitizer has the heap, and its malloc does not know this thread.
+  if (request != Request::kMappings && (WriteHeap == nullptr || HasInterceptors())) return ENOTSUP;
   const int out = OpenFile(pipe, O_WRONLY | O_NONBLOCK);
   if (out < 0) return errno;
   fcntl(out, F_SETFL, 0);

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "lib/base/checkers.h"
 #include "lib/base/endings.h"
 #include "lib/base/environment.h"
 #include "lib/base/log.h"
@@ -46,10 +47,20 @@ bool IsShadowedByAnotherCopy() {
   return first != nullptr && first != own && own != FirstModule();
 }
 
-// They are not if we came by dlopen, or after the C library in the search order.
+// They are not if we came by dlopen, or after the C library in the search order, or if the linker
+// had to choose between a sanitizer's and ours.
 bool AreWrappersInUse() {
+  const Module* own = FindModule(reinterpret_cast<uintptr_t>(Initialize));
+  if (HasInterceptors() && own == FirstModule() && !IsPthreadCreateOurs()) return false;
   const Module* c_library = ModuleDefining("gnu_get_libc_version");
   return c_library == nullptr || ModuleDefining("sigaltstack") != c_library;
+}
+
+// In a static library, our variables cannot be told from the program's.
+void HideVariablesFromHelgrind() {
+  const Module* own = FindModule(reinterpret_cast<uintptr_t>(Initialize));
+  if (own == nullptr || own == FirstModule()) return;
+  valgrind::IgnoreRaces(reinterpret_cast<void*>(own->start), own->end - own->start);
 }
 
 void ReportStartFailure(std::string_view file) {
@@ -101,6 +112,7 @@ void AfterFork() {
 
 void AfterForkInChild() {
   const KeepErrno keep_errno;
+  const valgrind::Unwatched unwatched;
   AfterFork();
   SignalSafeLock::ForgetHoldersAfterFork(std::exchange(own_pid, getpid()));
   dying_thread = 0;
@@ -135,6 +147,8 @@ void StartFromEnvironment() {
 void Initialize() {
   if (initialized.exchange(true)) return;
   const KeepErrno keep_errno;
+  BypassInterceptors();
+  HideVariablesFromHelgrind();
   PrepareExecWrappers();
   PrepareJumpWrappers();
   PrepareProcessWrappers();
@@ -151,6 +165,7 @@ void Initialize() {
   dlerror();  // A lookup that found nothing must leave the program no message.
   if (!shadowed) {
     Session::Configure(Settings::FromEnvironment());
+    BeforeSanitizerEndsProcess(StopBeforeDeath);
     ChooseStackMethod();
     PrepareTaskClocks(Session::settings().period_ns);
     if (Details::Chosen().timing) CalibrateTiming();

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "lib/base/checkers.h"
+#include "lib/base/cpu.h"
 #include "lib/base/log.h"
 #include "lib/profiler/signal_mask.h"
 #include "lib/sampler/sampler.h"
@@ -10,6 +12,25 @@ namespace tally {
 namespace {
 
 constexpr const char* kThreadName = "tallyprof";
+
+// glibc points into the middle of this block, which Valgrind would report as possibly lost.
+[[gnu::used]] constinit thread_local const char* tls_table_start = nullptr;
+
+void PointAtTlsTable() {
+  constexpr size_t kEntryBytes = 2 * sizeof(void*);
+  const uintptr_t slot = cpu::ThreadPointer() + cpu::kTlsTableOffset;
+  tls_table_start = *reinterpret_cast<const char* const*>(slot) - kEntryBytes;
+}
+
+// A sanitizer must not know of the thread: ThreadSanitizer would forbid threads after a fork.
+int Create(const pthread_attr_t& attributes, void* (*run)(void*), void* argument) {
+  static constinit decltype(pthread_create)* create = nullptr;
+  if (create == nullptr) {
+    create = reinterpret_cast<decltype(create)>(FindBehindInterceptor("pthread_create"));
+  }
+  pthread_t thread;
+  return (create != nullptr ? create : pthread_create)(&thread, &attributes, run, argument);
+}
 
 // All but glibc's own: another thread's setuid waits for every thread to take one of those.
 void BlockSignals() {
@@ -20,6 +41,7 @@ void BlockSignals() {
 
 void* Run(void* work) {
   BlockSignals();
+  if (valgrind::IsRunning()) PointAtTlsTable();
   pthread_setname_np(pthread_self(), kThreadName);
   {
     const StateGuard guard;
@@ -38,8 +60,7 @@ void StartOwnThread(void (*work)()) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_t thread;
-  if (const int error = pthread_create(&thread, &attributes, Run, reinterpret_cast<void*>(work))) {
+  if (const int error = Create(attributes, Run, reinterpret_cast<void*>(work))) {
     LogLine() << "tallyprof: cannot start the profiler's thread: " << ErrorText(error);
   }
   pthread_attr_destroy(&attributes);

@@ -25,6 +25,7 @@ constinit int64_t start_uptime = 0;
 constinit bool forked = false;
 constinit std::pair<dev_t, ino_t> error_stream_at_fork;
 constinit bool failure_reported = false;
+constinit bool signal_loss_reported = false;
 
 // An earlier program of this same process wrote it, before exec. Any older file is stale.
 bool IsFromThisProcess(const char* path) {
@@ -76,6 +77,12 @@ bool MayPrintSummary() {
 void ReportFailure(std::string_view path, int error) {
   if (std::exchange(failure_reported, true)) return;
   LogLine() << "tallyprof: cannot write the profile '" << path << "': " << ErrorText(error);
+}
+
+void ReportLostSignal() {
+  if (!signal_actions::HasLostSamplingSignal() || std::exchange(signal_loss_reported, true)) return;
+  LogLine() << "tallyprof: the program has taken signal " << current_settings.timer_signal
+            << ", so samples are missing; set CPUPROFILE_TIMER_SIGNAL to one that it does not use";
 }
 
 }  // namespace
@@ -185,6 +192,7 @@ void Session::StartMeasuring() {
 
 // Other threads go on while the bytes are written, so a slow disk holds up only this one.
 void Session::Write(bool summarize) {
+  ReportLostSignal();
   Buffer bytes;
   const size_t size = Serialize(bytes);
   const uint64_t periods = sampler::Periods();

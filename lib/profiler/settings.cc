@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/environment.h"
+#include "lib/profiler/rivals.h"
 
 namespace tally {
 namespace {
@@ -44,9 +45,8 @@ Settings Settings::FromEnvironment() {
     settings.wall = WallTime::kFromShadowStacks;
   }
 
-  if (const int signal = SignalFromEnvironment("CPUPROFILE_TIMER_SIGNAL")) {
-    settings.timer_signal = signal;
-  }
+  const int signal = SignalFromEnvironment("CPUPROFILE_TIMER_SIGNAL");
+  settings.timer_signal = signal != 0 ? signal : DefaultSamplingSignal();
   return settings;
 }
 

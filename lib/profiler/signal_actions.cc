@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 
+#include "lib/base/checkers.h"
 #include "lib/base/next_symbol.h"
 #include "lib/base/threads.h"
 #include "lib/profiler/signal_mask.h"
@@ -18,9 +19,9 @@ using Action = struct sigaction;
 // Every signal whose default action ends the process, but for the real-time ones.
 constexpr int kDeadlySignals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, SIGABRT,
                                   SIGBUS,  SIGFPE,  SIGUSR1, SIGSEGV, SIGUSR2, SIGPIPE,
-                                  SIGALRM, SIGTERM, SIGXCPU, SIGXFSZ, SIGSYS,  SIGVTALRM};
+                                  SIGALRM, SIGTERM, SIGXCPU, SIGXFSZ, SIGSYS,  SIGVTALRM, SIGPROF};
 
-constinit NextSymbol<int(int, const Action*, Action*)> kernel_action("sigaction", __sigaction);
+constinit NextSymbol<int(int, const Action*, Action*)> next_action("sigaction", __sigaction);
 
 constinit SignalSafeLock lock;
 constinit Callbacks callbacks = {};
@@ -56,8 +57,28 @@ bool IsOurs(sighandler_t handler) {
   return reinterpret_cast<uintptr_t>(handler) == reinterpret_cast<uintptr_t>(Handle);
 }
 
+// ThreadSanitizer may be the next. It puts a handler off until the program next calls it, which the
+// program's handlers need, but which would delay a sample or a death. It answers from its own
+// table, which knows only of what has come through it.
+int ExchangeBare(int signal, const Action* action, Action* old_action) {
+  return (HasThreadSanitizer() ? __sigaction : next_action.get())(signal, action, old_action);
+}
+
+int Install(int signal, const Action& action, bool runs_program) {
+  return (runs_program ? next_action.get() : ExchangeBare)(signal, &action, nullptr);
+}
+
+// The action that a delivery leads to.
+int GetHeld(int signal, Action& held) {
+  if (ExchangeBare(signal, nullptr, &held) != 0) return -1;
+  if (!HasThreadSanitizer() || !HasHandler(held) || IsOurs(held.sa_handler)) return 0;
+  Action deferred;
+  if (next_action.get()(signal, nullptr, &deferred) == 0 && HasHandler(deferred)) held = deferred;
+  return 0;
+}
+
 int Get(int signal, Action& action) {
-  if (kernel_action.get()(signal, nullptr, &action) != 0) return -1;
+  if (GetHeld(signal, action) != 0) return -1;
   if (IsOurs(action.sa_handler)) action = program_actions[signal];
   return 0;
 }
@@ -68,7 +89,7 @@ int Set(int signal, const Action& action) {
     const SignalBits bit = SignalBit(signal);
     guarded_defaults = (guarded_defaults & ~bit) | (fronted && !HasHandler(action) ? bit : 0);
   }
-  if (!fronted) return kernel_action.get()(signal, &action, nullptr);
+  if (!fronted) return Install(signal, action, HasHandler(action));
   program_actions[signal] = action;
   Action ours = {};
   ours.sa_sigaction = Handle;
@@ -77,13 +98,13 @@ int Set(int signal, const Action& action) {
   constexpr int kDelivery = SA_ONSTACK | SA_RESTART;
   const bool as_program = HasHandler(action) && signal != sampling_signal;
   ours.sa_flags = SA_SIGINFO | (as_program ? action.sa_flags & kDelivery : kDelivery);
-  return kernel_action.get()(signal, &ours, nullptr);
+  return Install(signal, ours, HasHandler(action));
 }
 
 // Puts our handler in front of the program's action, or takes it away, as is now needed.
 void Refresh(int signal) {
   Action held;
-  if (kernel_action.get()(signal, nullptr, &held) != 0) return;
+  if (GetHeld(signal, held) != 0) return;
   const bool fronted = IsOurs(held.sa_handler);
   const Action action = fronted ? program_actions[signal] : held;
   if (fronted != IsFronted(signal, action)) Set(signal, action);
@@ -103,7 +124,7 @@ bool Claim(int signal, std::atomic<int>& purpose) {
 std::optional<Action> TakeAction(int signal) {
   const SignalSafeLock::Guard guard(lock);
   Action held;
-  kernel_action.get()(signal, nullptr, &held);
+  GetHeld(signal, held);
   if (HasHandler(held) && !IsOurs(held.sa_handler)) return {};
   const Action action = program_actions[signal];
   if (HasHandler(action) && (action.sa_flags & SA_RESETHAND) != 0) {
@@ -118,7 +139,7 @@ std::optional<Action> TakeAction(int signal) {
 void Die(int signal, siginfo_t& info, ucontext_t& context) {
   callbacks.before_death();
   Action default_action = {};
-  kernel_action.get()(signal, &default_action, nullptr);
+  ExchangeBare(signal, &default_action, nullptr);
   if (!QueueForThread(getpid(), gettid(), info)) raise(signal);
   sigdelset(&context.uc_sigmask, signal);
 }
@@ -160,7 +181,7 @@ void Handle(int signal, siginfo_t* info, void* untyped_context) {
 }  // namespace
 
 void Initialize(const Callbacks& new_callbacks) {
-  kernel_action.get();
+  next_action.get();
   callbacks = new_callbacks;
 }
 
@@ -169,6 +190,12 @@ bool ClaimForSampling(int signal) {
 }
 
 bool ClaimForToggling(int signal) { return Claim(signal, toggling_signal); }
+
+bool HasLostSamplingSignal() {
+  const SignalSafeLock::Guard guard(lock);
+  Action held;
+  return sampling_signal != 0 && GetHeld(sampling_signal, held) == 0 && !IsOurs(held.sa_handler);
+}
 
 void GuardAgainstDeath(bool guard_now) {
   const SignalSafeLock::Guard guard(lock);
@@ -180,7 +207,7 @@ int Exchange(int signal, const Action* action, Action* old_action) {
   // Copied before signals are blocked, so that a bad pointer faults as it would in glibc.
   const Action wanted = action != nullptr ? *action : Action();
   Action old;
-  kernel_action.get();
+  next_action.get();
   {
     const SignalSafeLock::Guard guard(lock);
     if (Get(signal, old) != 0 || (action != nullptr && Set(signal, wanted) != 0)) return -1;
@@ -196,7 +223,7 @@ void BeforeExec() {
   for (const int signal : {sampling_signal.load(), toggling_signal.load()}) {
     Action action;
     if (signal != 0 && Get(signal, action) == 0 && action.sa_handler == SIG_IGN) {
-      kernel_action.get()(signal, &action, nullptr);
+      ExchangeBare(signal, &action, nullptr);
     }
   }
 }

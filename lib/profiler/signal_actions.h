@@ -22,6 +22,9 @@ void Initialize(const Callbacks& callbacks);
 bool ClaimForSampling(int signal);
 bool ClaimForToggling(int signal);
 
+// Whether the program has since replaced our handler, by going around our sigaction.
+bool HasLostSamplingSignal();
+
 // Whether to catch the signals that would kill the process.
 void GuardAgainstDeath(bool guard);
 

@@ -92,6 +92,14 @@ TALLY_WRAPPER int pthread_create(pthread_t* thread, const pthread_attr_t* attrib
   return error;
 }
 
+static int OwnPthreadCreate(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*) noexcept
+    __attribute__((alias("pthread_create"), nonnull(1, 3)));
+
+bool tally::IsPthreadCreateOurs() {
+  auto* volatile linked = pthread_create;  // The compiler would take the two for equal.
+  return linked == OwnPthreadCreate;
+}
+
 // glibc's would not come through our pthread_create. thrd_join takes the result from the low half.
 TALLY_WRAPPER int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
   const auto as_posix = reinterpret_cast<ThreadFunction>(reinterpret_cast<void*>(function));

@@ -16,4 +16,6 @@ void PrepareJumpWrappers();
 void PrepareProcessWrappers();
 void PrepareSignalWrappers();
 
+bool IsPthreadCreateOurs();
+
 }  // namespace tally

@@ -38,6 +38,8 @@ void Preload(Variables& variables, const std::filesystem::path& library) {
   const bool has_space = pprof::Contains(library.string(), " ");
   if (has_space) Prepend(variables, "LD_LIBRARY_PATH", library.parent_path());
   Prepend(variables, "LD_PRELOAD", has_space ? library.filename() : library);
+  // The libraries ask for this too, but default options of the program's own would hide theirs.
+  Prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 // Shadow stacks disturb nothing, but only instrumented code has them.

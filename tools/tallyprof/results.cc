@@ -112,8 +112,8 @@ void PrintTop(std::string title, std::vector<std::string> arguments, const Selec
 
 [[noreturn]] void FailForLackOfProfile() {
   Fail(
-      "no profile was written: a static or setuid program cannot be given a library, and one "
-      "that is killed outright writes nothing");
+      "no profile was written: a static or setuid program cannot be given a library, one that is "
+      "killed outright writes nothing, and any other cause is named above");
 }
 
 }  // namespace

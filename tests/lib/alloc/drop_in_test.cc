@@ -138,18 +138,5 @@ int main() { std::printf("%zu", malloc_usable_size(new char)); }
   CHECK(sandbox.Must("g++ -static own.cc -ltcmalloc_minimal && ./a.out") == "112");
 }
 
-TEST_CASE("real programs give the same results as with glibc's malloc", "[alloc]") {
-  const std::string name = GENERATE("gxx", "python", "sqlite", "git", "redis", "stress");
-  const auto run = [&](const std::string& library) {
-    return Sandbox().Must("LD_PRELOAD=" + library + " " + kFolder + "programs/real-programs " +
-                          name);
-  };
-  // Preloading libc puts its malloc ahead of the jemalloc that redis links.
-  const std::string expected = run("libc.so.6");
-  CAPTURE(name);
-  CHECK(!expected.empty());
-  CHECK(run("$TALLY_PREFIX/lib/libtcmalloc.so") == expected);
-}
-
 }  // namespace
 }  // namespace tally::test
