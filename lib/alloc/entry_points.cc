@@ -85,8 +85,8 @@ void* AttemptAsMalloc(auto attempt) {
   return block != nullptr ? block : Fail(ENOMEM);
 }
 
-[[gnu::noinline]] void FreeSlow(void* pointer, Family family, size_t size,
-                                const void* caller, size_t alignment) noexcept {
+[[gnu::noinline]] void FreeSlow(void* pointer, Family family, size_t size, const void* caller,
+                                size_t alignment) noexcept {
   if (sanitizer_heap::IsInUse()) return sanitizer_heap::Free(pointer, family, size, alignment);
   front::Free(pointer, family, size, caller);
 }
@@ -130,7 +130,7 @@ void* AttemptAsMalloc(auto attempt) {
 }
 
 [[gnu::always_inline]] inline void Free(Family family, void* pointer, size_t size = kUnstatedSize,
- std::align_val_t alignment = std::align_val_t{1}) {
+                                        std::align_val_t alignment = std::align_val_t{1}) {
   if (!front::TryFree(pointer)) [[unlikely]] {
     if (pointer == nullptr) return;
     FreeSlow(pointer, family, size, TALLY_CALLER, static_cast<size_t>(alignment));
@@ -245,7 +245,9 @@ TALLY_HOT void tc_delete_sized(void* pointer, size_t size) noexcept {
   Free(Family::kNew, pointer, size);
 }
 void tc_delete_nothrow(void* pointer, const nothrow_t&) noexcept { Free(Family::kNew, pointer); }
-void tc_delete_aligned(void* pointer, align_val_t alignment) noexcept { Free(Family::kNew, pointer, kUnstatedSize, alignment); }
+void tc_delete_aligned(void* pointer, align_val_t alignment) noexcept {
+  Free(Family::kNew, pointer, kUnstatedSize, alignment);
+}
 void tc_delete_sized_aligned(void* pointer, size_t size, align_val_t alignment) noexcept {
   Free(Family::kNew, pointer, size, alignment);
 }
@@ -276,7 +278,8 @@ void tc_deletearray_aligned(void* pointer, align_val_t alignment) noexcept {
 void tc_deletearray_sized_aligned(void* pointer, size_t size, align_val_t alignment) noexcept {
   Free(Family::kNewArray, pointer, size, alignment);
 }
-void tc_deletearray_aligned_nothrow(void* pointer, align_val_t alignment, const nothrow_t&) noexcept {
+void tc_deletearray_aligned_nothrow(void* pointer, align_val_t alignment,
+                                    const nothrow_t&) noexcept {
   Free(Family::kNewArray, pointer, kUnstatedSize, alignment);
 }
 

@@ -15,11 +15,11 @@ namespace tally {
 using AnyFunction = long(long, long, long, long, long, long);
 
 // Each is one jump through a pointer, as a call through the PLT is.
-#define TALLY_DEFINE(name)                                                               \
-  extern "C" [[gnu::visibility("default")]] AnyFunction linked_##name asm(#name);        \
-  static constinit std::atomic<AnyFunction*> target_of_##name = linked_##name;           \
-  extern "C" long tally_direct_##name(long a, long b, long c, long d, long e, long f) {  \
-    return target_of_##name.load(std::memory_order_relaxed)(a, b, c, d, e, f);           \
+#define TALLY_DEFINE(name)                                                              \
+  extern "C" [[gnu::visibility("default")]] AnyFunction linked_##name asm(#name);       \
+  static constinit std::atomic<AnyFunction*> target_of_##name = linked_##name;          \
+  extern "C" long tally_direct_##name(long a, long b, long c, long d, long e, long f) { \
+    return target_of_##name.load(std::memory_order_relaxed)(a, b, c, d, e, f);          \
   }
 TALLY_FOR_EACH_DIRECT_CALL(TALLY_DEFINE)
 
@@ -40,8 +40,9 @@ bool IsStrlenReplaced() {
 void BypassInterceptors() {
   if (!HasSanitizer() && !IsStrlenReplaced()) return;
   intercepted = true;
-#define TALLY_BIND(name) \
-  if (void* own = FindBehindInterceptor(#name)) target_of_##name = reinterpret_cast<AnyFunction*>(own);
+#define TALLY_BIND(name)                        \
+  if (void* own = FindBehindInterceptor(#name)) \
+    target_of_##name = reinterpret_cast<AnyFunction*>(own);
   TALLY_FOR_EACH_DIRECT_CALL(TALLY_BIND)
 }
 

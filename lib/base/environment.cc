@@ -86,7 +86,9 @@ void KeepFromTitle(std::initializer_list<std::string_view> prefixes) {
   // Only the kernel's strings, which lie between these two, are sure to stay readable.
   const Range given = {getauxval(AT_RANDOM), getauxval(AT_EXECFN)};
   for (const char* entry : Entries()) {
-    const auto begins_entry = [&](auto start) { return std::string_view(entry).starts_with(start); };
+    const auto begins_entry = [&](auto start) {
+      return std::string_view(entry).starts_with(start);
+    };
     if (!given.Contains(reinterpret_cast<uintptr_t>(entry)) ||
         std::none_of(prefixes.begin(), prefixes.end(), begins_entry)) {
       continue;

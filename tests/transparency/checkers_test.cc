@@ -106,7 +106,8 @@ TEST_CASE("Valgrind works beside each library", "[transparency]") {
 
 TEST_CASE("each mode of the launcher runs a sanitized program behind a script", "[transparency]") {
   const Sandbox sandbox;
-  sandbox.Write("options.c", R"(const char* __asan_default_options(void) { return "exitcode=9"; })");
+  sandbox.Write("options.c",
+                R"(const char* __asan_default_options(void) { return "exitcode=9"; })");
   sandbox.Write("script", "#!/bin/sh\nexec ./a.out \"$@\"\n");
   sandbox.Must("chmod +x script; gcc -fsanitize=address options.c" + kSource);
   const auto [mode, message] = GENERATE(table<std::string, std::string>({

@@ -75,8 +75,8 @@ void CheckUnderEachMode(const std::string& program) {
 
 TEST_CASE("real programs behave as without us, and their stacks are whole", "[transparency]") {
   for (const char* program :
-       {"bash", "dash", "zsh", "python", "perl", "awk", "git", "make", "gcc", "sqlite", "openssl",
-        "xz", "gzip", "sort", "sed", "jq", "cmake", "stress", "redis", "nginx"}) {
+       {"bash",    "dash", "zsh",  "python", "perl", "awk", "git",   "make",   "gcc",   "sqlite",
+        "openssl", "xz",   "gzip", "sort",   "sed",  "jq",  "cmake", "stress", "redis", "nginx"}) {
     SECTION(program) { CheckUnderEachMode(program); }
   }
 }

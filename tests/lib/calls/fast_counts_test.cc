@@ -60,7 +60,7 @@ TEST_CASE("fast counts are exact on all threads, however the program is built", 
 
 TEST_CASE("pkg-config gives the flags for fast counts", "[fast]") {
   const Sandbox sandbox;
-  sandbox.Must("gcc" + kThreads +
+  sandbox.Must("gcc -O2" + kThreads +
                "$(PKG_CONFIG_PATH=$TALLY_PREFIX/lib/pkgconfig pkg-config --define-prefix --cflags "
                "--libs tallyprof-fast) && CPUPROFILE=prof ./a.out");
   CHECK_FALSE(CallsHooks(sandbox, "a.out"));

@@ -52,6 +52,50 @@ TEST_CASE("CMake's targets work from a moved installation", "[install]") {
   }
 }
 
+TEST_CASE("our flags reach only C and C++, and keep the optimisation level", "[install]") {
+  const Sandbox sandbox;
+  sandbox.Write("main.c", kProgram);
+  sandbox.Write("level.cc", "#ifndef __OPTIMIZE_SIZE__\n#error\n#endif\nvoid more() {}\n");
+  sandbox.Write("other.S", ".section .note.GNU-stack, \"\"\n");
+  sandbox.Write("CMakeLists.txt", R"(
+    cmake_minimum_required(VERSION 3.13)
+    project(user C CXX ASM)
+    find_package(tallyprof REQUIRED)
+    add_executable(user main.c level.cc other.S)
+    target_link_libraries(user tallyprof::fast_counts))");
+  sandbox.Must(kPlain +
+               R"(cmake -B out -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_EXPORT_COMPILE_COMMANDS=1 \
+      -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++ -DCMAKE_PREFIX_PATH="$TALLY_PREFIX"
+    cmake --build out; CPUPROFILE=prof out/user
+    export PKG_CONFIG_PATH=$TALLY_PREFIX/lib/pkgconfig
+    g++ -Os -c level.cc $(pkg-config --define-prefix --cflags tallyprof-fast))");
+  CHECK(Report(sandbox, "prof").Calls("step") == 7);
+  CHECK_THAT(sandbox.Must("grep '\"command\".*other.S' out/compile_commands.json"),
+             !Contains("-finstrument-functions") && !Contains("fast_counts.h"));
+}
+
+TEST_CASE("the package keeps the allocator in a program that names nothing of it", "[install]") {
+  const Sandbox sandbox;
+  sandbox.Write("main.c", "int main(void) {}");
+  sandbox.Write("CMakeLists.txt", R"(
+    cmake_minimum_required(VERSION 3.13)
+    project(user C)
+    find_package(tallyprof REQUIRED)
+    add_link_options(LINKER:--as-needed)
+    foreach(name tcmalloc tcmalloc_static)
+      add_executable(${name} main.c)
+      target_link_libraries(${name} tallyprof::${name})
+    endforeach())");
+  sandbox.Must(kPlain + R"(cmake -B out -DCMAKE_C_COMPILER=gcc -DCMAKE_PREFIX_PATH="$TALLY_PREFIX"
+    cmake --build out
+    export PKG_CONFIG_PATH=$TALLY_PREFIX/lib/pkgconfig
+    gcc -Wl,--as-needed main.c $(pkg-config --define-prefix --libs libtcmalloc) -o out/by_flags)");
+  for (const std::string name : {"tcmalloc", "tcmalloc_static", "by_flags"}) {
+    CHECK_THAT(sandbox.Run("MALLOCSTATS=1 out/" + name).err,
+               Contains("Bytes in use by application"));
+  }
+}
+
 TEST_CASE("an archive can be named by its path, with any linker", "[install]") {
   const Sandbox sandbox;
   const std::string linker = GENERATE("bfd", "gold", "lld");
