@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/modules.h"
+#include "lib/calls/dispatch.h"
 #include "lib/calls/path_table.h"
 
 namespace tally {
@@ -33,8 +34,12 @@ CallTable::Counter* CallTable::FindOrAdd(const CallKey& key, bool adjacent, cons
   const bool has_outer_site = static_cast<intptr_t>(key.distance) > intptr_t{CallKey::kUncached};
   const uintptr_t outer_site = has_outer_site ? key.distance - CallKey::kUncached - 1 : 0;
   Stabilizer stable;
-  const Edge edge = {stable(key.callee),        stable(key.caller), stable(key.site - 1),
-                     stable(key.call_site - 1), adjacent,           stable(outer_site)};
+  const Edge edge = {stable(BehindDispatchStub(key.callee)),
+                     stable(BehindDispatchStub(key.caller)),
+                     stable(key.site - 1),
+                     stable(key.call_site - 1),
+                     adjacent,
+                     stable(outer_site)};
   Counter* counter = SlotFor(key);
   while (counter != nullptr &&
          !(counter->key.site == key.site && counter->key.call_site == key.call_site &&

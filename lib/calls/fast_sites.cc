@@ -6,6 +6,7 @@
 #include "lib/base/modules.h"
 #include "lib/base/pointer_set.h"
 #include "lib/base/touched_pages.h"
+#include "lib/calls/dispatch.h"
 #include "lib/calls/totals.h"
 #include "lib/unwind/rule_cache.h"
 
@@ -50,7 +51,8 @@ void MapPool(const Module& program) {
 }
 
 uintptr_t CalleeOf(const Description& description) {
-  return StableAddress(*reinterpret_cast<const uintptr_t*>(description.got_entry.get()));
+  const uintptr_t entry = description.got_entry.get();
+  return StableAddress(BehindDispatchStub(*reinterpret_cast<const uintptr_t*>(entry)));
 }
 
 template <typename Visitor>

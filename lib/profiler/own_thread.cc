@@ -14,12 +14,12 @@ namespace {
 constexpr const char* kThreadName = "tallyprof";
 
 // glibc points into the middle of this block, which Valgrind would report as possibly lost.
-[[gnu::used]] constinit thread_local const char* tls_table_start = nullptr;
-
-void PointAtTlsTable() {
+void PointAtTlsTableOf(pthread_t thread) {
+  [[gnu::used]] static constinit const char* volatile starts[4] = {};
+  static constinit size_t count = 0;
   constexpr size_t kEntryBytes = 2 * sizeof(void*);
-  const uintptr_t slot = cpu::ThreadPointer() + cpu::kTlsTableOffset;
-  tls_table_start = *reinterpret_cast<const char* const*>(slot) - kEntryBytes;
+  const uintptr_t slot = thread + (cpu::ThreadPointer() + cpu::kTlsTableOffset - pthread_self());
+  starts[count++ % std::size(starts)] = *reinterpret_cast<const char* const*>(slot) - kEntryBytes;
 }
 
 // A sanitizer must not know of the thread: ThreadSanitizer would forbid threads after a fork.
@@ -29,7 +29,10 @@ int Create(const pthread_attr_t& attributes, void* (*run)(void*), void* argument
     create = reinterpret_cast<decltype(create)>(FindBehindInterceptor("pthread_create"));
   }
   pthread_t thread;
-  return (create != nullptr ? create : pthread_create)(&thread, &attributes, run, argument);
+  const int error =
+      (create != nullptr ? create : pthread_create)(&thread, &attributes, run, argument);
+  if (error == 0 && valgrind::IsRunning()) PointAtTlsTableOf(thread);
+  return error;
 }
 
 // All but glibc's own: another thread's setuid waits for every thread to take one of those.
@@ -41,7 +44,6 @@ void BlockSignals() {
 
 void* Run(void* work) {
   BlockSignals();
-  if (valgrind::IsRunning()) PointAtTlsTable();
   pthread_setname_np(pthread_self(), kThreadName);
   {
     const StateGuard guard;

@@ -84,7 +84,7 @@ TEST_CASE("the commands on the manual's pages work", "[manual]") {
 TEST_CASE("the reference has every variable that the libraries read", "[manual]") {
   CHECK(Sandbox().Must(R"(
     cd "$TALLY_SOURCE"
-    names=$(grep -rohE --include='*.cc' '"(CPUPROFILE|HEAP|TCMALLOC|MALLOCS|PPROF)[A-Z_]*[="]' lib | tr -d '"=')
+    names=$(grep -rohE --include='*.cc' '"(CPUPROFILE|HEAP|TCMALLOC|MALLOCS|PPROF)([A-Z_]*[A-Z])?[="]' lib | tr -d '"=')
     for name in $names; do grep -q "^| \`$name\`" doc/reference.md || echo "$name"; done
     (($(wc -w <<<"$names") > 40)))") == "");
 }

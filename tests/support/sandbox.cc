@@ -54,6 +54,8 @@ bool Sandbox::Has(const std::string& name) const { return std::filesystem::exist
 
 Result Sandbox::Run(const std::string& command, int seconds_allowed) const {
   Write(".command", std::string(kSetUp) + command + "\n");
+  // New files, since a process of the last command may still be writing to the old ones.
+  for (const char* name : {".out", ".err"}) std::filesystem::remove(path_ / name);
   const std::string line = "cd '" + path_.string() + "' && timeout -k 5 " +
                            std::to_string(seconds_allowed) +
                            " bash .command </dev/null >.out 2>.err";

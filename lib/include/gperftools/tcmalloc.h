@@ -52,7 +52,9 @@ PERFTOOLS_DLL_DECL void tc_free_sized(void* pointer, size_t size) PERFTOOLS_NOTH
 PERFTOOLS_DLL_DECL void tc_free_aligned_sized(void* pointer, size_t alignment,
                                               size_t size) PERFTOOLS_NOTHROW;
 PERFTOOLS_DLL_DECL struct mallinfo tc_mallinfo(void) PERFTOOLS_NOTHROW;
+#if __GLIBC_PREREQ(2, 33)
 PERFTOOLS_DLL_DECL struct mallinfo2 tc_mallinfo2(void) PERFTOOLS_NOTHROW;
+#endif
 
 /* The usable size of a block; 0 for null. */
 PERFTOOLS_DLL_DECL size_t tc_malloc_size(void* pointer) PERFTOOLS_NOTHROW;

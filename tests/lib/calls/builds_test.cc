@@ -37,7 +37,7 @@ TEST_CASE("a library that alone has the profiler is counted in a plain host", "[
   sandbox.Write("core.c", kLibrary);
   sandbox.Write("linked.c", "void run(void); int main(void) { run(); }");
   sandbox.Write("opened.c", kPluginHost);
-  sandbox.Must(compiler + kHooks + R"(-g -shared -fPIC -DSTEP=step core.c -lprofiler -pthread \
+  sandbox.Must(compiler + kHooks + R"(-g -shared -fPIC -DSTEP=stride core.c -lprofiler -pthread \
       -o libcore.so
     gcc linked.c -L. -Wl,-rpath,$PWD -lcore -o linked
     gcc opened.c -DMODE=RTLD_LAZY -ldl -o opened
@@ -46,9 +46,9 @@ TEST_CASE("a library that alone has the profiler is counted in a plain host", "[
     CAPTURE(compiler, host);
     sandbox.Must("CPUPROFILE=prof ./" + host + " ./libcore.so");
     const Report report(sandbox, host + " prof");
-    CHECK(report.Calls("step") == 500);
-    CHECK(report.Calls("work", "step") == 200);
-    CHECK(report.Calls("run", "step") == 300);
+    CHECK(report.Calls("stride") == 500);
+    CHECK(report.Calls("work", "stride") == 200);
+    CHECK(report.Calls("run", "stride") == 300);
     CHECK(report.Calls("attempt", "fail") == 1);
   }
 }
@@ -155,8 +155,8 @@ TEST_CASE("functions that the compiler dispatches are counted under their names"
     __attribute__((target_clones("avx2", "sse4.2", "default")))
     #endif
     int cloned(int x) { return leaf(x); }
-    __attribute__((target("default"), noinline)) int chosen(int x) { return leaf(x); }
-    __attribute__((target("sse4.2"), noinline)) int chosen(int x) { return leaf(x) + 1; }
+    __attribute__((target("default"))) int chosen(int x) { return leaf(x); }
+    __attribute__((target("sse4.2"))) int chosen(int x) { return leaf(x) + 1; }
     int run() {
       int x = 0;
       for (int i = 0; i < 30; i++) x = cloned(x);

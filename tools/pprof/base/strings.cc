@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <sstream>
 
 #include "tools/pprof/base/error.h"
 
@@ -72,6 +73,14 @@ std::string ShellWord(std::string_view text) {
   std::string word = "'";
   for (const char c : Printable(text)) word += c == '\'' ? "'\\''" : std::string(1, c);
   return word + "'";
+}
+
+template <>
+std::optional<double> Parse(std::string_view text) {
+  std::istringstream stream{std::string(text)};
+  double value = 0;
+  const bool is_whole = (stream >> std::noskipws >> value) && stream.eof();
+  return is_whole && !text.starts_with('+') ? std::optional(value) : std::nullopt;
 }
 
 std::optional<uint64_t> ParseHex(std::string_view text) {

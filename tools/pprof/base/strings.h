@@ -52,6 +52,10 @@ std::optional<Number> Parse(std::string_view text, Base... base) {
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
+// GCC 10 has no from_chars for it.
+template <>
+std::optional<double> Parse(std::string_view text);
+
 // With or without 0x.
 std::optional<uint64_t> ParseHex(std::string_view text);
 

@@ -32,9 +32,10 @@ void lose(void) {
 void parent_work(void) { step(); }
 void child_work(void) { step(); }
 
-// Until the file "stop" appears.
+// Until the file "stop" appears, or the test has removed the folder.
 void serve(void (*work)(void)) {
-  while (access("stop", F_OK) != 0) work();
+  char folder[4096];
+  while (access("stop", F_OK) != 0 && getcwd(folder, sizeof folder) != NULL) work();
 }
 
 void serve_in_two_processes(void) {
