@@ -25,7 +25,7 @@ EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/build-deb tools/ch
 
 # What clang-tidy needs to parse any source, from the top of the source tree.
 # Leaving out the templates that a file does not use halves its time.
-.PHONY: print-lint-flags stage
+.PHONY: check-unit print-lint-flags stage
 print-lint-flags:
 	@echo -std=gnu++20 -fdelayed-template-parsing -fsized-deallocation -I. -Ilib/include -I'$(abs_builddir)' \
 	  $(STACK_METHOD_DEFINES) $(INSTALL_DEFINES) -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'

@@ -24,13 +24,16 @@ AC_DEFUN([TALLY_REQUIRE_CXX20],
      [AC_MSG_RESULT([no])
       AC_MSG_ERROR([a C++20 compiler is missing: install the package g++ (10 or later)])])])
 
-# TALLY_REQUIRE_GLIBC sets THREAD_AND_LOADER_LIBS to what holds threads and dlsym, besides libc.
+# TALLY_REQUIRE_GLIBC sets THREAD_AND_LOADER_LIBS to what holds threads and dlsym, besides libc,
+# and FORKPTY_WRAPPER to a line for the linker if libc has that function.
 AC_DEFUN([TALLY_REQUIRE_GLIBC],
   [AC_MSG_CHECKING([for glibc 2.28 or later])
    TALLY_IF_GLIBC([28], [AC_MSG_RESULT([yes])],
      [AC_MSG_RESULT([no])
       AC_MSG_ERROR([the C library must be glibc 2.28 or later])])
-   TALLY_IF_GLIBC([34], [], [THREAD_AND_LOADER_LIBS='-lpthread -ldl'])
+   TALLY_IF_GLIBC([34], [FORKPTY_WRAPPER='forkpty = tallyprof_forkpty;'],
+     [THREAD_AND_LOADER_LIBS='-lpthread -ldl'])
+   AC_SUBST([FORKPTY_WRAPPER])
    AC_SUBST([THREAD_AND_LOADER_LIBS])])
 
 # TALLY_IF_GLIBC(MINOR, IF-THAT-OR-LATER, IF-NOT)

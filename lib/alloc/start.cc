@@ -1,5 +1,4 @@
 // The allocator's start in a process, and in the child of a fork.
-#include <pthread.h>
 #include <unistd.h>
 
 #include "lib/alloc/core.h"
@@ -8,6 +7,7 @@
 #include "lib/alloc/thread_cache.h"
 #include "lib/base/checkers.h"
 #include "lib/base/environment.h"
+#include "lib/base/fork.h"
 #include "lib/base/system.h"
 
 namespace tally::alloc {
@@ -26,7 +26,8 @@ void StartOnce() {
   const KeepErrno keep_errno;
   KeepFromTitle({"HEAP_PROFILE_", "MALLOCSTATS="});  // All others are read at once.
   ReadSettingsFromEnvironment();
-  pthread_atfork(LockAllocator, UnlockAllocator, ResumeInChild);
+  static constexpr ForkHandlers kAtFork = {LockAllocator, UnlockAllocator, ResumeInChild};
+  JoinForks(ForkParty::kAllocator, kAtFork);
   StartHeapTools();
   has_started.store(true, std::memory_order_release);
   UpdateFastPaths();

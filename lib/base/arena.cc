@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/memory.h"
+#include "lib/base/memory_reserve.h"
 
 namespace tally {
 namespace {
@@ -31,6 +32,7 @@ void* Arena::Allocate(size_t bytes, size_t alignment) {
     auto* fresh = new (pages) Chunk{sizeof(Chunk), chunk};
     if (newest_.compare_exchange_strong(chunk, fresh)) {
       chunk = fresh;
+      memory_reserve::Cover(kChunkBytes);
     } else {
       UnmapPages(pages, kChunkBytes);
     }

@@ -22,6 +22,7 @@
 // For counting and timing calls:
 //   Add(counter, amount)             adds, in a step that no signal can split
 //   HasThreadPointer()               false early in a static program; needs no relocation
+//   ReadThreadWord<more>(offset)     the word at ThreadPointer() + offset + more
 //   Ticks()                          a counter that rises at a constant rate, maybe only 24 MHz
 //   SetSpareSegment(base)            for fast counts: points %gs there; false if it cannot
 //   kMapBelow2Gb                     for fast counts: the mmap flag

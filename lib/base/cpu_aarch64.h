@@ -144,4 +144,9 @@ inline void UndoInterruption(ucontext_t& context, const SystemCall& call) {
   saved.pc -= 4;
 }
 
+template <size_t kMore>
+[[gnu::always_inline]] inline uintptr_t ReadThreadWord(intptr_t offset) {
+  return *reinterpret_cast<const volatile uintptr_t*>(ThreadPointer() + offset + kMore);
+}
+
 }  // namespace tally::cpu

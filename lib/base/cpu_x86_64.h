@@ -116,6 +116,13 @@ inline uintptr_t ThreadPointer() {
   return pointer;
 }
 
+template <size_t kMore>
+[[gnu::always_inline]] inline uintptr_t ReadThreadWord(intptr_t offset) {
+  uintptr_t word;
+  asm volatile("mov %%fs:%c2(%1), %0" : "=r"(word) : "r"(offset), "i"(kMore));
+  return word;
+}
+
 inline bool HasThreadPointer() {
   uintptr_t base = 0;
   long result = SYS_arch_prctl;

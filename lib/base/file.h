@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <span>
 #include <string_view>
@@ -11,10 +12,29 @@
 namespace tally {
 
 // These go to the kernel directly, since glibc's versions can act on a pending cancellation.
-inline int OpenFile(const char* path, int flags) {
-  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666));
+inline int OpenFile(const char* path, int flags, int folder = AT_FDCWD) {
+  return static_cast<int>(syscall(SYS_openat, folder, path, flags | O_CLOEXEC, 0666));
 }
 inline void CloseFile(int descriptor) { syscall(SYS_close, descriptor); }
+
+// Of the file at `path` itself, if that is a link; of `folder`, if `path` is empty.
+inline bool ReadStatus(int folder, const char* path, struct stat& status) {
+  return syscall(SYS_newfstatat, folder, path, &status, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+// Tells a file from every other that exists.
+struct FileId {
+  // All zeros if the descriptor is not open. AT_FDCWD stands for the working folder.
+  static FileId Of(int descriptor) {
+    struct stat status;
+    return ReadStatus(descriptor, "", status) ? Of(status) : FileId();
+  }
+  static FileId Of(const struct stat& status) { return {status.st_dev, status.st_ino}; }
+  bool operator==(const FileId&) const = default;
+
+  dev_t device = 0;
+  ino_t inode = 0;
+};
 
 // Writes all of `bytes`. If signals are blocked, the SIGPIPE or SIGXFSZ of a failed write does not
 // reach the program.

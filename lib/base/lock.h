@@ -77,8 +77,7 @@ class SignalSafeLock {
     SignalSafeLock& lock_;
   };
 
-  // Call first in the child of a fork. A child that could not (it came from a raw system call)
-  // waits a moment for each inherited lock instead.
+  // For fork.h. A child that came from a raw system call waits a moment for each lock instead.
   static void ForgetHoldersAfterFork(pid_t parent);
 
  private:

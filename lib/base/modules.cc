@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "lib/base/arena.h"
+#include "lib/base/hash.h"
 #include "lib/base/loader.h"
 #include "lib/base/lock.h"
 #include "lib/base/memory.h"
@@ -17,13 +18,22 @@
 namespace tally {
 namespace {
 
-constexpr size_t kBuckets = 256;
+// The module that was last found at one bias.
+struct Place {
+  uintptr_t bias;
+  std::atomic<const Module*> module;
+  Place* next;
+};
 
-// Readers walk both lists without the lock.
-constinit SignalSafeLock lock;
-constinit std::atomic<const Module*> buckets[kBuckets] = {};
+// Readers walk these lists without the lock.
+constinit std::atomic<Place*> places[4096] = {};
 constinit std::atomic<const Module*> first = nullptr;
+
+constinit SignalSafeLock lock;
 constinit Module* last = nullptr;
+constinit const Module* unshifted = nullptr;
+constinit PointerSet<const Module> by_name_and_bias;
+constinit PointerSet<const Module> by_file;  // Without the repeats.
 
 // Above any address that a process can use.
 constinit uintptr_t next_spare_address = uintptr_t{1} << 57;
@@ -61,45 +71,55 @@ const char* PathOf(const Module& module) {
                                        : reinterpret_cast<const char*>(getauxval(AT_EXECFN));
 }
 
+uint64_t HashOf(std::string_view name, std::string_view build_id, uint64_t seed) {
+  return HashBytes(name.data(), name.size(), HashBytes(build_id.data(), build_id.size(), seed));
+}
+
 void ChooseStableRange(Module& module) {
   const size_t size = module.end - module.start;
-  bool taken = false;
-  for (const Module* other = first; other != nullptr; other = other->next) {
-    const uintptr_t other_start = other->start + other->stable_shift;
-    const size_t other_size = other->end - other->start;
-    if (other_size == size && other->build_id == module.build_id &&
-        std::strcmp(other->path, module.path) == 0) {
-      module.stable_shift = other_start - module.start;
-      module.repeat = true;
-      return;
-    }
-    taken |= module.start < other_start + other_size && other_start < module.end;
+  const uint64_t hash = HashOf(module.path, module.build_id, size);
+  const Module* same = by_file.Find(hash, [&](const Module& other) {
+    return other.end - other.start == size && other.build_id == module.build_id &&
+           std::strcmp(other.path, module.path) == 0;
+  });
+  if (same != nullptr) {
+    module.stable_shift = same->start + same->stable_shift - module.start;
+    module.repeat = true;
+    return;
   }
-  if (taken) {
+  const Module* other = unshifted;
+  while (other != nullptr && (module.start >= other->end || other->start >= module.end)) {
+    other = other->next_unshifted;
+  }
+  if (other != nullptr) {
     module.stable_shift = next_spare_address - module.start;
     next_spare_address += size;
+  } else {
+    module.next_unshifted = std::exchange(unshifted, &module);
   }
+  by_file.Insert(hash, &module);
 }
 
-std::atomic<const Module*>& BucketOf(const link_map& map) {
-  return buckets[HashWord(map.l_addr) % kBuckets];
+std::atomic<Place*>& PlacesNear(uintptr_t bias) {
+  return places[HashWord(bias) % std::size(places)];
 }
 
-const Module* FindKnown(const LoadedObject& found) {
+Place* FindPlace(uintptr_t bias) {
+  Place* place = PlacesNear(bias);
+  while (place != nullptr && place->bias != bias) place = place->next;
+  return place;
+}
+
+bool IsSame(const Module& module, const LoadedObject& found) {
   const link_map& map = *found.map;
-  for (const Module* module = BucketOf(map); module != nullptr; module = module->next_in_bucket) {
-    if (module->bias != map.l_addr) continue;
-    if (module->permanent && module->bias != 0) return module;
-    if (std::strcmp(module->loader_name, map.l_name) != 0) continue;
-    if (module->permanent) return module;
-    const Segments segments = found.FindSegments();
-    if (segments.size() == module->segments.size() &&
-        std::memcmp(segments.data(), module->segments.data(), segments.size_bytes()) == 0 &&
-        BuildIdOf(segments, map.l_addr) == module->build_id) {
-      return module;
-    }
-  }
-  return nullptr;
+  if (module.bias != map.l_addr) return false;
+  if (module.permanent && module.bias != 0) return true;
+  if (std::strcmp(module.loader_name, map.l_name) != 0) return false;
+  if (module.permanent) return true;
+  const Segments segments = found.FindSegments();
+  return segments.size() == module.segments.size() &&
+         std::memcmp(segments.data(), module.segments.data(), segments.size_bytes()) == 0 &&
+         BuildIdOf(segments, map.l_addr) == module.build_id;
 }
 
 Module* Describe(const LoadedObject& found) {
@@ -129,7 +149,10 @@ Module* Describe(const LoadedObject& found) {
 }
 
 const Module* FindOrAdd(const LoadedObject& found) {
-  if (const Module* known = FindKnown(found)) return known;
+  const link_map& map = *found.map;
+  const uint64_t hash = HashOf(map.l_name, BuildIdOf(found.FindSegments(), map.l_addr), map.l_addr);
+  const auto is_same = [&](const Module& known) { return IsSame(known, found); };
+  if (const Module* known = by_name_and_bias.Find(hash, is_same)) return known;
   Module* module = Describe(found);
   if (module == nullptr) return nullptr;
   ChooseStableRange(*module);
@@ -140,10 +163,17 @@ const Module* FindOrAdd(const LoadedObject& found) {
     first = module;
   }
   last = module;
-  auto& bucket = BucketOf(*found.map);
-  module->next_in_bucket = bucket;
-  bucket = module;
+  by_name_and_bias.Insert(hash, module);
   return module;
+}
+
+void NoteLatest(const Module& module) {
+  if (Place* place = FindPlace(module.bias)) {
+    place->module = &module;
+    return;
+  }
+  auto& head = PlacesNear(module.bias);
+  if (auto* place = NewForever<Place>(module.bias, &module, head.load())) head = place;
 }
 
 [[gnu::noinline]] const Module* Add(const LoadedObject& found) {
@@ -152,13 +182,16 @@ const Module* FindOrAdd(const LoadedObject& found) {
   if (first == nullptr) {
     if (const LoadedObject program = FindLoadedObject(getauxval(AT_ENTRY))) FindOrAdd(program);
   }
-  return FindOrAdd(found);
+  const Module* module = FindOrAdd(found);
+  if (module != nullptr) NoteLatest(*module);
+  return module;
 }
 
 const Module* ModuleOf(const LoadedObject& found) {
   if (!found) return nullptr;
-  const Module* known = FindKnown(found);
-  return known != nullptr ? known : Add(found);
+  const Place* place = FindPlace(found.map->l_addr);
+  const Module* latest = place != nullptr ? place->module.load() : nullptr;
+  return latest != nullptr && IsSame(*latest, found) ? latest : Add(found);
 }
 
 }  // namespace

@@ -19,10 +19,10 @@ struct Module {
   uintptr_t bias;   // What the loader added to the file's addresses.
   uintptr_t start;  // The range of all its segments in memory.
   uintptr_t end;
-  uintptr_t stable_shift;  // What StableAddress adds.
-  bool permanent;          // It was loaded with the program, so it cannot be unloaded.
-  bool repeat;             // An earlier Module is the same file, and stands for this one.
-  const Module* next_in_bucket;
+  uintptr_t stable_shift;        // What StableAddress adds.
+  bool permanent;                // It was loaded with the program, so it cannot be unloaded.
+  bool repeat;                   // An earlier Module is the same file, and stands for this one.
+  const Module* next_unshifted;  // Among those whose stable addresses are their own.
   const Module* next;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <atomic>
 
@@ -18,9 +19,7 @@ class NextSymbol {
   Function* get() {
     Function* function = function_.load(std::memory_order_relaxed);
     if (function == nullptr) [[unlikely]] {
-      function = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
-      // With glibc ahead of us in the search order, the first definition is the one.
-      if (function == nullptr) function = reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name_));
+      if (_r_debug.r_ldbase != 0) function = Find();
       if (function == nullptr) function = fallback_;
       function_.store(function, std::memory_order_relaxed);
     }
@@ -28,6 +27,12 @@ class NextSymbol {
   }
 
  private:
+  // With glibc ahead of us in the search order, the first definition is the one.
+  Function* Find() const {
+    void* next = dlsym(RTLD_NEXT, name_);
+    return reinterpret_cast<Function*>(next != nullptr ? next : dlsym(RTLD_DEFAULT, name_));
+  }
+
   const char* name_;
   Function* fallback_;
   std::atomic<Function*> function_ = nullptr;

@@ -1,7 +1,5 @@
 #include "lib/base/private_descriptor.h"
 
-#include "lib/base/file.h"
-
 namespace tally {
 
 bool PrivateDescriptor::Adopt(int descriptor) {
@@ -10,20 +8,17 @@ bool PrivateDescriptor::Adopt(int descriptor) {
   if (descriptor < 0) return false;
   number_ = fcntl(descriptor, F_DUPFD_CLOEXEC, kLowestNumber);
   if (number_ < 0) number_ = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  CloseFile(descriptor);
+  if (number_ < 0 && descriptor > STDERR_FILENO) number_ = descriptor;  // It was the last one free.
+  if (number_ != descriptor) CloseFile(descriptor);
   struct stat status;
   if (number_ < 0 || fstat(number_, &status) != 0) return false;
-  device_ = status.st_dev;
-  inode_ = status.st_ino;
+  file_ = FileId::Of(status);
   is_regular_file_ = S_ISREG(status.st_mode);
   return true;
 }
 
 int PrivateDescriptor::get() const {
-  struct stat status;
-  const bool is_ours = number_ >= 0 && fstat(number_, &status) == 0 && status.st_dev == device_ &&
-                       status.st_ino == inode_;
-  return is_ours ? number_ : -1;
+  return number_ >= 0 && FileId::Of(number_) == file_ ? number_ : -1;
 }
 
 void PrivateDescriptor::Close() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/stat.h>
+#include "lib/base/file.h"
 
 namespace tally {
 
@@ -15,12 +15,12 @@ class PrivateDescriptor {
   int get() const;
   void Close();
 
+  bool was_adopted() const { return number_ >= 0; }
   bool is_regular_file() const { return is_regular_file_; }
 
  private:
   int number_ = -1;
-  dev_t device_ = 0;
-  ino_t inode_ = 0;
+  FileId file_;
   bool is_regular_file_ = false;
 };
 

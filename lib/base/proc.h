@@ -4,9 +4,6 @@
 #include <dirent.h>
 #include <sys/types.h>
 
-#include <cstdint>
-#include <optional>
-
 #include "lib/base/file.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
@@ -40,8 +37,5 @@ bool ForEachTask(Visitor visit, const char* folder = "/proc/self/task") {
 
 // Empty if the thread has ended.
 ThreadName ReadThreadName(pid_t tid);
-
-// When the process was created (exec does not change it), in nanoseconds since 1970.
-std::optional<int64_t> ProcessStartTime();
 
 }  // namespace tally

@@ -3,6 +3,7 @@
 #include <ucontext.h>
 
 #include "lib/base/memory.h"
+#include "lib/base/memory_reserve.h"
 
 namespace tally {
 
@@ -12,6 +13,7 @@ void RunOnSpareStack(void (*function)()) {
     ucontext_t caller;
     ucontext_t callee;
   };
+  const memory_reserve::Access reserve;
   auto* const spare = static_cast<Spare*>(MapPages(sizeof(Spare)));
   if (spare == nullptr) return function();
   getcontext(&spare->callee);

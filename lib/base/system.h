@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -42,6 +43,13 @@ inline timespec ToTimespec(int64_t nanoseconds) {
 inline void Sleep(int64_t nanoseconds) {
   const timespec time = ToTimespec(nanoseconds);
   syscall(SYS_nanosleep, &time, nullptr);
+}
+
+// Of a resource such as RLIMIT_STACK.
+inline rlim_t SoftLimit(int resource) {
+  rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+  syscall(SYS_prlimit64, 0, resource, nullptr, &limit);
+  return limit.rlim_cur;
 }
 
 // The number of processors that this thread may run on.

@@ -9,6 +9,15 @@
 
 namespace tally {
 
+// As substr, which would need libstdc++ for its exception. `size` may be past the end.
+inline std::string_view Before(std::string_view text, size_t size) {
+  return {text.data(), std::min(size, text.size())};
+}
+inline std::string_view After(std::string_view text, size_t size) {
+  text.remove_prefix(std::min(size, text.size()));
+  return text;
+}
+
 // Lower-case hexadecimal without a prefix, padded with zeros to `width` digits.
 struct Hex {
   uint64_t value;

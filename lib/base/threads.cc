@@ -5,6 +5,7 @@
 #include <csignal>
 #include <optional>
 
+#include "lib/base/fork.h"
 #include "lib/base/hash.h"
 #include "lib/base/pointer_set.h"
 
@@ -18,21 +19,26 @@ constexpr const char* kOtherNames = "(other threads)";
 // glibc needs malloc to set a later key.
 constexpr pthread_key_t kKeysWithoutMalloc = 32;
 
-constinit SignalSafeLock state_lock;
-constinit std::atomic<pid_t> own_process = 0;
-constinit std::optional<pthread_key_t> ending_key;
-constinit PointerSet<Thread> by_tid;
-constinit PointerSet<const char> names;
-constinit Thread* ending_threads = nullptr;
-constinit Thread* free_threads = nullptr;
-constinit Thread* next_to_check = nullptr;
+struct List {
+  SignalSafeLock lock;
+  std::optional<pthread_key_t> ending_key;
+  PointerSet<Thread> by_tid;
+  Thread* ending = nullptr;
+  Thread* free = nullptr;
+  Thread* next_to_check = nullptr;
+  int slots_taken = 0;
+};
+constinit List list;
 
 Thread* FindKnown(pid_t tid) {
-  return by_tid.Find(HashWord(tid), [&](const Thread& thread) { return thread.tid() == tid; });
+  return list.by_tid.Find(HashWord(tid), [&](const Thread& thread) { return thread.tid() == tid; });
 }
 
 const char* Intern(std::string_view name) {
+  static constinit SignalSafeLock lock;
+  static constinit PointerSet<const char> names;
   const uint64_t hash = HashBytes(name.data(), name.size());
+  const SignalSafeLock::Guard guard(lock);
   if (const char* known = names.Find(hash, [&](const char& text) { return name == &text; })) {
     return known;
   }
@@ -42,125 +48,148 @@ const char* Intern(std::string_view name) {
 
 }  // namespace
 
-StateGuard::StateGuard() : Guard(state_lock) {}
+ThreadListGuard::ThreadListGuard() : Guard(list.lock) {}
 
 constinit thread_local Thread* Thread::current_ = nullptr;
-constinit Thread* Thread::all_ = nullptr;
+constinit std::atomic<Thread*> Thread::all_ = nullptr;
 
-void Thread::WatchEndings() {
+void Thread::Initialize() {
+  static constexpr ForkHandlers kAtFork = {.in_child = KeepOnlyCaller};
+  JoinForks(ForkParty::kThreadList, kAtFork);
   pthread_key_t key;
   if (pthread_key_create(&key, NoteEnding) != 0 || key >= kKeysWithoutMalloc) return;
-  ending_key = key;
+  list.ending_key = key;
   if (current_ != nullptr) pthread_setspecific(key, current_);
 }
 
-bool Thread::InOwnProcess() {
-  if (own_process == 0) own_process = getpid();
-  return own_process == getpid();
-}
-
-Thread* Thread::Attach(const StateGuard& guard) {
+Thread* Thread::Attach(const ThreadListGuard& guard) {
   if (current_ != nullptr) return current_;
   const pid_t tid = InOwnProcess() ? gettid() : 0;
   Thread* thread = FindKnown(tid);
   // One that has attached already is an ended thread whose id was given out again.
   if (thread != nullptr && thread->attached_) {
-    by_tid.Erase(HashWord(tid), thread);
+    list.by_tid.Erase(HashWord(tid), thread);
     thread->tid_ = -1;
     thread = nullptr;
   }
   if (thread == nullptr) thread = Claim(tid, guard);
   if (thread == nullptr) return nullptr;
   thread->attached_ = true;
-  if (ending_key) pthread_setspecific(*ending_key, thread);
+  if (list.ending_key) pthread_setspecific(*list.ending_key, thread);
   current_ = thread;
-  thread->ReadName(guard);
+  thread->ReadName();
   return thread;
 }
 
-Thread* Thread::Find(pid_t tid, const StateGuard& guard) {
+Thread* Thread::Find(pid_t tid, const ThreadListGuard& guard) {
   Thread* known = FindKnown(tid);
   return known != nullptr ? known : Claim(tid, guard);
 }
 
-void Thread::KeepOnlyCaller(const StateGuard&) {
-  own_process = getpid();
-  by_tid.Clear();
-  ending_threads = free_threads = next_to_check = nullptr;
-  all_ = current_;
-  if (current_ == nullptr) return;
-  current_->next_ = nullptr;
-  current_->ending_ = false;
-  current_->tid_ = gettid();
-  by_tid.Insert(HashWord(current_->tid_), current_);
-}
-
-const char* Thread::ReadName(const StateGuard&) {
-  if (tid_ > 0 && !ending_) {
-    const ThreadName name = ReadThreadName(tid_);
-    if (name.size() > 0 && name.view() != name_) name_ = Intern(name.view());
+const char* Thread::ReadName() {
+  if (tid_ > 0 && !ending_ && !free_) {
+    const ThreadName now = ReadThreadName(tid_);
+    if (now.size() > 0 && now.view() != name()) name_ = Intern(now.view());
   }
   return name_;
 }
 
-Thread* Thread::Claim(pid_t tid, const StateGuard& guard) {
-  if (free_threads == nullptr && InOwnProcess()) RecycleSome(guard);
-  Thread* thread = free_threads;
-  if (thread != nullptr) {
-    free_threads = thread->next_in_state_;
+int Thread::TakeSlot() {
+  if (++list.slots_taken == kSlots) __builtin_trap();  // A new kind of part needs more slots.
+  return list.slots_taken;
+}
+
+Thread* Thread::Claim(pid_t tid, const ThreadListGuard& guard) {
+  if (list.free == nullptr && InOwnProcess()) RecycleSome(guard);
+  Thread* thread = list.free;
+  if (thread != nullptr && thread->BeginChangingHands()) {
+    list.free = thread->next_in_state_;
   } else {
     thread = NewForever<Thread>();
     if (thread == nullptr) return nullptr;
-    thread->next_ = std::exchange(all_, thread);
+    thread->visitors_ = kChangingHands;
+    thread->next_ = all_;
+    all_ = thread;
   }
   thread->tid_ = tid;
-  thread->free_ = thread->attached_ = thread->ending_ = thread->unsampled = false;
+  for (Relaxed<bool>* flag :
+       {&thread->free_, &thread->attached_, &thread->ending_, &thread->is_ours}) {
+    *flag = false;
+  }
   thread->name_ = "";
-  if (tid != 0 && !by_tid.Insert(HashWord(tid), thread)) thread->tid_ = 0;
+  if (tid != 0 && !list.by_tid.Insert(HashWord(tid), thread)) thread->tid_ = 0;
+  thread->visitors_ = 0;
   return thread;
 }
 
 // Checking two others for each new thread bounds those that end unannounced.
-void Thread::RecycleSome(const StateGuard& guard) {
-  for (Thread** link = &ending_threads; *link != nullptr;) {
-    Thread* thread = *link;
-    if (thread->HasEnded()) {
-      *link = thread->next_in_state_;
-      thread->Recycle(guard);
+void Thread::RecycleSome(const ThreadListGuard& guard) {
+  for (Thread** link = &list.ending; *link != nullptr;) {
+    Thread* next = (*link)->next_in_state_;
+    if ((*link)->RecycleIfEnded(guard)) {
+      *link = next;
     } else {
-      link = &thread->next_in_state_;
+      link = &(*link)->next_in_state_;
     }
   }
   for (int checks = 0; checks < 2 && all_ != nullptr; ++checks) {
-    Thread* thread = next_to_check != nullptr ? next_to_check : all_;
-    next_to_check = thread->next_;
-    if (!thread->free_ && !thread->ending_ && thread->HasEnded()) thread->Recycle(guard);
+    Thread* thread = list.next_to_check != nullptr ? list.next_to_check : all_.load();
+    list.next_to_check = thread->next_;
+    if (!thread->free_ && !thread->ending_) thread->RecycleIfEnded(guard);
   }
 }
 
 void Thread::NoteEnding(void*) {
   const KeepErrno keep_errno;
-  const StateGuard guard;
+  const ThreadListGuard guard;
   Thread* thread = current_;
-  thread->ReadName(guard);
+  thread->ReadName();
   thread->ending_ = true;
-  thread->next_in_state_ = std::exchange(ending_threads, thread);
+  thread->next_in_state_ = std::exchange(list.ending, thread);
   for (ThreadPart* part : thread->parts_) {
     if (part != nullptr) part->OnEnding(guard);
   }
 }
 
-bool Thread::HasEnded() const {
-  return tid_ < 0 || (tid_ > 0 && tgkill(own_process, tid_, 0) != 0 && errno == ESRCH);
+void Thread::KeepOnlyCaller() {
+  const ThreadListGuard guard;
+  list.by_tid.Clear();
+  list.ending = list.free = list.next_to_check = nullptr;
+  all_ = current_;
+  if (current_ == nullptr) return;
+  current_->next_ = nullptr;
+  current_->ending_ = false;
+  current_->visitors_ = 0;
+  current_->tid_ = gettid();
+  list.by_tid.Insert(HashWord(current_->tid_), current_);
 }
 
-void Thread::Recycle(const StateGuard& guard) {
-  if (tid_ > 0) by_tid.Erase(HashWord(tid_), this);
+bool Thread::BeginVisit() {
+  int seen = visitors_;
+  while (seen != kChangingHands && !visitors_.compare_exchange_weak(seen, seen + 1)) continue;
+  return seen != kChangingHands;
+}
+
+// A thread of the program's never waits for a visit: it takes another record.
+bool Thread::BeginChangingHands() {
+  int none = 0;
+  return visitors_.compare_exchange_strong(none, kChangingHands);
+}
+
+bool Thread::HasEnded() const {
+  return tid_ < 0 || (tid_ > 0 && tgkill(getpid(), tid_, 0) != 0 && errno == ESRCH);
+}
+
+bool Thread::RecycleIfEnded(const ThreadListGuard& guard) {
+  if (!HasEnded() || !BeginChangingHands()) return false;
+  if (tid_ > 0) list.by_tid.Erase(HashWord(tid_), this);
   for (ThreadPart* part : parts_) {
     if (part != nullptr) part->OnEnded(*this, guard);
   }
   free_ = true;
-  next_in_state_ = std::exchange(free_threads, this);
+  next_in_state_ = std::exchange(list.free, this);
+  visitors_ = 0;
+  return true;
 }
 
 }  // namespace tally

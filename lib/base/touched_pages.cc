@@ -1,14 +1,6 @@
 #include "lib/base/touched_pages.h"
 
-#include <sys/mman.h>
-
 namespace tally {
-
-void* MapSparsePages(size_t bytes, int extra_flags, uintptr_t wish) {
-  void* start = MapPages(bytes, extra_flags, wish);
-  if (start != nullptr) syscall(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
-  return start;
-}
 
 std::optional<uint64_t> PageUse::EntryOf(uintptr_t address) {
   const uintptr_t page = address / PageSize();

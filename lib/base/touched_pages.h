@@ -1,4 +1,3 @@
-// Large mappings of which little is used. Async-signal-safe.
 #pragma once
 
 #include <optional>
@@ -8,10 +7,7 @@
 
 namespace tally {
 
-// As MapPages, but never in huge pages.
-void* MapSparsePages(size_t bytes, int extra_flags = 0, uintptr_t wish = 0);
-
-// Asks the kernel which pages of this process have ever been used.
+// Asks the kernel which pages of this process have ever been used. Async-signal-safe.
 class PageUse {
  public:
   // True also if the kernel does not say.

@@ -32,10 +32,9 @@ uint64_t Median(std::array<uint64_t, kBatches>& values) {
 
 void CalibrateTiming() {
   ThreadTiming::SetCost({});
-  const SignalsBlocked blocked;
-  ThreadCalls::WithScratch([](ThreadCalls& scratch) {
+  ThreadCalls::WithScratch([](ThreadCalls& scratch, const SignalsBlocked& blocked) {
     const auto function = reinterpret_cast<uintptr_t>(CalibrateTiming);
-    const Durations* durations = scratch.timing.For(StableAddress(function), StateGuard());
+    const Durations* durations = scratch.timing.For(StableAddress(function), blocked);
     if (durations == nullptr) return;
     // A frame for the batch's calls to come from, as a program's have.
     __cyg_profile_func_enter(reinterpret_cast<void*>(CallBatch), __builtin_return_address(0));

@@ -4,7 +4,9 @@
 
 #include "lib/base/cpu.h"
 #include "lib/base/modules.h"
+#include "lib/base/threads.h"
 #include "lib/calls/details.h"
+#include "lib/calls/losses.h"
 
 namespace tally::early_calls {
 namespace {
@@ -17,9 +19,11 @@ struct Counter {
   uintptr_t caller;
   uintptr_t site;
   uintptr_t call_site;
+  Edge::Kind kind;
   uint64_t calls;
 };
 
+constinit bool are_over = false;
 constinit Counter counters[kMostEdges] = {};
 constinit size_t counters_used = 0;
 constinit uint64_t uncounted = 0;
@@ -34,7 +38,8 @@ constinit thread_local volatile uint64_t mark_in_tls = kMark;
 // Out of line, or the compiler might read the thread pointer before the test for one.
 [[gnu::noinline]] bool HasTls() { return mark_in_tls == kMark; }
 
-void Count(uintptr_t callee, uintptr_t caller, uintptr_t site, uintptr_t call_site) {
+void Count(uintptr_t callee, uintptr_t caller, uintptr_t site, uintptr_t call_site,
+           Edge::Kind kind) {
   Counter* counter = counters;
   for (; counter != counters + counters_used; ++counter) {
     if (counter->callee == callee && counter->caller == caller && counter->site == site &&
@@ -47,7 +52,7 @@ void Count(uintptr_t callee, uintptr_t caller, uintptr_t site, uintptr_t call_si
     return;
   }
   if (counter->calls++ != 0) return;
-  *counter = {callee, caller, site, call_site, 1};
+  *counter = {callee, caller, site, call_site, kind, 1};
   ++counters_used;
 }
 
@@ -64,7 +69,7 @@ bool CheckIfOver() {
 
 void Enter(const Frame& entering) {
   const uintptr_t caller = depth != 0 && depth <= kMostCallers ? callers[depth - 1] : 0;
-  Count(entering.callee, caller, entering.site - 1, entering.call_site - 1);
+  Count(entering.callee, caller, entering.site - 1, entering.call_site - 1, Edge::Kind::kIndirect);
   if (depth < kMostCallers) callers[depth] = entering.callee;
   ++depth;
 }
@@ -73,18 +78,19 @@ void Exit() {
   if (depth != 0) --depth;
 }
 
-void CountFast(uintptr_t callee, uintptr_t site) { Count(callee, 0, site, 0); }
+void CountFast(uintptr_t callee, uintptr_t site) { Count(callee, 0, site, 0, Edge::Kind::kFast); }
 
-void MoveToTotals(const StateGuard& guard) {
+void MoveTo(CallTotals& totals) {
   are_over = true;
-  Thread* thread = counters_used != 0 ? Thread::Attach(guard) : nullptr;
+  Thread* thread = counters_used != 0 ? Thread::Attach(ThreadListGuard()) : nullptr;
   for (const Counter& counter : std::span(counters, counters_used)) {
-    totals::Add({StableAddress(counter.callee), StableAddress(counter.caller),
-                 StableAddress(counter.site), StableAddress(counter.call_site), 0},
-                thread != nullptr ? thread->name() : "", counter.calls, guard);
-    if (Details::Chosen().any()) totals::AddLost(totals::kEarly, counter.calls);
+    totals.AddCalls(
+        {StableAddress(counter.callee), StableAddress(counter.caller), StableAddress(counter.site),
+         StableAddress(counter.call_site), 0, counter.kind},
+        thread != nullptr ? thread->name() : "", counter.calls);
+    if (Details::Chosen().any()) losses::Add(Loss::kEarly, counter.calls);
   }
-  totals::AddLost(totals::kNoMemory, uncounted);
+  losses::Add(Loss::kNoMemory, uncounted);
 }
 
 bool AnyCounted() { return counters_used != 0; }

@@ -3,17 +3,14 @@
 // is not filled in, and a static program has no thread pointer. Only one thread can be here.
 #pragma once
 
+#include "lib/calls/call_totals.h"
 #include "lib/calls/frame.h"
-#include "lib/calls/totals.h"
 
 // Reached without the GOT.
 #pragma GCC visibility push(hidden)
 namespace tally::early_calls {
 
-// Once this is true it stays so, and nothing else here is called but MoveToTotals.
-inline constinit bool are_over = false;
-
-// Sets and returns `are_over`.
+// Once this is true it stays so, and nothing else here is called but MoveTo.
 bool CheckIfOver();
 
 void Enter(const Frame& entering);
@@ -23,7 +20,7 @@ void Exit();
 void CountFast(uintptr_t callee, uintptr_t site);
 
 // Call it once, from a constructor.
-void MoveToTotals(const StateGuard&);
+void MoveTo(CallTotals& totals);
 bool AnyCounted();
 
 }  // namespace tally::early_calls

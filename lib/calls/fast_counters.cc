@@ -4,13 +4,14 @@
 
 #include "lib/base/api.h"
 #include "lib/base/cpu.h"
+#include "lib/base/fork.h"
 #include "lib/base/log.h"
 #include "lib/base/modules.h"
 #include "lib/base/touched_pages.h"
-#include "lib/calls/calls.h"
 #include "lib/calls/early_calls.h"
+#include "lib/calls/ended_threads.h"
 #include "lib/calls/fast_sites.h"
-#include "lib/calls/totals.h"
+#include "lib/calls/losses.h"
 
 extern "C" {
 TALLY_API constinit thread_local bool tallyprof_fast_attached = false;
@@ -21,8 +22,8 @@ namespace {
 
 // Maps a copy of the counter ranges, and returns its distance from them, or 0 if there is no
 // memory. Only pages that are touched cost any.
-uintptr_t MapMirror(const StateGuard& guard) {
-  const auto ranges = CounterRanges(guard);
+uintptr_t MapMirror() {
+  const auto ranges = CounterRanges();
   const auto [low, high] = std::minmax(
       ranges[0], ranges[1], [](const Range& a, const Range& b) { return a.start < b.start; });
   auto* mirror = static_cast<char*>(MapSparsePages(high.end - low.start));
@@ -33,22 +34,29 @@ uintptr_t MapMirror(const StateGuard& guard) {
 
 class Counters final : public ThreadPart {
  public:
-  static constexpr Slot kSlot = kFastCounts;
-
-  // Adds the calls since the last time to the totals; without a `thread`, only their functions.
-  void Drain(const char* thread, const StateGuard& guard) {
-    Drain(ProgramSites(guard), thread, guard);
-    Drain(LibrarySites(guard), thread, guard);
+  // Calls `visit(site, calls)` for each site that has ever run, with its calls since the last time.
+  template <typename Visitor>
+  void Take(Visitor visit) {
+    Take(ProgramSites(), visit);
+    Take(LibrarySites(), visit);
   }
 
-  void OnEnded(Thread& thread, const StateGuard& guard) override {
-    if (shift != 0) Drain(calls::IsCounting() ? thread.name() : nullptr, guard);
+  void MoveTo(CallTotals* totals, const char* thread) {
+    Take([&](const Site& site, uint64_t calls) {
+      if (totals == nullptr || calls == 0) return;
+      totals->AddCalls({site.callee, 0, site.address, 0, 0, Edge::Kind::kFast}, thread, calls);
+    });
   }
 
-  uintptr_t shift = 0;  // From a site's counter to this one's.
+  void OnEnded(Thread& thread, const ThreadListGuard& guard) override {
+    if (shift != 0) MoveTo(ended_threads::Totals(guard), thread.name());
+  }
+
+  Relaxed<uintptr_t> shift;  // From a site's counter to this one's.
 
  private:
-  void Drain(std::span<const Site> sites, const char* thread, const StateGuard& guard) {
+  template <typename Visitor>
+  void Take(std::span<const Site> sites, Visitor visit) {
     constexpr size_t kFewSites = 2048;  // Reading so many is quicker than asking the kernel.
     PageUse pages;
     for (auto site = sites.begin(); site != sites.end();) {
@@ -56,28 +64,24 @@ class Counters final : public ThreadPart {
       const auto next_page = std::partition_point(
           site, sites.end(), [&](const Site& other) { return other.counter < page_end; });
       if (sites.size() < kFewSites || pages.IsTouched(site->counter + shift)) {
-        std::for_each(site, next_page, [&](const Site& each) { Drain(each, thread, guard); });
+        std::for_each(site, next_page, [&](const Site& each) { Take(each, visit); });
       }
       site = next_page;
     }
   }
 
-  void Drain(const Site& site, const char* thread, const StateGuard& guard) {
+  template <typename Visitor>
+  void Take(const Site& site, Visitor visit) {
     const uint64_t count =
         __atomic_load_n(reinterpret_cast<uint64_t*>(site.counter + shift), __ATOMIC_RELAXED);
     if (count == 0) return;
-    if (drained_shift_ == 0) drained_shift_ = MapMirror(guard);
-    if (drained_shift_ == 0) return totals::AddLost(totals::kNoMemory, count);
-    auto& drained = *reinterpret_cast<uint64_t*>(site.counter + drained_shift_);
-    const uint64_t calls = count - std::exchange(drained, count);
-    if (thread == nullptr) {
-      totals::Add({site.callee, 0, 0, 0, 1}, "", 0, guard);
-    } else if (calls != 0) {
-      totals::Add({site.callee, 0, site.address, 0, 0}, thread, calls, guard);
-    }
+    if (collected_shift_ == 0) collected_shift_ = MapMirror();
+    if (collected_shift_ == 0) return losses::Add(Loss::kNoMemory, count);
+    auto& collected = *reinterpret_cast<uint64_t*>(site.counter + collected_shift_);
+    visit(site, count - std::exchange(collected, count));
   }
 
-  uintptr_t drained_shift_ = 0;  // To what each counter held when it was last read.
+  uintptr_t collected_shift_ = 0;  // To what each counter held when it was last read.
 };
 
 // Of threads whose %gs is 0.
@@ -85,20 +89,20 @@ constinit Counters shared_counters;
 
 constinit thread_local uintptr_t own_shift = 0;
 
-void Attach(const StateGuard& guard) {
+void Attach(const ThreadListGuard& guard) {
   if (tallyprof_fast_attached) return;
   Thread* thread = Thread::Attach(guard);
   auto* own = thread != nullptr ? thread->GetOrMake<Counters>(guard) : nullptr;
-  if (own != nullptr && own->shift == 0) own->shift = MapMirror(guard);
-  own_shift = own != nullptr ? own->shift : 0;
-  if (!cpu::SetSpareSegment(own_shift) || own_shift == 0) totals::AddLost(totals::kSharedCounters);
+  if (own != nullptr && own->shift == 0) own->shift = MapMirror();
+  own_shift = own != nullptr ? static_cast<uintptr_t>(own->shift) : 0;
+  if (!cpu::SetSpareSegment(own_shift) || own_shift == 0) losses::Add(Loss::kSharedCounters);
   // The child of vfork shares the flag with its parent, but not the register.
-  tallyprof_fast_attached = Thread::InOwnProcess();
+  tallyprof_fast_attached = InOwnProcess();
 }
 
 void Refuse(const Stub& stub) {
   static constinit std::atomic<bool> reported = false;
-  totals::AddLost(totals::kOtherAbi);
+  losses::Add(Loss::kOtherAbi);
   const Module* module = FindModule(stub.site());
   if (module == nullptr || reported.exchange(true)) return;
   LogLine() << "tallyprof: '" << module->path << "' was built with version " << stub.version
@@ -106,42 +110,48 @@ void Refuse(const Stub& stub) {
             << ": its calls are not counted until it is rebuilt";
 }
 
+// Calls `visit(counters, thread)`, with a null thread for the shared ones.
 template <typename Visitor>
-void ForEachThread(const StateGuard& guard, Visitor visit) {
-  Thread::ForEach(guard, [&](Thread& thread) {
+void ForEachCounters(Visitor visit) {
+  if (!IsInUse()) return;
+  visit(shared_counters, nullptr);
+  Thread::ForEachUnlocked([&](Thread& thread) {
     auto* own = thread.Get<Counters>();
-    if (own != nullptr && own->shift != 0) visit(thread, *own);
+    if (own != nullptr && own->shift != 0) visit(*own, &thread);
   });
+}
+
+// Out of line, since it uses TLS.
+[[gnu::noinline]] void CountMiss(const Stub& stub) {
+  const KeepErrno keep_errno;
+  if (stub.version != kAbiVersion) return Refuse(stub);
+  if (!tallyprof_fast_attached) Attach(ThreadListGuard());
+  if (stub.in_library == 0) return NoteProgramHasSites();
+  auto& word = *reinterpret_cast<std::atomic<uintptr_t>*>(stub.description.word.get());
+  // If another thread comes first, this counter is simply never used.
+  if (uintptr_t none = 0; word == 0) word.compare_exchange_strong(none, Register(stub));
+  if (word == 0) return losses::Add(Loss::kNoMemory);
+  cpu::Add(*reinterpret_cast<uint64_t*>(word + own_shift), 1);
 }
 
 }  // namespace
 
-void AttachNewThread(const StateGuard& guard) {
+void AttachNewThread(const ThreadListGuard& guard) {
   if (IsInUse()) Attach(guard);
 }
 
-void Collect(const StateGuard& guard) {
-  shared_counters.Drain("", guard);
-  ForEachThread(guard,
-                [&](Thread& thread, Counters& own) { own.Drain(thread.ReadName(guard), guard); });
+void Collect(CallTotals& totals) {
+  ForEachCounters([&](Counters& counters, Thread* thread) {
+    counters.MoveTo(&totals, thread != nullptr ? thread->ReadName() : "");
+  });
 }
 
-void Drop(const StateGuard& guard) {
-  shared_counters.Drain(nullptr, guard);
-  ForEachThread(guard, [&](Thread&, Counters& own) { own.Drain(nullptr, guard); });
-}
-
-// Out of line, since it uses TLS.
-[[gnu::noinline]] static void CountMiss(const Stub& stub) {
-  const KeepErrno keep_errno;
-  if (stub.version != kAbiVersion) return Refuse(stub);
-  const StateGuard guard;
-  Attach(guard);
-  if (stub.in_library == 0) return NoteProgramHasSites();
-  auto* word = reinterpret_cast<uintptr_t*>(stub.description.word.get());
-  if (*word == 0) __atomic_store_n(word, Register(stub, guard), __ATOMIC_RELEASE);
-  if (*word == 0) return totals::AddLost(totals::kNoMemory);
-  ++*reinterpret_cast<uint64_t*>(*word + own_shift);
+void Drop(CallTotals& totals) {
+  ForEachCounters([&](Counters& counters, Thread*) {
+    counters.Take([&](const Site& site, uint64_t) {
+      totals.AddCalls({site.callee, 0, 0, 0, 0, Edge::Kind::kFast}, "", 0);
+    });
+  });
 }
 
 // A library's stub resumes after the increment, so its call is counted here. A program's counts

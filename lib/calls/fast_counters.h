@@ -2,17 +2,18 @@
 #pragma once
 
 #include "lib/base/threads.h"
+#include "lib/calls/call_totals.h"
 
 namespace tally::fast {
 
 // For a new thread, which would otherwise count in the mirror of the thread that created it.
-void AttachNewThread(const StateGuard&);
+void AttachNewThread(const ThreadListGuard&);
 
 // Moves all threads' calls since the last time into the totals.
-void Collect(const StateGuard&);
+void Collect(CallTotals& totals);
 
 // Forgets those calls instead. The totals learn only which functions are instrumented, since one
 // that was entered before the start may yet be a caller.
-void Drop(const StateGuard&);
+void Drop(CallTotals& totals);
 
 }  // namespace tally::fast

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "lib/base/arena.h"
 #include "lib/base/cpu.h"
+#include "lib/base/lock.h"
+#include "lib/base/memory.h"
 #include "lib/base/modules.h"
 #include "lib/base/pointer_set.h"
-#include "lib/base/touched_pages.h"
 #include "lib/calls/dispatch.h"
-#include "lib/calls/totals.h"
+#include "lib/calls/losses.h"
+#include "lib/unwind/frame_entries.h"
 #include "lib/unwind/rule_cache.h"
 
 namespace tally::fast {
@@ -17,16 +20,23 @@ namespace {
 constexpr size_t kPoolSites = size_t{1} << 21;
 constexpr size_t kPoolBytes = kPoolSites * sizeof(uint64_t);
 
+using Guard = SignalSafeLock::Guard;
+
+// A function as the unwind data has it, with all that was inlined into it.
 struct Host {
-  uintptr_t start;
+  uintptr_t start;  // A stable address.
   bool has_site;
 };
 
-constinit std::atomic<bool> in_use = false;
-constinit bool program_has_sites = false;
+constinit std::atomic<bool> in_use = false;  // The ranges are fixed by then.
+constinit std::atomic<bool> program_has_sites = false;
 constinit Range ranges[2] = {};
-constinit std::span<Site> program_sites;
-constinit std::span<Site> library_sites;
+constinit std::atomic<const std::span<const Site>*> program_sites = nullptr;
+constinit Site* library_sites = nullptr;
+constinit std::atomic<size_t> library_site_count = 0;
+
+// Sites are read without it.
+constinit SignalSafeLock lock;
 constinit PointerSet<const Site> unloadable_sites;
 constinit PointerSet<Host> hosts;
 
@@ -40,7 +50,7 @@ void MapPool(const Module& program) {
                                is_low ? 0 : program.start - kPoolBytes);
   auto* sites = static_cast<Site*>(MapSparsePages(kPoolSites * sizeof(Site)));
   if (start == nullptr || sites == nullptr) return;
-  library_sites = {sites, 0};
+  library_sites = sites;
   pool = {reinterpret_cast<uintptr_t>(start), reinterpret_cast<uintptr_t>(start) + kPoolBytes};
   program_range = {program.end, program.end};
   for (const auto& segment : program.segments) {
@@ -78,70 +88,97 @@ void ForEachMarker(const Module& program, Visitor visit) {
   }
 }
 
-void ReadProgramSites() {
+// Null if there is no memory.
+const std::span<const Site>* ReadProgramSites() {
   const Module& program = *FirstModule();
   size_t count = 0;
   ForEachMarker(program, [&](const Marker&) { ++count; });
   Site* sites = NewArrayForever<Site>(count);
-  if (sites == nullptr) return totals::AddLost(totals::kNoMemory);
+  if (sites == nullptr) return nullptr;
   Site* next = sites;
   ForEachMarker(program, [&](const Marker& marker) {
     *next++ = {marker.description.word.get(), CalleeOf(marker.description), marker.site.get()};
   });
   std::sort(sites, next, [](const Site& a, const Site& b) { return a.counter < b.counter; });
-  program_sites = {sites, next};
+  return NewForever<std::span<const Site>>(sites, next);
+}
+
+Host* FindHost(uintptr_t start, const Guard&) {
+  return hosts.Find(HashWord(start), [&](const Host& host) { return host.start == start; });
+}
+
+void NoteHost(uintptr_t start, bool has_site, const Guard& guard) {
+  if (Host* known = FindHost(start, guard)) {
+    known->has_site |= has_site;
+  } else {
+    hosts.Insert(HashWord(start), NewForever<Host>(start, has_site));
+  }
 }
 
 }  // namespace
 
-std::span<const Range, 2> CounterRanges(const StateGuard&) {
-  if (!in_use.exchange(true) && FirstModule() != nullptr) MapPool(*FirstModule());
+std::span<const Range, 2> CounterRanges() {
+  if (in_use) return ranges;
+  const Guard guard(lock);
+  if (!in_use && FirstModule() != nullptr) MapPool(*FirstModule());
+  in_use = true;
   return ranges;
 }
 
-bool IsInUse() { return in_use.load(std::memory_order_relaxed); }
+bool IsInUse() { return in_use; }
 void NoteProgramHasSites() { program_has_sites = true; }
 
-uintptr_t Register(const Stub& stub, const StateGuard& guard) {
-  CounterRanges(guard);
+uintptr_t Register(const Stub& stub) {
+  CounterRanges();
   const Module* module = FindModuleOfRunningCode(stub.site());
   if (pool.start == 0 || module == nullptr) return 0;
   const uintptr_t address = stub.site() + module->stable_shift;
   const uintptr_t callee = CalleeOf(stub.description);
+  const Guard guard(lock);
   const Site* known = unloadable_sites.Find(HashWord(address), [&](const Site& site) {
     return site.address == address && site.callee == callee;
   });
   if (known != nullptr) return known->counter;
-  const size_t index = library_sites.size();
+  const size_t index = library_site_count;
   if (index == kPoolSites) return 0;
-  Site& site =
-      library_sites.data()[index] = {pool.start + index * sizeof(uint64_t), callee, address};
-  library_sites = {library_sites.data(), index + 1};
+  Site& site = library_sites[index] = {pool.start + index * sizeof(uint64_t), callee, address};
+  library_site_count = index + 1;
   if (!module->permanent) unloadable_sites.Insert(HashWord(address), &site);
+  if (const auto host = dwarf::FindDescription(*module, stub.site())) {
+    NoteHost(host->start + module->stable_shift, true, guard);
+  }
   return site.counter;
 }
 
-std::span<const Site> ProgramSites(const StateGuard&) {
-  if (program_has_sites && program_sites.data() == nullptr && pool.start != 0) ReadProgramSites();
-  return program_sites;
+// Without the lock, since the first call is slow. Two that come at once both do the work.
+std::span<const Site> ProgramSites() {
+  if (program_sites == nullptr && program_has_sites && pool.start != 0) {
+    if (const auto* sites = ReadProgramSites()) {
+      program_sites = sites;
+    } else {
+      losses::Add(Loss::kNoMemory);
+    }
+  }
+  return program_sites != nullptr ? *program_sites : std::span<const Site>();
 }
 
-std::span<const Site> LibrarySites(const StateGuard&) { return library_sites; }
+std::span<const Site> LibrarySites() {
+  const size_t count = library_site_count;
+  return {library_sites, count};
+}
 
-bool IsInFastFunction(uintptr_t return_address, const StateGuard& guard) {
+// A library's function that is running has passed its first site, and so is known.
+bool IsInFastFunction(uintptr_t return_address) {
   const FrameRule* rule = RuleCache::ForReturnAddress(return_address);
   if (rule == nullptr) return false;
   const uintptr_t start = StableAddress(rule->function_start);
-  const Host* known =
-      hosts.Find(HashWord(start), [&](const Host& host) { return host.start == start; });
-  if (known != nullptr) return known->has_site;
-  const auto is_inside = [&](const Site& site) {
+  const std::span<const Site> own = ProgramSites();
+  const Guard guard(lock);
+  if (const Host* known = FindHost(start, guard)) return known->has_site;
+  const bool has_site = std::any_of(own.begin(), own.end(), [&](const Site& site) {
     return site.address - start < rule->function_end - rule->function_start;
-  };
-  const std::span<const Site> own = ProgramSites(guard);
-  const bool has_site = std::any_of(own.begin(), own.end(), is_inside) ||
-                        std::any_of(library_sites.begin(), library_sites.end(), is_inside);
-  hosts.Insert(HashWord(start), NewForever<Host>(start, has_site));
+  });
+  NoteHost(start, has_site, guard);
   return has_site;
 }
 

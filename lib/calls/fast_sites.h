@@ -1,4 +1,5 @@
-// The places where code built with tallyprof/fast_counts.h counts a call. Async-signal-safe.
+// The places where code built with tallyprof/fast_counts.h counts a call. Async-signal-safe
+// and thread-safe.
 //
 // Version 1 of the ABI. Each site has a zeroed word, and increments a counter at %gs plus an
 // address. A thread's %gs leads to its own mirror of those addresses; with a %gs of 0 it counts at
@@ -11,9 +12,9 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "lib/base/range.h"
-#include "lib/base/threads.h"
 
 namespace tally::fast {
 
@@ -58,21 +59,21 @@ struct Site {
 
 // Where counters are: the program's writable memory, and the pool. Both are empty if there is no
 // memory. The first call sets them up.
-std::span<const Range, 2> CounterRanges(const StateGuard&);
+std::span<const Range, 2> CounterRanges();
 
-// Whether any code built with the header has run. Needs no lock.
+// Whether any code built with the header has run.
 bool IsInUse();
 void NoteProgramHasSites();
 
 // Gives a library's site its counter. A library that is loaded again gets the counters that it had.
 // Returns 0 if there is no room.
-uintptr_t Register(const Stub& stub, const StateGuard&);
+uintptr_t Register(const Stub& stub);
 
 // Both in the order of their counters. The first call of ProgramSites reads all of its code.
-std::span<const Site> ProgramSites(const StateGuard&);
-std::span<const Site> LibrarySites(const StateGuard&);
+std::span<const Site> ProgramSites();
+std::span<const Site> LibrarySites();
 
 // Whether the function around this return address has a site.
-bool IsInFastFunction(uintptr_t return_address, const StateGuard&);
+bool IsInFastFunction(uintptr_t return_address);
 
 }  // namespace tally::fast

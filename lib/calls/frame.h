@@ -18,6 +18,7 @@ struct Frame {
   static constexpr uintptr_t kEndOfSegment = 2;
 
   uintptr_t sp() const { return tagged_sp & ~kRootTag; }
+  bool is_root() const { return (tagged_sp & kRootTag) != 0; }
 
   // Every segment begins with a frame that is no call.
   bool is_sentinel() const { return callee == 0; }
@@ -37,5 +38,20 @@ struct Frame {
   uint64_t elapsed_before = 0;
   Durations* durations = nullptr;
 };
+
+// Whether an exit hook with these arguments ends `top`, which is then no root.
+[[gnu::always_inline]] inline bool IsEndOf(const Frame* top, uintptr_t callee, uintptr_t site,
+                                           uintptr_t sp) {
+  if (top->callee != callee) [[unlikely]] {
+    return false;
+  }
+  if (top->tagged_sp != sp) [[unlikely]] {
+    // Then the function must have jumped to the hook after giving up its machine frame.
+    if (site != top->call_site || sp < top->tagged_sp || sp > top[-1].tagged_sp) [[unlikely]] {
+      return false;
+    }
+  }
+  return true;
+}
 
 }  // namespace tally

@@ -4,6 +4,7 @@
 
 #include "lib/base/api.h"
 #include "lib/calls/early_calls.h"
+#include "lib/calls/losses.h"
 #include "lib/calls/thread_calls.h"
 
 // One section, so that a sample can be recognised by its address.
@@ -20,6 +21,10 @@ constexpr uintptr_t kIdleReach = 512;
 // Calls within this distance are pushed without being counted.
 constinit std::atomic<uintptr_t> uncounted_reach = 0;
 
+// The fast paths would load this from the GOT anyway. It is 0 until TLS can be used, which saves
+// them a flag: see early_calls.h.
+constinit Relaxed<intptr_t> tls_offset;
+
 Frame Describe(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
   return {sp, callee, cpu::StripSignature(site), cpu::StripSignature(call_site)};
 }
@@ -27,7 +32,7 @@ Frame Describe(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t 
 TALLY_HOOK void EnterSlow(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
   const KeepErrno keep_errno;
   ThreadCalls* calls = ThreadCalls::Attach();
-  if (calls == nullptr) return totals::AddLost(totals::kNoMemory);
+  if (calls == nullptr) return losses::Add(Loss::kNoMemory);
   const Frame entering = Describe(callee, call_site, site, sp);
   calls->Enter(cpu::Here(), entering);
 }
@@ -37,7 +42,7 @@ TALLY_HOOK void ExitSlow(uintptr_t callee, uintptr_t call_site, uintptr_t site, 
   const KeepErrno keep_errno;
   ThreadCalls* calls = ThreadCalls::Attach();
   const Frame leaving = Describe(callee, call_site, site, sp);
-  if (calls != nullptr) calls->Exit(MachineFrames(Cursor(cpu::Here()), leaving), leaving);
+  if (calls != nullptr) calls->Exit(cpu::Here(), leaving);
 }
 
 [[gnu::always_inline]] inline Frame& Fill(Frame& frame, uintptr_t callee, uintptr_t call_site,
@@ -61,18 +66,18 @@ template <bool kPaths, bool kTiming>
     return false;
   }
   const uintptr_t distance = top->tagged_sp - sp;
-  CallTable::Counter* counter = nullptr;
+  DirectCalls::Entry* counter = nullptr;
   if (kPaths || kTiming || distance >= uncounted_reach.load(std::memory_order_relaxed)) [[likely]] {
-    counter = calls.table.Find({site, call_site, callee, top->callee, distance});
+    counter = calls.direct.Find({site, call_site, callee, top->callee, distance});
     if (counter == nullptr) [[unlikely]] {
       return false;
     }
-    cpu::Add(counter->count, 1);
+    cpu::Add(counter->value, 1);
   }
   Frame& frame = Fill(top[1], callee, call_site, site, sp);
-  if constexpr (kPaths) frame.path = calls.paths.Count(top->path, counter->ledger->edge.callee);
-  if constexpr (kPaths && !kTiming) calls.AddShortcut(*counter, top->path, frame.path);
-  if constexpr (kTiming) calls.timing.Begin(frame, counter->ledger->durations);
+  if constexpr (kPaths) frame.path = calls.paths.Count(top->path, counter->info->edge.callee);
+  if constexpr (kPaths && !kTiming) calls.AddPathCounter(*counter, top->path, frame.path);
+  if constexpr (kTiming) calls.timing.Begin(frame, counter->info->durations);
   calls.stack.set_top(&frame);
   return true;
 }
@@ -81,14 +86,8 @@ template <bool kTiming>
 [[gnu::always_inline]] inline bool TryExit(ThreadCalls& calls, uintptr_t callee, uintptr_t site,
                                            uintptr_t sp) {
   Frame* top = calls.stack.top();
-  if (top->callee != callee) [[unlikely]] {
+  if (!IsEndOf(top, callee, site, sp)) [[unlikely]] {
     return false;
-  }
-  if (top->tagged_sp != sp) [[unlikely]] {
-    // Then the function must have jumped here after giving up its machine frame.
-    if (site != top->call_site || sp < top->tagged_sp || sp > top[-1].tagged_sp) [[unlikely]] {
-      return false;
-    }
   }
   if constexpr (kTiming) calls.timing.End(*top);
   calls.stack.set_top(top - 1);
@@ -112,11 +111,11 @@ TALLY_HOOK void EnterWithNewPath(uintptr_t callee, uintptr_t call_site, uintptr_
                                                  uintptr_t site, uintptr_t sp) {
   ThreadCalls& calls = ThreadCalls::Own();
   Frame* top = calls.stack.top();
-  auto* shortcut = calls.shortcuts.Find({site, call_site, callee, top->path, top->tagged_sp - sp});
-  if (shortcut == nullptr || ShadowStack::IsFull(top)) [[unlikely]] {
+  auto* counter = calls.on_paths.Find({site, call_site, callee, top->path, top->tagged_sp - sp});
+  if (counter == nullptr || ShadowStack::IsFull(top)) [[unlikely]] {
     return EnterWithNewPath(callee, call_site, site, sp);
   }
-  cpu::Add(shortcut->count, 1);
+  cpu::Add(counter->value, 1);
   Fill(top[1], callee, call_site, site, sp).path = PathTable::Extend(top->path, callee);
   calls.stack.set_top(top + 1);
 }
@@ -135,22 +134,21 @@ TALLY_HOOK void EnterOtherwise(uintptr_t callee, uintptr_t call_site, uintptr_t 
   EnterSlow(callee, call_site, site, sp);
 }
 
-TALLY_HOOK void ExitTimed(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
-  if (!TryExit<true>(ThreadCalls::Own(), callee, site, sp)) ExitSlow(callee, call_site, site, sp);
+// Out of line, or the compiler might use TLS before the test for it.
+TALLY_HOOK void EnterAtLast(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+  tls_offset = ThreadCalls::TlsOffset();
+  EnterOtherwise(callee, call_site, site, sp);
 }
 
 TALLY_HOOK void EnterAtStart(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
-  if (early_calls::CheckIfOver()) return EnterOtherwise(callee, call_site, site, sp);
+  if (early_calls::CheckIfOver()) return EnterAtLast(callee, call_site, site, sp);
   early_calls::Enter(Describe(callee, call_site, site, sp));
 }
 
-// Whether the hooks must keep away from TLS, which the compiler may not read before this either.
-[[gnu::always_inline]] inline bool MayBeEarly() {
-  if (!early_calls::are_over) [[unlikely]] {
-    return true;
-  }
-  std::atomic_signal_fence(std::memory_order_acquire);
-  return false;
+TALLY_HOOK void ExitOtherwise(uintptr_t callee, uintptr_t call_site, uintptr_t site, uintptr_t sp) {
+  if (ThreadCalls::Own().details.timing && TryExit<true>(ThreadCalls::Own(), callee, site, sp))
+    return;
+  ExitSlow(callee, call_site, site, sp);
 }
 
 bool IsInHooks(uintptr_t address) {
@@ -192,8 +190,11 @@ extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_enter(void* function, vo
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t sp = cpu::CallerStackPointer();
-  if (MayBeEarly()) return EnterAtStart(callee, call_site, site, sp);
-  if (TryEnter<false, false>(ThreadCalls::ForPlainEnter(), callee, call_site, site, sp)) return;
+  const intptr_t tls = tls_offset;
+  if (tls == 0) [[unlikely]] {
+    return EnterAtStart(callee, call_site, site, sp);
+  }
+  if (TryEnter<false, false>(ThreadCalls::ForPlainEnter(tls), callee, call_site, site, sp)) return;
   EnterOtherwise(callee, call_site, site, sp);
 }
 
@@ -202,10 +203,12 @@ extern "C" TALLY_HOOK TALLY_API void __cyg_profile_func_exit(void* function, voi
   const auto call_site = reinterpret_cast<uintptr_t>(host_return);
   const auto site = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t sp = cpu::CallerStackPointer();
-  if (MayBeEarly()) return early_calls::Exit();
-  if (TryExit<false>(ThreadCalls::ForPlainExit(), callee, site, sp)) return;
-  if (ThreadCalls::Own().details.timing) return ExitTimed(callee, call_site, site, sp);
-  ExitSlow(callee, call_site, site, sp);
+  const intptr_t tls = tls_offset;
+  if (tls == 0) [[unlikely]] {
+    return early_calls::Exit();
+  }
+  if (TryExit<false>(ThreadCalls::ForPlainExit(tls), callee, site, sp)) return;
+  ExitOtherwise(callee, call_site, site, sp);
 }
 
 extern "C" TALLY_API size_t tallyprof_shadow_stack(uintptr_t* out, size_t capacity) {

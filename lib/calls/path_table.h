@@ -4,18 +4,28 @@
 #include <cstdint>
 
 #include "lib/base/cpu.h"
-#include "lib/base/threads.h"
 #include "lib/calls/counter_list.h"
-#include "lib/format/proto_writer.h"
 
 namespace tally {
 
-// One thread's calls by whole call path. Its rules on threads and signals are CallTable's.
+class CallTotals;
+
+// A path without recursion. Shared by all threads, since a fiber takes its path to another.
+struct CallPath {
+  uint64_t hash;
+  uintptr_t function;
+  const CallPath* caller;
+};
+
+// One thread's calls by whole call path. Its rules on threads and signals are a CallTable's.
 //
 // A path is known by a 64-bit hash, which each frame computes from its caller's. In a tree each
 // lookup would have to wait for the one before; here only a recursive call does.
 class PathTable {
  public:
+  // Over all threads. With their totals, so many take about 200 MB.
+  static constexpr size_t kMostPaths = 1'000'000;
+
   // Counts a call of `function` (a stable address) from the path `caller`, which is 0 at a root.
   // Returns the path of the call.
   [[gnu::always_inline]] uint64_t Count(uint64_t caller, uintptr_t function) {
@@ -38,16 +48,15 @@ class PathTable {
     return ((caller << 23 | caller >> 41) ^ function) * 0x9e3779b97f4a7c15;
   }
 
-  // Moves the calls made since the last time into the totals, or drops them if `thread` is null.
-  void Drain(const char* thread, const StateGuard&);
+  // Null if it has never been counted.
+  static const CallPath* Find(uint64_t path);
 
-  // The totals of all threads. Past the limit on paths there are none, and WriteTotals says so.
-  static void AddToTotals(uint64_t path, const char* thread, uint64_t calls, const StateGuard&);
-  static bool HasTotals();
-  static void ClearTotals(const StateGuard&);
-  static void WriteTotals(ProtoWriter& writer, const StateGuard&);
+  // Moves the calls made since the last time into `totals`, or drops them if it is null.
+  void Collect(CallTotals* totals, const char* thread);
 
-  struct Path;
+  // Past the limit, for good, profiles keep no paths.
+  static bool IsOverLimit();
+  static void NoteOverLimit();
 
  private:
   struct alignas(32) Counter {
@@ -55,6 +64,10 @@ class PathTable {
     uint64_t folded;  // The path without its recursion.
     uint64_t count;
     Counter* next;
+  };
+  struct Info {
+    const CallPath* folded;
+    uint64_t collected;
   };
   struct Index {
     [[gnu::always_inline]] Counter*& SlotFor(uint64_t path) { return slots[path >> 32 & mask]; }
@@ -69,7 +82,8 @@ class PathTable {
   static constinit Index empty_index_;
 
   Index* index_ = &empty_index_;
-  CounterList<Counter, uint64_t> counters_;  // With what each held when it was last drained.
+  CounterList<Counter, Info> counters_;
+  size_t size_ = 0;
 };
 
 }  // namespace tally

@@ -33,19 +33,17 @@ Copy Reread(const Frame& frame) {
   return copy;
 }
 
-bool HasCalled(const CallTable& table, const Copy& caller, const Copy& frame) {
+bool HasCalled(ThreadCalls& calls, const Copy& caller, const Copy& frame) {
   const uintptr_t distance = caller.tagged_sp - frame.tagged_sp;
-  return table.Find({frame.site, frame.call_site, frame.callee, caller.callee, distance}) !=
-         nullptr;
+  return calls.HasSeen({frame.site, frame.call_site, frame.callee, caller.callee, distance});
 }
 
 }  // namespace
 
 // The thread may be running, so its frames are copied and then compared. From the first that has
 // changed, a frame is kept only if the thread has really made that call from the one below.
-size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> out,
-                       const StateGuard&) {
-  const auto* calls = thread.Get<ThreadCalls>();
+size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> out) {
+  auto* calls = thread.Get<ThreadCalls>();
   if (calls == nullptr) return 0;
   const Frame* top = calls->stack.top_for_other_thread();
   size_t count = 0;
@@ -59,7 +57,7 @@ size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> o
     changed |= frame != Reread(*(top - at)) || calls->stack.top() != top;
     if (depth > 0) {
       const Copy& caller = copies[at + 1];
-      if (changed && !HasCalled(calls->table, caller, frame)) break;
+      if (changed && !HasCalled(*calls, caller, frame)) break;
       // The address of an inlined frame names its host too.
       if ((caller.tagged_sp & ~Frame::kRootTag) == frame.tagged_sp) --depth;
     }

@@ -1,4 +1,4 @@
-// How long calls take, by the CPU's counter. The rules on threads and signals are CallTable's.
+// How long calls take, by the CPU's counter. The rules on threads and signals are a CallTable's.
 #pragma once
 
 #include <algorithm>
@@ -6,23 +6,25 @@
 #include <cstdint>
 
 #include "lib/base/cpu.h"
-#include "lib/base/threads.h"
+#include "lib/base/lock.h"
+#include "lib/base/pointer_set.h"
 #include "lib/calls/frame.h"
-#include "lib/format/proto_writer.h"
 
 namespace tally {
 
+class CallTotals;
 class ThreadTiming;
 
-// The durations of one function's calls, in ticks.
+// The durations of one function's calls on one thread, in ticks.
 struct Durations {
   static constexpr int kBucketBits = 3;
+  static constexpr int kRows = 64 - kBucketBits + 1;
 
   struct Bucket {
     uint64_t calls;
     uint64_t ticks;
-    uint64_t drained_calls;
-    uint64_t drained_ticks;
+    uint64_t collected_calls;
+    uint64_t collected_ticks;
   };
   // The buckets of one doubling.
   struct Row {
@@ -30,12 +32,12 @@ struct Durations {
   };
 
   uintptr_t function;  // A stable address.
-  const void* owner;   // A ThreadTiming or, in the totals, a thread's name.
-  uint64_t elapsed;    // During which at least one of its calls was running.
-  uint64_t drained_elapsed;
+  const ThreadTiming* owner;
+  uint64_t elapsed;  // During which at least one of its calls was running.
+  uint64_t collected_elapsed;
   uint64_t longest;
   Durations* older;
-  Row* rows[64 - kBucketBits + 1];
+  Row* rows[kRows];
 };
 
 class ThreadTiming {
@@ -48,8 +50,10 @@ class ThreadTiming {
   static constexpr int kCostBits = 8;
   static void SetCost(const Cost& cost);
 
-  // Null if there is no memory.
-  Durations* For(uintptr_t function, const StateGuard&);
+  static double NanosecondsPerTick();
+
+  // Only on the thread itself. Null if there is no memory.
+  Durations* For(uintptr_t function, const SignalsBlocked&);
 
   [[gnu::always_inline]] void Begin(Frame& frame, Durations* durations) {
     frame.durations = durations;
@@ -80,12 +84,8 @@ class ThreadTiming {
     }
   }
 
-  // Moves the calls that have ended since the last time into the totals, or drops them if `thread`
-  // is null.
-  void Drain(const char* thread, const StateGuard&);
-
-  static void ClearTotals(const StateGuard&);
-  static void WriteTotals(ProtoWriter& writer, const StateGuard&);
+  // Moves the calls that have ended since the last time into `totals`, or drops them if it is null.
+  void Collect(CallTotals* totals, const char* thread);
 
  private:
   // A clock that stands still while the hooks run.
@@ -97,7 +97,8 @@ class ThreadTiming {
   static constinit Cost cost_;
 
   uint64_t overhead_ = 0;
-  Durations* newest_ = nullptr;
+  std::atomic<Durations*> newest_ = nullptr;
+  PointerSet<Durations> by_function_;
 };
 
 }  // namespace tally

@@ -2,4 +2,6 @@
    program never names malloc, and adds the libraries that the C driver leaves out.
 */
 EXTERN(tc_malloc MallocExtension_GetStats)
+/* For -static: see libprofiler.ld. */
+EXTERN(__execvpex)
 GROUP(libtcmalloc_debug_objects.a AS_NEEDED(-lstdc++ -lpthread -ldl))

@@ -12,6 +12,10 @@ BinaryWriter::BinaryWriter(Buffer& out, const CpuProfileHeader& header)
       std::array<uintptr_t, 5>{0, 3, 0, static_cast<uintptr_t>(header.period_ns / 1000), 0});
 }
 
+void BinaryWriter::Add(const Row& row) {
+  notes_ << "# row " << Hex{row.address} << ' ' << row.name << '\n';
+}
+
 void BinaryWriter::Add(const TimeSample& sample) {
   const uint64_t periods =
       header_.extra.wall_is_default ? sample.wall_ns / header_.period_ns : sample.periods;
@@ -28,10 +32,9 @@ size_t BinaryWriter::Finish() {
   AppendWords(std::array<uintptr_t, 3>{0, 1, 0});
   const size_t size = out_.size();
   AppendMappingLines(out_);
-  for (const Row& row : header_.rows)
-    out_ << "# row " << Hex{row.address} << ' ' << row.name << '\n';
+  if (calls_ != 0) AddLost(calls_, "calls, which CPUPROFILE_FORMAT=legacy cannot hold");
   out_ << notes_.view();
-  return size;
+  return notes_.failed() ? 0 : size;
 }
 
 void BinaryWriter::AppendWords(std::span<const uintptr_t> words) {

@@ -5,15 +5,18 @@
 
 namespace tally {
 
-// Writes gperftools' binary format: give it everything once, then Finish(). Async-signal-safe.
-class BinaryWriter {
+// Writes gperftools' binary format.
+class BinaryWriter final : public ProfileWriter {
  public:
   BinaryWriter(Buffer& out, const CpuProfileHeader& header);
 
-  void Add(const TimeSample& sample);
-  void AddLost(uint64_t count, std::string_view reason);
+  using ProfileWriter::Add;
+  void Add(const Row& row) override;
+  void Add(const TimeSample& sample) override;
+  void Add(const CallSample& sample) override { calls_ += sample.calls; }
+  void AddLost(uint64_t count, std::string_view reason) override;
 
-  // Returns the size without the text at the end.
+  // Returns the size without the text at the end, or 0 if memory ran out.
   size_t Finish();
 
  private:
@@ -22,6 +25,7 @@ class BinaryWriter {
   Buffer& out_;
   const CpuProfileHeader& header_;
   Buffer notes_;
+  uint64_t calls_ = 0;
 };
 
 }  // namespace tally

@@ -28,8 +28,8 @@ struct CpuProfileHeader {
   int64_t period_ns;
   int64_t start_time_ns;
   int64_t duration_ns;
-  std::span<const Row> rows;
   ExtraValues extra;
+  bool needs_proto;  // Something in it has no place in the binary format.
 };
 
 struct TimeSample {
@@ -39,7 +39,9 @@ struct TimeSample {
   uint64_t wall_ns;
 };
 
-enum class Doubt : uint8_t { kNone, kOpen, kAbandoned };
+// Whether an inlined caller was ever seen on a shadow stack without its exit hook having run. Calls
+// may then have been credited to it wrongly. The file has it as the label "doubt".
+enum class Unreturned : uint8_t { kNever, kStillOpen, kAbandoned };
 
 struct CallSample {
   uintptr_t callee;
@@ -47,7 +49,7 @@ struct CallSample {
   uintptr_t site;       // 0 if debug data has nothing to add.
   uintptr_t call_site;  // 0 for fast counts.
   uintptr_t outer_site;
-  Doubt doubt;
+  Unreturned caller_unreturned;
   std::string_view thread;
   uint64_t calls;
 };
@@ -66,6 +68,20 @@ struct TimedSample {
   uint64_t duration_ns;
   uint64_t elapsed_ns;  // These two are for all of the function's calls, and come in one sample.
   uint64_t longest_ns;
+};
+
+// Give it everything once. A format leaves out what it cannot hold. Async-signal-safe.
+class ProfileWriter {
+ public:
+  virtual void Add(const Row&) {}
+  virtual void Add(const TimeSample&) {}
+  virtual void Add(const CallSample&) {}
+  virtual void Add(const PathSample&) {}
+  virtual void Add(const TimedSample&) {}
+  virtual void AddLost(uint64_t /*count*/, std::string_view /*reason*/) {}
+
+ protected:
+  ~ProfileWriter() = default;
 };
 
 }  // namespace tally

@@ -1,7 +1,8 @@
-// The field numbers of profile.proto.
+// The fields of profile.proto, and the labels that we give a meaning, for the libraries and pprof.
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace tally::proto {
 
@@ -55,5 +56,22 @@ enum : uint32_t { kFunctionId = 1, kLine };
 namespace function {
 enum : uint32_t { kId = 1, kName, kSystemName, kFile, kStartLine };
 }
+
+// On the libraries' call samples: see CallSample.
+inline constexpr std::string_view kSiteLabel = "site";
+inline constexpr std::string_view kCallSiteLabel = "call_site";
+inline constexpr std::string_view kOuterSiteLabel = "outer_site";
+inline constexpr std::string_view kUnreturnedLabel = "doubt";
+inline constexpr std::string_view kStillOpenText = "open";
+inline constexpr std::string_view kAbandonedText = "abandoned";
+
+// With the text "true", on the samples of a --diff_base profile. Go's pprof does the same.
+inline constexpr std::string_view kBaseLabel = "pprof::base";
+// With the text "unknown", on a symbolized call sample that has no caller and is not a root.
+inline constexpr std::string_view kCallerLabel = "caller";
+
+// A function's entry names one file. For lines in another, pprof writes a further entry whose id is
+// the same in these bits.
+inline constexpr uint64_t kFunctionIdentityMask = 0xffffffff;
 
 }  // namespace tally::proto

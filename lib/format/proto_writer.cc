@@ -71,11 +71,12 @@ void ProtoWriter::Add(const CallSample& sample) {
   AppendVarint(part_, LocationOf(sample.callee));
   if (sample.caller != 0) AppendVarint(part_, LocationOf(sample.caller));
   MoveInto(message_, sample::kLocationId, part_);
-  if (sample.site != 0) AddLabel("site", sample.site);
-  if (sample.call_site != 0) AddLabel("call_site", sample.call_site);
-  if (sample.outer_site != 0) AddLabel("outer_site", sample.outer_site);
-  if (sample.doubt != Doubt::kNone) {
-    AddLabel("doubt", sample.doubt == Doubt::kOpen ? "open" : "abandoned");
+  if (sample.site != 0) AddLabel(kSiteLabel, sample.site);
+  if (sample.call_site != 0) AddLabel(kCallSiteLabel, sample.call_site);
+  if (sample.outer_site != 0) AddLabel(kOuterSiteLabel, sample.outer_site);
+  if (sample.caller_unreturned != Unreturned::kNever) {
+    AddLabel(kUnreturnedLabel,
+             sample.caller_unreturned == Unreturned::kStillOpen ? kStillOpenText : kAbandonedText);
   }
   EndSample({.calls = sample.calls}, sample.thread);
 }
@@ -109,7 +110,7 @@ size_t ProtoWriter::Finish() {
   AppendNumber(out_, profile::kPeriod, header_.period_ns);
   AppendNumber(out_, profile::kDefaultSampleType,
                IndexOf(header_.extra.wall_is_default ? "wall" : "cpu"));
-  return failed_ || message_.failed() || part_.failed() ? 0 : out_.size();
+  return failed_ || rows_.failed() || message_.failed() || part_.failed() ? 0 : out_.size();
 }
 
 // The string table is written as it grows, since repeated fields may stand anywhere.
@@ -170,7 +171,7 @@ void ProtoWriter::EndSample(const Values& values, std::string_view thread) {
 }
 
 void ProtoWriter::AddRows() {
-  for (const Row& row : header_.rows) {
+  for (const Row& row : rows_) {
     Location* used = locations_.Find(
         HashWord(row.address), [&](const Location& known) { return known.address == row.address; });
     if (used == nullptr) continue;

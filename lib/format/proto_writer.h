@@ -7,17 +7,18 @@
 
 namespace tally {
 
-// Writes profile.proto: give it everything once, then Finish(). Async-signal-safe.
-class ProtoWriter {
+// Writes profile.proto.
+class ProtoWriter final : public ProfileWriter {
  public:
   ProtoWriter(Buffer& out, const CpuProfileHeader& header);
   ~ProtoWriter();
 
-  void Add(const TimeSample& sample);
-  void Add(const CallSample& sample);
-  void Add(const PathSample& sample);
-  void Add(const TimedSample& sample);
-  void AddLost(uint64_t count, std::string_view reason);
+  void Add(const Row& row) override { rows_.Push(row); }
+  void Add(const TimeSample& sample) override;
+  void Add(const CallSample& sample) override;
+  void Add(const PathSample& sample) override;
+  void Add(const TimedSample& sample) override;
+  void AddLost(uint64_t count, std::string_view reason) override;
 
   // Returns the size, or 0 if memory ran out.
   size_t Finish();
@@ -54,6 +55,7 @@ class ProtoWriter {
   const CpuProfileHeader& header_;
   Buffer message_;  // The message being put together.
   Buffer part_;     // A message or packed list within it.
+  MappedVector<Row> rows_;
   Region region_;
   PointerSet<Location> locations_;
   PointerSet<String> strings_;

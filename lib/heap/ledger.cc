@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kStripes = 16;
 
-// The share of the peak that the stripes may keep unsettled, and by which a new peak must beat it.
+// The share of the peak that the stripes may keep unreported, and by which a new peak must beat it.
 constexpr int64_t kPeakResolution = 1024;
 
 // A stripe's holder may be stuck in a signal handler that waits for us.
@@ -28,8 +28,8 @@ struct Entry {
 
 struct alignas(64) Stripe {
   Mutex mutex;
-  Totals unsettled;
-  int64_t credit = 0;  // The bytes that may pass before it has to settle.
+  Totals unreported;
+  int64_t credit = 0;  // The bytes that may pass before it has to report.
   ByStack<Entry> entries;
 };
 
@@ -54,7 +54,7 @@ struct alignas(64) SharedTotals {
   std::atomic<int64_t> allocated = 0;
   std::atomic<int64_t> freed = 0;
 };
-constinit SharedTotals settled;
+constinit SharedTotals reported;
 
 // Another library's fork handler may allocate in the child before ours has run.
 void FreeInheritedLocks() {
@@ -124,15 +124,15 @@ class AllStripes {
   bool held_[kStripes] = {};
 };
 
-Totals SettleStripe(Stripe& stripe) {
-  const Totals own = std::exchange(stripe.unsettled, {});
-  const int64_t allocated = settled.allocated += own.allocated;
-  return {allocated, settled.freed += own.freed};
+Totals ReportStripe(Stripe& stripe) {
+  const Totals own = std::exchange(stripe.unreported, {});
+  const int64_t allocated = reported.allocated += own.allocated;
+  return {allocated, reported.freed += own.freed};
 }
 
-Totals SettleAll(const AllStripes&) {
+Totals ReportAll(const AllStripes&) {
   Totals totals;
-  for (Stripe& stripe : stripes) totals = SettleStripe(stripe);
+  for (Stripe& stripe : stripes) totals = ReportStripe(stripe);
   if (totals.in_use() > peak) {
     peak = totals.in_use();
     peak_number += 1;
@@ -149,11 +149,11 @@ int64_t BytesToAlarm(const Totals& totals) {
   Totals totals;
   {
     const OneStripe guard(stripe);
-    totals = SettleStripe(stripe);
+    totals = ReportStripe(stripe);
     const auto sharers = static_cast<int64_t>(std::min(threads_seen.load(), kStripes));
     stripe.credit = std::min(peak / kPeakResolution, BytesToAlarm(totals)) / sharers;
   }
-  if (totals.in_use() > peak + peak / kPeakResolution) totals = Settle();
+  if (totals.in_use() > peak + peak / kPeakResolution) totals = UpdateTotals();
   void (*const ring)() = ring_alarm;
   if (ring != nullptr &&
       (BytesToAlarm(totals) <= 0 || Nanoseconds(CLOCK_MONOTONIC_COARSE) >= alarms.time)) {
@@ -178,7 +178,7 @@ template <typename Function>
       entry->at_peak = entry->now;
       entry->peak_number = peak_number;
     }
-    change(entry->now, stripe.unsettled);
+    change(entry->now, stripe.unreported);
     stripe.credit -= bytes;
     has_credit = stripe.credit > 0;
   }
@@ -194,15 +194,15 @@ template <typename Function>
 void Open(void (*ring)()) {
   const AllStripes guard;
   for (Stripe& stripe : stripes) {
-    stripe.unsettled = {};
+    stripe.unreported = {};
     stripe.credit = 0;
     for (StackId id = 0; id < EndOfStackIds(); ++id) {
       Entry* entry = stripe.entries.Find(id);
       if (entry != nullptr && entry->peak_number != 0) *entry = {};
     }
   }
-  settled.allocated = 0;
-  settled.freed = 0;
+  reported.allocated = 0;
+  reported.freed = 0;
   peak = 0;
   peak_number += 1;
   ring_alarm = ring;
@@ -234,7 +234,7 @@ bool Remove(StackId stack, size_t size) {
   });
 }
 
-Totals Settle() { return SettleAll(AllStripes()); }
+Totals UpdateTotals() { return ReportAll(AllStripes()); }
 
 uint64_t PeakNumber() { return peak_number; }
 
@@ -258,7 +258,7 @@ void AfterForkInParent() { forked_from = 0; }
 void AfterForkInChild() {
   FreeInheritedLocks();
   peak = -1;
-  if (IsOpen()) Settle();
+  if (IsOpen()) UpdateTotals();
 }
 
 }  // namespace tally::heap::ledger

@@ -1,7 +1,7 @@
 // The heap profiler's counts for each stack, now and at the heap's peak. Async-signal-safe.
 //
-// Threads are spread over stripes, each with its own lock and its own counts. A stripe settles
-// with the process's totals only after so many bytes that the totals are off by well under 1%.
+// Threads are spread over stripes, each with its own lock and its own counts. A stripe reports
+// to the process's totals only after so many bytes that the totals are off by well under 1%.
 // The peak is not copied when it is reached: a count keeps its old value when it next changes.
 #pragma once
 
@@ -42,7 +42,7 @@ bool Add(StackId stack, size_t bytes);
 bool Remove(StackId stack, size_t bytes);
 
 // Brings the totals and the peak up to date.
-Totals Settle();
+Totals UpdateTotals();
 
 // Changes whenever a new peak is reached.
 uint64_t PeakNumber();

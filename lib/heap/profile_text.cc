@@ -1,11 +1,8 @@
 #include "lib/heap/profile_text.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <tuple>
 
-#include "lib/base/file.h"
-#include "lib/base/log.h"
 #include "lib/format/mappings.h"
 
 namespace tally::heap {
@@ -53,26 +50,6 @@ bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
   }
   if (unrecorded != 0) out << "# lost " << unrecorded << " allocations for lack of memory\n";
   return !out.failed() && !rows.failed();
-}
-
-bool WriteProfile(std::string_view path, MappedVector<Row>& rows, uint64_t unrecorded) {
-  Buffer text;
-  Buffer names;  // Not on the stack, which may be a signal handler's.
-  names << path << '\0' << path << ".part" << '\0';
-  if (!AppendProfile(text, "heapprofile", rows, unrecorded) || names.failed()) {
-    errno = ENOMEM;
-    return false;
-  }
-  const char* const name = names.view().data();
-  const char* const draft = name + path.size() + 1;
-  unlink(draft);
-  const int descriptor = OpenFile(draft, O_WRONLY | O_CREAT | O_EXCL);
-  if (descriptor < 0) return false;
-  const bool done = WriteAll(descriptor, text.view()) && std::rename(draft, name) == 0;
-  const KeepErrno keep_errno;
-  CloseFile(descriptor);
-  if (!done) unlink(draft);
-  return done;
 }
 
 }  // namespace tally::heap

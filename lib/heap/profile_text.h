@@ -38,7 +38,4 @@ struct Row {
 bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
                    uint64_t unrecorded = 0);
 
-// Creates or replaces the file, which no reader sees half written. False, with errno set, if not.
-bool WriteProfile(std::string_view path, MappedVector<Row>& rows, uint64_t unrecorded = 0);
-
 }  // namespace tally::heap

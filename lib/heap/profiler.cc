@@ -1,7 +1,6 @@
 #include "lib/heap/profiler.h"
 
 #include <gperftools/heap-profiler.h>
-#include <pthread.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -10,13 +9,17 @@
 #include "lib/alloc/core.h"
 #include "lib/alloc/foreign.h"
 #include "lib/base/api.h"
+#include "lib/base/endings.h"
 #include "lib/base/environment.h"
+#include "lib/base/fork.h"
 #include "lib/base/lock.h"
 #include "lib/base/log.h"
+#include "lib/base/memory_reserve.h"
 #include "lib/base/output_name.h"
 #include "lib/base/proc.h"
 #include "lib/heap/recorder.h"
 #include "lib/heap/schedule.h"
+#include "lib/process/signal_actions.h"
 
 namespace tally::heap {
 namespace {
@@ -29,54 +32,81 @@ constinit SignalSafeLock lock;
 using Guard = SignalSafeLock::Guard;
 
 // Under the lock.
-constinit Path prefix;  // Absolute.
-constinit size_t given_prefix_start = 0;
-constinit bool prefix_needs_pid = false;
-constinit Path file_name;
-constinit unsigned dump_count = 0;
-constinit uint64_t written_peak = 0;
-constinit Schedule schedule;
-constinit pid_t own_pid = 0;
+struct Run {
+  OutputName name;
+  unsigned dump_count = 0;
+  uint64_t written_peak = 0;
+  Schedule schedule;
 
-Path& StartFileName(const Guard&) {
-  file_name.Shorten(0);
-  file_name << prefix.view();
-  if (prefix_needs_pid) file_name << '_' << getpid();
-  return file_name;
+  // Each is open only if it has been made ahead of a drop of privileges.
+  OutputFile dump;
+  OutputFile peak;
+
+  bool may_guard = false;
+  bool guards_against_death = false;
+};
+constinit Run run;
+
+FixedText<32> EndingOfDump(unsigned number) {
+  return FixedText<32>() << '.' << Digits(number, 10, 4) << kDumpSuffix;
 }
 
-std::string_view FileNameAsGiven() { return file_name.view().substr(given_prefix_start); }
-
-bool Write(ledger::Moment moment, const Guard&) {
+bool Write(ledger::Moment moment, OutputFile& file, std::string_view ending, const Guard&) {
   MappedVector<Row> rows;
   ledger::Read(moment, rows);
-  errno = ENAMETOOLONG;
-  if (!file_name.full() && WriteProfile(file_name.view(), rows, UnrecordedCalls())) return true;
-  LogLine() << "Failed dumping heap profile to " << FileNameAsGiven() << " (" << ErrorText(errno)
+  Buffer text;
+  errno = ENOMEM;
+  if (!AppendProfile(text, "heapprofile", rows, UnrecordedCalls())) return false;
+  return file.is_open() ? file.Write(text.view(), true)
+                        : run.name.Create(file, ending, text.view());
+}
+
+void ReportFailure(const OutputFile& file) {
+  LogLine() << "Failed dumping heap profile to " << file.path.as_given() << " (" << ErrorText(errno)
             << ')';
-  return false;
 }
 
 void Dump(std::string_view reason, const Guard& guard) {
   if (!ledger::IsOpen()) return;
   const KeepErrno keep_errno;
-  ledger::Settle();
-  StartFileName(guard) << '.' << Digits(++dump_count, 10, 4) << kDumpSuffix;
-  LogLine() << "Dumping heap profile to " << FileNameAsGiven() << " (" << reason << ')';
-  if (!Write(ledger::Moment::kNow, guard)) return;
+  const memory_reserve::Access reserve;
+  ledger::UpdateTotals();
+  const bool written =
+      Write(ledger::Moment::kNow, run.dump, EndingOfDump(++run.dump_count).view(), guard);
+  LogLine() << "Dumping heap profile to " << run.dump.path.as_given() << " (" << reason << ')';
+  if (!written) ReportFailure(run.dump);
+  run.dump.Close();
 
   const uint64_t peak = ledger::PeakNumber();
-  StartFileName(guard) << kPeakSuffix;
-  if (peak != written_peak && Write(ledger::Moment::kPeak, guard)) written_peak = peak;
+  if (!written || peak == run.written_peak) return;
+  if (!Write(ledger::Moment::kPeak, run.peak, kPeakSuffix, guard)) return ReportFailure(run.peak);
+  run.written_peak = peak;
+}
+
+void UpdateGuard(const Guard&) {
+  const bool wanted = run.may_guard && ledger::IsOpen();
+  if (std::exchange(run.guards_against_death, wanted) != wanted) {
+    signal_actions::GuardAgainstDeath(wanted);
+  }
+}
+
+void Close(const Guard& guard) {
+  ledger::Close();
+  for (OutputFile* file : {&run.dump, &run.peak}) {
+    file->RemoveIfEmpty();
+    file->Close();
+  }
+  UpdateGuard(guard);
 }
 
 void DumpIfDue() {
   const Guard guard(lock);
-  const Reason reason = schedule.TakeDue(ledger::Settle());
+  const Reason reason = run.schedule.TakeDue(ledger::UpdateTotals());
   if (reason.size() != 0) Dump(reason.view(), guard);
 }
 
-void Start(std::string_view given_prefix, bool needs_pid) {
+// Without a prefix, it keeps the name that it has.
+void Start(const char* prefix) {
   const KeepErrno keep_errno;
   if (alloc::HasCheckerTakenMalloc()) {
     LogLine() << "tallyprof: no heap profile, since a sanitizer or Valgrind has replaced malloc";
@@ -87,29 +117,29 @@ void Start(std::string_view given_prefix, bool needs_pid) {
   {
     const Guard guard(lock);
     if (ledger::IsOpen()) return;
-    prefix.Shorten(0);
-    AppendAbsolute(prefix, given_prefix);
-    given_prefix_start = prefix.full() ? 0 : prefix.size() - given_prefix.size();
-    prefix_needs_pid = needs_pid;
+    if (prefix != nullptr) run.name.Set(prefix);
     LogLine() << "Starting tracking the heap";
-    schedule.Start();
+    run.schedule.Start();
     ledger::Open(DumpIfDue);
+    memory_reserve::Keep();
+    UpdateGuard(guard);
   }
   UpdateRecording();
 }
 
-// They would be taken for this run's.
+// They would be taken for this run's. A name with a pid is never one that exists.
 void RemoveOldDumps() {
   const Guard guard(lock);
-  unlink((StartFileName(guard) << kPeakSuffix).c_str());
-  const std::string_view start = (StartFileName(guard) << '.').view();
-  const size_t base = start.rfind('/') + 1;
+  const FilePath& prefix = run.name.base();
+  if (run.name.has_pid() || prefix.is_too_long()) return;
+  const std::string_view start = prefix.last_part();
   Path folder_name;
-  folder_name << start.substr(0, base) << '.';
+  folder_name << prefix.view().substr(0, prefix.size() - start.size()) << '.';
   const InputFile folder(folder_name.c_str());
   ForEachEntry(folder, [&](std::string_view name) {
-    if (name.starts_with(start.substr(base)) &&
-        name.substr(start.size() - base).ends_with(kDumpSuffix)) {
+    if (!name.starts_with(start)) return;
+    const std::string_view rest = name.substr(start.size());
+    if (rest == kPeakSuffix || (rest.starts_with('.') && rest.substr(1).ends_with(kDumpSuffix))) {
       unlinkat(folder.descriptor(), name.data(), 0);
     }
   });
@@ -130,29 +160,33 @@ void DumpOnSignal(int signal) {
 }
 
 void AfterForkInChild() {
-  SignalSafeLock::ForgetHoldersAfterFork(std::exchange(own_pid, getpid()));
   ledger::AfterForkInChild();
-  prefix_needs_pid = true;
-  dump_count = 0;
+  run.name.AddPid();
+  run.dump_count = 0;
+  run.dump.Close();
+  run.peak.Close();
 }
 
-}  // namespace
-
-void InitializeProfiler() {
-  own_pid = getpid();
-  pthread_atfork(ledger::BeforeFork, ledger::AfterForkInParent, AfterForkInChild);
-  Path name;
-  bool needs_pid = false;
-  if (!AppendOutputName(name, "HEAPPROFILE", "HEAPPROFILE_USE_PID=1", needs_pid)) return;
-  if (const int signal = SignalFromEnvironment("HEAPPROFILESIGNAL")) DumpOnSignal(signal);
-  Start(name.view(), needs_pid);
-  if (ledger::IsOpen() && GetBoolean("HEAP_PROFILE_CLEANUP", true)) RemoveOldDumps();
+// The next dump, which for most programs is the only one, and the peak keep their usual names.
+void BeforePrivilegeDrop(uid_t user) {
+  const Guard guard(lock);
+  if (!ledger::IsOpen()) return;
+  run.name.HandOver(user);
+  // A child may well exec or _exit, and would leave them empty.
+  if (!InOwnProcess() || run.name.has_pid()) return;
+  if (run.dump.is_open() || run.name.Open(run.dump, EndingOfDump(run.dump_count + 1).view())) {
+    run.dump.HandOver(user);
+  }
+  if (run.peak.is_open() || run.name.Open(run.peak, kPeakSuffix)) run.peak.HandOver(user);
 }
 
-void FinishProfile() {
+void OnEnding(Ending ending) {
+  const bool is_final = ending == Ending::kExit || ending == Ending::kSignal;
   if (!ledger::IsOpen()) return;
   const Guard guard(lock);
-  const int64_t bytes = ledger::Settle().in_use();
+  // _exit and exec bring a dump only to fill a file that has been made for one.
+  if (!is_final && ending != Ending::kLikelySignal && !run.dump.is_open()) return;
+  const int64_t bytes = ledger::UpdateTotals().in_use();
   Reason reason;
   reason << "Exiting, ";
   if (bytes >= 1 << 20) {
@@ -163,7 +197,27 @@ void FinishProfile() {
     reason << bytes << " bytes";
   }
   Dump((reason << " in use").view(), guard);
-  ledger::Close();
+  if (is_final) Close(guard);
+}
+
+}  // namespace
+
+void InitializeProfiler() {
+  static constexpr ForkHandlers kAtFork = {ledger::BeforeFork, ledger::AfterForkInParent,
+                                           AfterForkInChild};
+  JoinForks(ForkParty::kHeapProfiler, kAtFork);
+  WatchEndings(EndingParty::kHeapProfiler, OnEnding);
+  WatchPrivileges(BeforePrivilegeDrop);
+  if (!run.name.SetFromEnvironment("HEAPPROFILE")) return;
+  if (const int signal = SignalFromEnvironment("HEAPPROFILESIGNAL")) DumpOnSignal(signal);
+  Start(nullptr);
+  if (ledger::IsOpen() && GetBoolean("HEAP_PROFILE_CLEANUP", true)) RemoveOldDumps();
+}
+
+void FinishInitialization() {
+  const Guard guard(lock);
+  run.may_guard = true;
+  UpdateGuard(guard);
 }
 
 }  // namespace tally::heap
@@ -171,16 +225,18 @@ void FinishProfile() {
 using namespace tally;
 using namespace tally::heap;
 
+// For lib/profiler/shared_guard.h. Returns what to call when a signal is about to kill, or null.
+extern "C" TALLY_API auto tallyprof_leave_guarding_to(void (*guard)(bool)) -> void (*)(Ending) {
+  return signal_actions::LeaveGuardingTo(guard) ? Announce : nullptr;
+}
+
 TALLY_API void HeapProfilerStart(const char* prefix) {
   alloc::EnsureStarted();
-  if (prefix != nullptr) Start(prefix, false);
+  if (prefix != nullptr) Start(prefix);
 }
 
 TALLY_API void HeapProfilerStop() {
-  {
-    const Guard guard(lock);
-    ledger::Close();
-  }
+  Close(Guard(lock));
   UpdateRecording();
 }
 

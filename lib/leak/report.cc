@@ -6,6 +6,7 @@
 #include "lib/base/environment.h"
 #include "lib/base/log.h"
 #include "lib/base/modules.h"
+#include "lib/base/output_name.h"
 #include "lib/leak/frame_names.h"
 
 namespace tally::leak {
@@ -108,13 +109,20 @@ void WriteFile(std::string_view name, const Findings& findings, std::span<const 
   } else {
     for (const Group& group : groups) rows.Push(group.row);
   }
-  Buffer path;
-  path << settings.dump_folder << '/' << ProgramName() << '.' << getpid() << '.';
-  for (const char letter : name) path << (letter == '/' ? '_' : letter);
-  path << "-end.heap";
-  if (!heap::WriteProfile(path.view(), rows)) {
-    LogLine() << "Failed dumping heap profile to " << path.view() << " (" << ErrorText(errno)
-              << ')';
+  Buffer start, ending, text;
+  start << settings.dump_folder << '/' << ProgramName();
+  ending << '.';
+  for (const char letter : name) ending << (letter == '/' ? '_' : letter);
+  ending << "-end.heap";
+  OutputName output;
+  output.Set(start.view());
+  output.AddPid({}, '.');
+  OutputFile file;
+  errno = ENOMEM;
+  if (!heap::AppendProfile(text, "heapprofile", rows) ||
+      !output.Create(file, ending.view(), text.view())) {
+    LogLine() << "Failed dumping heap profile to " << file.path.as_given() << " ("
+              << ErrorText(errno) << ')';
     return;
   }
 
@@ -127,7 +135,7 @@ void WriteFile(std::string_view name, const Findings& findings, std::span<const 
   } else {
     AppendQuoted(line, program);
   }
-  AppendQuoted(line << ' ', path.view());
+  AppendQuoted(line << ' ', file.path.as_given());
   line << " --inuse_objects --lines --heapcheck  --edgefraction=1e-10 --nodefraction=1e-10 --gv\n";
 }
 

@@ -6,8 +6,8 @@
 
 #include "lib/base/arena.h"
 #include "lib/base/environment.h"
+#include "lib/base/file_path.h"
 #include "lib/base/log.h"
-#include "lib/base/output_name.h"
 
 namespace tally::leak {
 namespace {
@@ -17,8 +17,8 @@ constexpr std::string_view kMode = "HEAPCHECK";
 // Absolute if it has a folder, so that chdir cannot change its meaning.
 const char* KeepPath(std::string_view given, bool is_command) {
   if (is_command && given.find('/') == std::string_view::npos) return CopyForever(given);
-  Path path;
-  AppendAbsolute(path, given);
+  FilePath path;
+  path.Set(given);
   return CopyForever(path.view());
 }
 

@@ -4,20 +4,20 @@
 #include "lib/heap/profiler.h"
 #include "lib/heap/sampling.h"
 #include "lib/leak/lifecycle.h"
+#include "lib/process/wrapper.h"
 #include "lib/unwind/stack_trace.h"
 
 namespace tally {
 namespace {
 
-void AtExit(void*) {
-  heap::FinishProfile();
-  leak::CheckAtExit();
-}
-
 // After the allocator's constructor.
-[[gnu::constructor(102)]] void AtLoad() { leak::FinishInitialization(); }
-
-[[gnu::destructor]] void AtUnload() { RunAfterAllDestructors(AtExit); }
+[[gnu::constructor(102)]] void AtLoad() {
+  PrepareActionWrappers();
+  PrepareExecWrappers();
+  PrepareUserWrappers();
+  heap::FinishInitialization();
+  leak::FinishInitialization();
+}
 
 }  // namespace
 
@@ -26,6 +26,9 @@ void alloc::StartHeapTools() {
   heap::InitializeSampling();
   leak::Initialize();
   heap::InitializeProfiler();
+  WatchEndings(EndingParty::kLeakChecker, [](Ending ending) {
+    if (ending == Ending::kExit) leak::CheckAtExit();
+  });
 }
 
 }  // namespace tally

@@ -1,15 +1,14 @@
 #include "lib/profiler/channel.h"
 
 #include <poll.h>
-#include <pthread.h>
 
 #include "lib/base/checkers.h"
 #include "lib/base/environment.h"
 #include "lib/base/log.h"
 #include "lib/base/private_descriptor.h"
 #include "lib/format/mappings.h"
+#include "lib/profiler/lifecycle.h"
 #include "lib/profiler/own_thread.h"
-#include "lib/profiler/session.h"
 
 namespace tally::channel {
 namespace {
@@ -23,7 +22,6 @@ constinit pid_t launcher = 0;
 // Only our thread uses these.
 constinit PrivateDescriptor connection;
 constinit Path profile_pipe;  // Empty unless the launcher has started a profile.
-constinit Settings::Format own_format = Settings::Format::kAuto;
 
 bool IsConnected() { return connection.get() >= 0; }
 
@@ -48,31 +46,21 @@ bool Connect() {
   return is_busy;
 }
 
-void ChooseFormat(Settings::Format format, const Session&) {
-  Settings settings = Session::settings();
-  settings.format = format;
-  Session::Configure(settings);
-}
-
 void StopProfile() {
-  if (profile_pipe.size() == 0) return;
-  Session session;
-  if (session.name() == profile_pipe.view()) session.Stop();
-  ChooseFormat(own_format, session);
+  if (profile_pipe.size() != 0) TheRecording().StopIfNamed(profile_pipe.view());
   profile_pipe.Shorten(0);
 }
 
 // A profile that goes to a pipe is not carried on by the child of a fork.
 int StartProfile(const char* pipe, Settings::Format format) {
-  Session session;
-  if (session.running()) return EBUSY;
   // With a reader of our own, opening the pipe cannot block even if the launcher dies now.
   const int reader = OpenFile(pipe, O_RDONLY | O_NONBLOCK);
   if (reader < 0) return errno;
-  const int error = session.Start(pipe, false, {}) ? 0 : errno;
+  Settings settings = lifecycle::EnvironmentSettings();
+  settings.format = format;
+  const int error = TheRecording().Start(pipe, settings) ? 0 : errno;
   CloseFile(reader);
   if (error != 0) return error;
-  ChooseFormat(format, session);
   profile_pipe.Shorten(0);
   profile_pipe << pipe;
   return 0;
@@ -124,13 +112,6 @@ void Run() {
   }
 }
 
-void AfterForkInChild() {
-  const KeepErrno keep_errno;
-  connection.Close();
-  StopProfile();
-  StartOwnThread(Run);
-}
-
 }  // namespace
 
 void StartIfAsked() {
@@ -138,8 +119,13 @@ void StartIfAsked() {
   if (value.size() <= 2 * kWordSize || IsPrivileged()) return;
   name_and_secret << value;
   launcher = static_cast<pid_t>(ParseInteger(value.data() + 2 * kWordSize).value_or(-1));
-  own_format = Session::settings().format;
-  pthread_atfork(nullptr, nullptr, AfterForkInChild);
+  StartOwnThread(Run);
+}
+
+void RestartInChild() {
+  if (launcher == 0) return;
+  connection.Close();
+  profile_pipe.Shorten(0);
   StartOwnThread(Run);
 }
 

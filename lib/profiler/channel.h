@@ -34,6 +34,7 @@ inline sockaddr_un AddressOf(std::string_view name) {
 
 // Starts the thread that answers, if the environment names a launcher. Call it once, at start-up.
 void StartIfAsked();
+void RestartInChild();
 
 // Returns 0 or an errno value. Only libtcmalloc_and_profiler has it.
 [[gnu::weak, gnu::visibility("hidden")]] int WriteHeap(Request request, int descriptor);

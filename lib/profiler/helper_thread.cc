@@ -2,33 +2,30 @@
 
 #include <algorithm>
 
+#include "lib/profiler/lifecycle.h"
 #include "lib/profiler/own_thread.h"
-#include "lib/profiler/session.h"
 
 namespace tally::helper_thread {
 namespace {
 
-constexpr int64_t kSearchPeriod = kNanosecondsPerSecond / 100;
 constexpr int64_t kLongestSleep = kNanosecondsPerSecond / 10;
+constexpr int64_t kWaitForStart = kNanosecondsPerSecond / 100;
 
-constinit bool searches = false;
-
-bool ChargesWallTime() { return Session::settings().wall == WallTime::kFromShadowStacks; }
+int64_t PollPeriod() { return TheRecording().PollPeriod(lifecycle::EnvironmentSettings()); }
 
 void Run() {
-  const int64_t interval = Session::settings().interval_ns;
+  const int64_t interval = lifecycle::EnvironmentSettings().interval_ns;
   int64_t next_snapshot = Nanoseconds(CLOCK_MONOTONIC) + interval;
   while (!HaveProgramThreadsEnded()) {
-    const bool running = Session::MayBeRunning();
-    int64_t pause = searches && running ? kSearchPeriod : kLongestSleep;
-    if (searches && running) sampler::AddAllThreads(StateGuard());
-    if (ChargesWallTime()) {
-      if (running) sampler::ChargeWallTime(StateGuard());
-      pause = std::min(pause, running ? Session::settings().period_ns : kSearchPeriod);
+    const bool running = TheRecording().MayBeRunning();
+    int64_t pause = kLongestSleep;
+    if (const int64_t period = PollPeriod()) {
+      if (running) TheRecording().Poll();
+      pause = std::min(pause, running ? period : kWaitForStart);
     }
     if (interval != 0) {
       if (Nanoseconds(CLOCK_MONOTONIC) >= next_snapshot) {
-        if (running) Session().Flush();
+        if (running) TheRecording().Flush();
         next_snapshot =
             std::max(next_snapshot + interval, Nanoseconds(CLOCK_MONOTONIC) + interval / 2);
       }
@@ -40,9 +37,8 @@ void Run() {
 
 }  // namespace
 
-void StartIfNeeded(bool finds_threads) {
-  searches = finds_threads;
-  if (searches || ChargesWallTime() || Session::settings().interval_ns != 0) StartOwnThread(Run);
+void StartIfNeeded() {
+  if (PollPeriod() != 0 || lifecycle::EnvironmentSettings().interval_ns != 0) StartOwnThread(Run);
 }
 
 }  // namespace tally::helper_thread

@@ -1,25 +1,22 @@
 #include "lib/profiler/lifecycle.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include <cstdlib>
 
 #include "lib/base/checkers.h"
 #include "lib/base/endings.h"
 #include "lib/base/environment.h"
+#include "lib/base/fork.h"
 #include "lib/base/log.h"
 #include "lib/base/modules.h"
-#include "lib/base/spare_stack.h"
-#include "lib/calls/calibration.h"
-#include "lib/calls/calls.h"
-#include "lib/calls/details.h"
+#include "lib/calls/thread_calls.h"
+#include "lib/process/signal_actions.h"
 #include "lib/profiler/channel.h"
+#include "lib/profiler/environment_settings.h"
 #include "lib/profiler/helper_thread.h"
-#include "lib/profiler/session.h"
-#include "lib/profiler/signal_actions.h"
-#include "lib/profiler/wrapper.h"
-#include "lib/sampler/signal_stack.h"
+#include "lib/profiler/shared_guard.h"
+#include "lib/profiler/wrappers.h"
 #include "lib/unwind/stack_trace.h"
 
 namespace tally::lifecycle {
@@ -27,14 +24,16 @@ namespace {
 
 constinit std::atomic<bool> initialized = false;
 constinit bool wrappers_in_use = false;
-constinit std::atomic<pid_t> dying_thread = 0;
-constinit pid_t own_pid = 0;
+constinit Settings settings;
 constinit thread_local SignalBits held_for_fork = 0;
 
-// From CPUPROFILE; empty if it is unset.
-constinit Path name;
-constinit bool name_needs_pid = false;
-constinit int next_toggled_number = 0;
+// The profiles that CPUPROFILE asks for.
+struct {
+  SignalSafeLock lock;
+  OutputName name;
+  bool is_toggled = false;
+  int next_number = 0;
+} constinit wanted;
 
 const Module* ModuleDefining(const char* symbol) {
   return FindModule(reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, symbol)));
@@ -63,47 +62,70 @@ void HideVariablesFromHelgrind() {
   valgrind::IgnoreRaces(reinterpret_cast<void*>(own->start), own->end - own->start);
 }
 
-void ReportStartFailure(std::string_view file) {
-  LogLine() << "Can't turn on cpu profiling for '" << file << "': " << ErrorText(errno);
+bool StartWanted(std::string_view ending, const Settings& chosen) {
+  if (TheRecording().Start(wanted.name, ending, chosen)) return true;
+  const int error = errno;
+  LogLine line;
+  line << "Can't turn on cpu profiling for '" << wanted.name.base().as_given();
+  if (wanted.name.has_pid()) line << '_' << getpid();
+  line << ending << "': " << ErrorText(error);
+  return false;
 }
 
 void Toggle() {
-  Session session;
-  if (session.running()) return session.Stop();
-  const size_t plain_size = name.size();
-  if (name_needs_pid) name << '_' << getpid();
-  name << '.' << next_toggled_number++;
-  if (!session.Start(name.view(), false, {})) ReportStartFailure(name.view());
-  name.Shorten(plain_size);
+  const SignalSafeLock::Guard guard(wanted.lock);
+  if (TheRecording().MayBeRunning()) return TheRecording().Stop();
+  StartWanted((FixedText<16>() << '.' << wanted.next_number++).view(), settings);
 }
 
-// The program's alternate stack may be too small for the writers.
-void StopBeforeDeath() {
-  if (!Thread::InOwnProcess()) return;
-  dying_thread = gettid();
-  RunOnSpareStack([] { Session().Stop(); });
+// Only the first process is the user's own mistake to hear of at once. Any other runs on.
+void StartFromEnvironment() {
+  if (!wanted.name.SetFromEnvironment("CPUPROFILE")) return;
+  if (const int signal = SignalFromEnvironment("CPUPROFILESIGNAL")) {
+    if (signal == settings.timer_signal || !signal_actions::ClaimForToggling(signal, Toggle)) {
+      LogLine() << "Signal " << signal << " already in use";
+      std::abort();
+    }
+    wanted.is_toggled = true;
+    LogLine() << "Using signal " << signal << " as cpu profiling switch";
+    return;
+  }
+  const bool is_first = !wanted.name.has_pid();
+  Settings whole = settings;
+  whole.span = is_first ? Settings::Span::kFirstProcess : Settings::Span::kOtherProcess;
+  if (!StartWanted({}, whole) && is_first) std::abort();
 }
 
-void FlushBeforeLikelyDeath() {
-  const KeepErrno keep_errno;
-  const SignalsBlocked blocked;
-  RunOnSpareStack([] { Session().Flush(); });
+void OnEnding(Ending ending) {
+  Recording& recording = TheRecording();
+  if (!recording.MayBeRunning()) return;
+  switch (ending) {
+    case Ending::kExit:
+    case Ending::kBareExit:
+    case Ending::kSignal:
+      return recording.Stop();
+    case Ending::kLikelySignal:
+      return recording.Flush();
+    case Ending::kExec:
+      recording.WriteBeforeExec();
+      return recording.PauseThread(ThreadListGuard());
+    case Ending::kFailedExec:
+      return recording.OnThreadStart(ThreadListGuard());
+  }
 }
 
-// While one thread writes the profile on its way to dying, the others must not end the process in
-// a way that they would never have reached.
-void LetDeathWin() {
-  const pid_t dying = dying_thread;
-  if (dying == 0 || dying == gettid()) return;
-  const SignalsBlocked blocked;
-  Sleep(5 * kNanosecondsPerSecond);
+void BeforePrivilegeDrop(uid_t user) {
+  const SignalSafeLock::Guard guard(wanted.lock);
+  if (wanted.is_toggled) wanted.name.HandOver(user);
+  TheRecording().HandOver(user);
 }
 
 // A pending signal makes some kernels start fork again, which a large process never outruns. The
 // timer runs on, since a thread that forks often would otherwise never reach a sample.
 void BeforeFork() {
-  const SignalBits sampling = SignalBit(Session::settings().timer_signal);
-  held_for_fork = Session::MayBeRunning() ? sampling & ~ChangeKernelMask(SIG_BLOCK, sampling) : 0;
+  const SignalBits sampling = SignalBit(settings.timer_signal);
+  held_for_fork =
+      TheRecording().MayBeRunning() ? sampling & ~ChangeKernelMask(SIG_BLOCK, sampling) : 0;
 }
 
 void AfterFork() {
@@ -111,36 +133,35 @@ void AfterFork() {
 }
 
 void AfterForkInChild() {
-  const KeepErrno keep_errno;
-  const valgrind::Unwatched unwatched;
   AfterFork();
-  SignalSafeLock::ForgetHoldersAfterFork(std::exchange(own_pid, getpid()));
-  dying_thread = 0;
-  name_needs_pid = true;
-  next_toggled_number = 0;
-  Session().RestartInChild();
-  helper_thread::StartIfNeeded(!wrappers_in_use && Session::MayBeRunning());
+  wanted.name.AddPid();
+  wanted.next_number = 0;
+  TheRecording().RestartInChild();
 }
 
-void StartFromEnvironment() {
-  if (!AppendOutputName(name, "CPUPROFILE", kUsePid, name_needs_pid)) return;
-  if (const int signal = SignalFromEnvironment("CPUPROFILESIGNAL")) {
-    if (signal == Session::settings().timer_signal || !signal_actions::ClaimForToggling(signal)) {
-      LogLine() << "Signal " << signal << " already in use";
-      std::abort();
-    }
-    LogLine() << "Using signal " << signal << " as cpu profiling switch";
-  } else if (!Session().Start(name.view(), name_needs_pid, {})) {
-    ReportStartFailure(name.view());
-    std::abort();
-  }
+void RestartOwnThreads() {
+  if (!TheRecording().MayBeRunning()) settings.must_find_threads = false;
+  helper_thread::StartIfNeeded();
+  channel::RestartInChild();
+}
+
+constexpr ForkHandlers kAtFork = {BeforeFork, AfterFork, AfterForkInChild, RestartOwnThreads};
+
+void Activate() {
+  settings = SettingsFromEnvironment();
+  settings.must_find_threads = !wrappers_in_use;
+  ChooseStackMethod();
+  TheRecording().Initialize(settings);
+  signal_mask::Initialize(settings.timer_signal);
+  GuardForOtherLibrary();
+  BeforeSanitizerEndsProcess([] { Announce(Ending::kSignal); });
+  StartFromEnvironment();
+  if (wrappers_in_use) signal_mask::OpenBehindMask(0);
+  helper_thread::StartIfNeeded();
+  channel::StartIfAsked();
 }
 
 [[gnu::constructor(101)]] void AtLoad() { Initialize(); }
-
-[[gnu::destructor]] void AtUnload() {
-  RunAfterAllDestructors([](void*) { AtExit(); });
-}
 
 }  // namespace
 
@@ -149,77 +170,37 @@ void Initialize() {
   const KeepErrno keep_errno;
   BypassInterceptors();
   HideVariablesFromHelgrind();
+  PrepareActionWrappers();
   PrepareExecWrappers();
   PrepareJumpWrappers();
   PrepareProcessWrappers();
   PrepareSignalWrappers();
-  signal_actions::Initialize(
-      {sampler::HandleSignal, Toggle, StopBeforeDeath, FlushBeforeLikelyDeath});
-  own_pid = getpid();
-  pthread_atfork(BeforeFork, AfterFork, AfterForkInChild);
-  at_quick_exit(AtExit);
-  Thread::WatchEndings();
-  calls::Initialize(StateGuard());
+  PrepareUserWrappers();
+  Thread::Initialize();
+  JoinForks(ForkParty::kCpuProfiler, kAtFork);
+  WatchEndings(EndingParty::kCpuProfiler, OnEnding);
+  WatchPrivileges(BeforePrivilegeDrop);
   wrappers_in_use = AreWrappersInUse();
   const bool shadowed = IsShadowedByAnotherCopy();
   dlerror();  // A lookup that found nothing must leave the program no message.
-  if (!shadowed) {
-    Session::Configure(Settings::FromEnvironment());
-    BeforeSanitizerEndsProcess(StopBeforeDeath);
-    ChooseStackMethod();
-    PrepareTaskClocks(Session::settings().period_ns);
-    if (Details::Chosen().timing) CalibrateTiming();
-    signal_mask::Initialize(Session::settings().timer_signal);
-    StartFromEnvironment();
-    if (wrappers_in_use) signal_mask::OpenBehindMask(0);
-    helper_thread::StartIfNeeded(!wrappers_in_use);
-    channel::StartIfAsked();
-  }
-  if (!Session::MayBeRunning()) calls::Stop(StateGuard());
+  if (!shadowed) Activate();
+  TheRecording().StopSourcesIfIdle();
 }
 
-bool ProfilesFromEnvironment() { return name.size() > 0; }
+const Settings& EnvironmentSettings() { return settings; }
 
 void OnThreadStart(signal_mask::Hidden inherited) {
   const KeepErrno keep_errno;
   signal_mask::OpenBehindMask(inherited);
-  // Under the lock, so that either a Start finds this thread or this thread finds it running.
-  const StateGuard guard;
-  calls::OnThreadStart(guard);
-  if (!Session::MayBeRunning()) return;
-  SignalStack::Install(guard);
-  sampler::AddThisThread(guard);
+  TheRecording().OnThreadStart(ThreadListGuard());
 }
 
 // Without our dlclose, this is the only sign that a library may have taken another's addresses.
 void OnLoading() {
   if (!initialized || wrappers_in_use) return;
   const KeepErrno keep_errno;
-  calls::BeginUnloading();
-  calls::EndUnloading();
-}
-
-void BeforeExec() {
-  if (Thread::InOwnProcess() && Session::MayBeRunning()) {
-    Session().WriteBeforeExec();
-    LetDeathWin();
-    sampler::PauseThisThread(StateGuard());
-  }
-  signal_actions::BeforeExec();
-  signal_mask::RevealToKernel();
-}
-
-void AfterFailedExec() {
-  if (!Thread::InOwnProcess()) return;
-  signal_actions::AfterFailedExec();
-  signal_mask::OpenBehindMask(0);
-  sampler::AddThisThread(StateGuard());
-}
-
-void AtExit() {
-  if (!Thread::InOwnProcess()) return;
-  if (Session::MayBeRunning()) Session().Stop();
-  LetDeathWin();
+  ThreadCalls::BeginUnloading();
+  ThreadCalls::EndUnloading();
 }
 
 }  // namespace tally::lifecycle

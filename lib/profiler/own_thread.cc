@@ -5,8 +5,8 @@
 #include "lib/base/checkers.h"
 #include "lib/base/cpu.h"
 #include "lib/base/log.h"
-#include "lib/profiler/signal_mask.h"
-#include "lib/sampler/sampler.h"
+#include "lib/process/signal_mask.h"
+#include "lib/profiler/lifecycle.h"
 
 namespace tally {
 namespace {
@@ -46,9 +46,9 @@ void* Run(void* work) {
   BlockSignals();
   pthread_setname_np(pthread_self(), kThreadName);
   {
-    const StateGuard guard;
-    if (Thread* self = Thread::Attach(guard)) self->unsampled = true;
-    sampler::PauseThisThread(guard);
+    const ThreadListGuard guard;
+    if (Thread* self = Thread::Attach(guard)) self->is_ours = true;
+    TheRecording().PauseThread(guard);
   }
   reinterpret_cast<void (*)()>(work)();
   return nullptr;

@@ -6,7 +6,7 @@
 #include "lib/base/cpu.h"
 #include "lib/base/next_symbol.h"
 #include "lib/calls/hooks.h"
-#include "lib/profiler/wrapper.h"
+#include "lib/profiler/wrappers.h"
 
 // Only in the static C library.
 extern "C" [[gnu::weak]] void __libc_siglongjmp(__jmp_buf_tag*, int);

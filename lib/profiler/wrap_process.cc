@@ -1,16 +1,23 @@
-// New threads, unloaded libraries, and the way to exit that runs no handlers.
+// New threads and processes, unloaded libraries, locked memory, and the exit that runs no handlers.
 #include <pthread.h>
+#include <sys/mman.h>
 #include <threads.h>
 
 #include <cstdlib>
 #include <tuple>
 
 #include "lib/base/endings.h"
+#include "lib/base/fork.h"
+#include "lib/base/memory.h"
 #include "lib/base/next_symbol.h"
-#include "lib/calls/calls.h"
+#include "lib/base/threads.h"
+#include "lib/calls/thread_calls.h"
+#include "lib/process/signal_mask.h"
 #include "lib/profiler/lifecycle.h"
-#include "lib/profiler/signal_mask.h"
-#include "lib/profiler/wrapper.h"
+#include "lib/profiler/wrappers.h"
+#include "lib/sampler/signal_stack.h"
+
+extern "C" pid_t __fork();
 
 // Only in the static C library.
 extern "C" {
@@ -26,6 +33,7 @@ using ThreadFunction = void* (*)(void*);
 constinit NextSymbol<decltype(__pthread_create_2_1)> next_pthread_create("pthread_create",
                                                                          __pthread_create_2_1);
 constinit NextSymbol<decltype(__dlclose)> next_dlclose("dlclose", __dlclose);
+constinit NextSymbol<pid_t()> next_fork("fork", __fork);
 constinit NextSymbol<void(int)> next_exit("_exit", KernelExit);
 
 // What a new thread is to run. Pooled, since the program may count its calls of malloc.
@@ -33,24 +41,35 @@ struct Launch {
   ThreadFunction function;
   void* argument;
   signal_mask::Hidden hidden_signals;
+  size_t stack_bytes;
   Launch* next_free;
 };
 
 constinit Launch* free_launches = nullptr;
 
-Launch* NewLaunch(ThreadFunction function, void* argument, bool inherits_mask) {
+size_t StackBytesOf(const pthread_attr_t* attributes) {
+  pthread_attr_t defaults;
+  pthread_attr_init(&defaults);
+  size_t bytes = 0;
+  pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &bytes);
+  return bytes;
+}
+
+Launch* NewLaunch(ThreadFunction function, void* argument, const pthread_attr_t* attributes) {
   const KeepErrno keep_errno;
-  const signal_mask::Hidden hidden = inherits_mask ? signal_mask::HiddenSignals() : 0;
-  const StateGuard guard;
+  const bool inherits_mask = attributes == nullptr || !HasOwnSignalMask(*attributes);
+  const Launch wanted = {function, argument, inherits_mask ? signal_mask::HiddenSignals() : 0,
+                         StackBytesOf(attributes), nullptr};
+  const ThreadListGuard guard;
   Launch* launch = free_launches;
-  if (launch == nullptr) return NewForever<Launch>(function, argument, hidden, nullptr);
+  if (launch == nullptr) return NewForever<Launch>(wanted);
   free_launches = launch->next_free;
-  *launch = {function, argument, hidden, nullptr};
+  *launch = wanted;
   return launch;
 }
 
 [[gnu::noinline]] void Free(Launch* launch) {
-  const StateGuard guard;
+  const ThreadListGuard guard;
   launch->argument = nullptr;  // A stale pointer would hide a leak.
   launch->next_free = std::exchange(free_launches, launch);
 }
@@ -60,13 +79,14 @@ void* RunThread(void* untyped_launch) {
   auto* launch = static_cast<Launch*>(untyped_launch);
   const auto function = launch->function;
   void* const argument = launch->argument;
+  SignalStack::NoteThreadStack(launch->stack_bytes);
   lifecycle::OnThreadStart(launch->hidden_signals);
   Free(launch);
   return function(argument);
 }
 
 [[noreturn]] void Exit(int status) {
-  lifecycle::AtExit();
+  Announce(Ending::kBareExit);
   next_exit.get()(status);
   __builtin_unreachable();
 }
@@ -75,7 +95,9 @@ void* RunThread(void* untyped_launch) {
 
 void PrepareProcessWrappers() {
   next_pthread_create.get();
+  next_fork.get();
   next_exit.get();
+  at_quick_exit([] { Announce(Ending::kBareExit); });
 }
 
 }  // namespace tally
@@ -84,8 +106,7 @@ using namespace tally;
 
 TALLY_WRAPPER int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                  void* (*function)(void*), void* argument) noexcept {
-  const bool inherits_mask = attributes == nullptr || !HasOwnSignalMask(*attributes);
-  Launch* launch = NewLaunch(function, argument, inherits_mask);
+  Launch* launch = NewLaunch(function, argument, attributes);
   if (launch == nullptr) return next_pthread_create.get()(thread, attributes, function, argument);
   const int error = next_pthread_create.get()(thread, attributes, RunThread, launch);
   if (error != 0) Free(launch);
@@ -110,10 +131,17 @@ TALLY_WRAPPER int thrd_create(thrd_t* thread, thrd_start_t function, void* argum
 // dlopen has no wrapper, since the loader would search the wrapper's paths and not the caller's.
 TALLY_WRAPPER int dlclose(void* library) noexcept {
   const auto close = next_dlclose.get();
-  calls::BeginUnloading();
+  ThreadCalls::BeginUnloading();
   const int result = close(library);
-  calls::EndUnloading();
+  ThreadCalls::EndUnloading();
   return result;
+}
+
+TALLY_WRAPPER int mlockall(int flags) noexcept { return LockAllButSparsePages(flags); }
+
+TALLY_WRAPPER pid_t fork() noexcept {
+  const ForkScope scope;
+  return next_fork.get()();
 }
 
 // glibc's would end the parent without coming through our _exit.

@@ -1,11 +1,11 @@
-// Signal actions, masks and stacks: the program sees only what it set itself.
+// Signal masks and stacks: the program sees only what it set itself.
 #include <csignal>
 
+#include "lib/base/fork.h"
 #include "lib/base/next_symbol.h"
-#include "lib/profiler/session.h"
-#include "lib/profiler/signal_actions.h"
-#include "lib/profiler/signal_mask.h"
-#include "lib/profiler/wrapper.h"
+#include "lib/process/signal_mask.h"
+#include "lib/profiler/lifecycle.h"
+#include "lib/profiler/wrappers.h"
 #include "lib/sampler/signal_stack.h"
 #include "lib/unwind/stack_trace.h"
 
@@ -20,33 +20,9 @@ constinit NextSymbol<decltype(__sigtimedwait)> next_wait("sigtimedwait", __sigti
 // Only wall-time signals come to a thread that waits, which must not take them for the program's.
 int WaitForSignal(const sigset_t* set, siginfo_t* info, const timespec* timeout) {
   sigset_t wanted = *set;
-  const Settings& settings = Session::settings();
+  const Settings& settings = lifecycle::EnvironmentSettings();
   if (settings.wall == WallTime::kBySignal) sigdelset(&wanted, settings.timer_signal);
   return next_wait.get()(&wanted, info, timeout);
-}
-
-// The signals for which siginterrupt has turned restarting off, which signal() must remember.
-constinit std::atomic<SignalBits> interrupting = 0;
-
-sighandler_t SetHandler(int signal, sighandler_t handler, int flags, bool masks_itself) {
-  if (handler == SIG_ERR) {
-    errno = EINVAL;
-    return SIG_ERR;
-  }
-  struct sigaction action = {};
-  action.sa_handler = handler;
-  action.sa_flags = flags;
-  if (masks_itself) sigaddset(&action.sa_mask, signal);
-  return signal_actions::Exchange(signal, &action, &action) == 0 ? action.sa_handler : SIG_ERR;
-}
-
-sighandler_t SetBsdHandler(int signal, sighandler_t handler) {
-  return SetHandler(signal, handler, (interrupting & SignalBit(signal)) != 0 ? 0 : SA_RESTART,
-                    true);
-}
-
-sighandler_t SetSystemVHandler(int signal, sighandler_t handler) {
-  return SetHandler(signal, handler, SA_RESETHAND | SA_NODEFER, false);
 }
 
 }  // namespace
@@ -56,56 +32,6 @@ void PrepareSignalWrappers() { next_wait.get(); }
 }  // namespace tally
 
 using namespace tally;
-
-TALLY_WRAPPER int sigaction(int signal, const struct sigaction* action,
-                            struct sigaction* old_action) noexcept {
-  return signal_actions::Exchange(signal, action, old_action);
-}
-
-TALLY_WRAPPER sighandler_t signal(int signal, sighandler_t handler) noexcept {
-  return SetBsdHandler(signal, handler);
-}
-
-TALLY_WRAPPER sighandler_t bsd_signal(int signal, sighandler_t handler) noexcept {
-  return SetBsdHandler(signal, handler);
-}
-
-TALLY_WRAPPER sighandler_t sysv_signal(int signal, sighandler_t handler) noexcept {
-  return SetSystemVHandler(signal, handler);
-}
-
-// What signal() compiles to under -std=c99.
-TALLY_WRAPPER sighandler_t __sysv_signal(int signal, sighandler_t handler) noexcept {
-  return SetSystemVHandler(signal, handler);
-}
-
-TALLY_WRAPPER int sigignore(int signal) noexcept {
-  return SetHandler(signal, SIG_IGN, 0, false) == SIG_ERR ? -1 : 0;
-}
-
-TALLY_WRAPPER sighandler_t sigset(int signal, sighandler_t handler) noexcept {
-  sigset_t mask;
-  sigemptyset(&mask);
-  if (sigaddset(&mask, signal) != 0) return SIG_ERR;
-  struct sigaction action;
-  if (signal_actions::Exchange(signal, nullptr, &action) != 0) return SIG_ERR;
-  if (handler != SIG_HOLD && SetHandler(signal, handler, 0, false) == SIG_ERR) return SIG_ERR;
-  signal_mask::Change(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &mask, &mask);
-  return sigismember(&mask, signal) == 1 ? SIG_HOLD : action.sa_handler;
-}
-
-TALLY_WRAPPER int siginterrupt(int signal, int interrupts) noexcept {
-  struct sigaction action;
-  if (signal_actions::Exchange(signal, nullptr, &action) != 0) return -1;
-  if (interrupts != 0) {
-    interrupting |= SignalBit(signal);
-    action.sa_flags &= ~SA_RESTART;
-  } else {
-    interrupting &= ~SignalBit(signal);
-    action.sa_flags |= SA_RESTART;
-  }
-  return signal_actions::Exchange(signal, &action, nullptr);
-}
 
 TALLY_WRAPPER int pthread_sigmask(int how, const sigset_t* set, sigset_t* old_set) noexcept {
   return signal_mask::Change(how, set, old_set);
@@ -143,10 +69,10 @@ TALLY_WRAPPER int sigaltstack(const stack_t* stack, stack_t* old_stack) noexcept
   replaced = {nullptr, SS_DISABLE, 0};
   // Samples come on whichever alternate stack there is, so ours stands in for one that is too
   // small.
-  if ((wanted.ss_flags & SS_DISABLE) == 0 && Thread::InOwnProcess() &&
+  if ((wanted.ss_flags & SS_DISABLE) == 0 && InOwnProcess() &&
       wanted.ss_size < SignalFrameBytes() + kRoomForCapture) {
     ExchangeKernelStack(&replaced, nullptr);
-    SignalStack::Install(StateGuard());
+    SignalStack::Install();
     replaced = wanted;
   }
   return 0;

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "lib/base/api.h"
+#include "lib/base/log.h"
 #include "lib/base/modules.h"
 #include "lib/calls/hooks.h"
-#include "lib/sampler/sample_table.h"
+#include "lib/process/signal_actions.h"
 #include "lib/sampler/signal_stack.h"
-#include "lib/sampler/wall_clock.h"
 #include "lib/unwind/frame_entries.h"
 #include "lib/unwind/stack_trace.h"
 
@@ -15,70 +15,24 @@
 extern "C" {
 TALLY_API int tallyprof_instrumentation_overhead() { return 1; }
 TALLY_API int tallyprof_unsampled_cpu_time() { return 2; }
-TALLY_API int tallyprof_wall_time_outside_instrumented_code() { return 3; }
 }
 
-namespace tally::sampler {
+namespace tally {
 namespace {
 
-struct Lost {
-  uint64_t for_memory = 0;
-  uint64_t outer_frames = 0;
-  uint64_t threads = 0;
-};
+using Guard = SignalSafeLock::Guard;
 
-// All under the state lock.
-constinit bool running = false;
-constinit TimerSettings settings = {};
-constinit Filter filter;
-constinit SampleTable table;
-constinit Lost lost;
-constinit std::atomic<uint64_t> recorded_periods = 0;
-constinit std::atomic<uint64_t> wall_periods = 0;
-constinit int64_t process_time_at_start = 0;
-constinit int64_t wall_time_charged = 0;
-constinit Row rows[3] = {{0, "[instrumentation overhead]"},
-                         {0, "[unsampled CPU time]"},
-                         {0, "[wall time outside instrumented code]"}};
-constinit uintptr_t frames[kMostFrames] = {};
+constexpr int64_t kSearchPeriod = kNanosecondsPerSecond / 100;
 
-const Row& overhead_row = rows[0];
-const Row& unsampled_row = rows[1];
-const Row& outside_row = rows[2];
-
-void StartTimers(Thread* thread, int64_t first_ns, const StateGuard& guard) {
-  if (thread != nullptr && (thread->ending() || thread->unsampled)) return;
-  auto* timers = thread != nullptr ? thread->GetOrMake<ThreadTimers>(guard) : nullptr;
-  if (timers != nullptr &&
-      (timers->running() || timers->Start(thread->tid(), settings, first_ns))) {
-    return;
-  }
-  if (errno != EINVAL) ++lost.threads;  // Else it has just ended.
+// A head start like this gives what lives less than a period its share of samples.
+int64_t RandomPartOf(int64_t period_ns) {
+  return static_cast<int64_t>(HashWord(Nanoseconds(CLOCK_MONOTONIC)) % period_ns);
 }
 
-const TimeSample* Add(const TimeSample& sample) {
-  const TimeSample* sum = table.Add(sample);
-  if (sum != nullptr) {
-    recorded_periods += sample.periods;
-    wall_periods += sample.wall_ns / settings.period_ns;
-  } else {
-    lost.for_memory += sample.periods;
-  }
-  return sum;
-}
-
-const TimeSample* Record(Thread& thread, const ucontext_t& context, uint64_t periods,
-                         uint64_t wall_ns, const StateGuard& guard) {
-  std::span<uintptr_t> stack(frames, CaptureInterruptedStack(context, frames));
-  if (stack.size() == kMostFrames) lost.outer_frames += periods;
-  if (stack.empty()) return nullptr;
-  if (hooks::IsOverhead(stack)) {
-    stack = stack.first(1);
-    stack[0] = overhead_row.address;
-  } else {
-    StabilizeStack(stack);
-  }
-  return Add({stack, thread.ReadName(guard), periods, wall_ns});
+// The time of a lone process is rounded; that of one among many is right on average.
+int64_t HeadStartFor(const Settings& settings) {
+  if (settings.span == Settings::Span::kOtherProcess) return RandomPartOf(settings.period_ns);
+  return settings.span == Settings::Span::kFirstProcess ? settings.period_ns / 2 : 0;
 }
 
 bool AreInOneFunction(uintptr_t instruction, uintptr_t other) {
@@ -87,133 +41,265 @@ bool AreInOneFunction(uintptr_t instruction, uintptr_t other) {
   return function && other - function->start < function->size;
 }
 
-// Time that no tick saw, under the functions that were running at both samples.
-void RecordBetween(const TimeSample& before, const TimeSample& after, uint64_t periods) {
-  const auto instruction_at = [](const TimeSample& sample, size_t from_root) {
-    const size_t index = sample.stack.size() - 1 - from_root;
-    return sample.stack[index] - (index != 0 ? 1 : 0);
-  };
-  size_t start = kMostFrames;
-  for (size_t at = 0; at < std::min(before.stack.size(), after.stack.size()) && start > 1; ++at) {
-    const uintptr_t then = instruction_at(before, at), now = instruction_at(after, at);
-    if (then == now || AreInOneFunction(then, now)) frames[--start] = now + 1;
-    if (then != now) break;
-  }
-  frames[--start] = unsampled_row.address;
-  Add({std::span(frames).subspan(start), after.thread, periods, 0});
-}
-
-void Clear(const StateGuard& guard) {
-  wall_clock::Flush(nullptr, guard);
-  running = false;
-  table.Clear();
-  lost = {};
-  recorded_periods = wall_periods = 0;
-}
-
-template <typename Writer>
-void Write(Writer& writer, const StateGuard& guard) {
-  if (!running) return;
-  wall_clock::Flush(&table, guard);
-  table.ForEach([&](const TimeSample& sample) { writer.Add(sample); });
-  const int64_t process_time = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - process_time_at_start;
-  const uint64_t periods = process_time / settings.period_ns;
-  // With a filter, the time without samples is what the user asked to leave out.
-  if (periods > recorded_periods && filter.accepts == nullptr) {
-    writer.Add(TimeSample{{&unsampled_row.address, 1}, "", periods - recorded_periods, 0});
-  }
-  if (lost.for_memory != 0) writer.AddLost(lost.for_memory, "samples, for lack of memory");
-  if (lost.outer_frames != 0) writer.AddLost(lost.outer_frames, "stacks' frames beyond 2048");
-  if (lost.threads != 0) writer.AddLost(lost.threads, "threads' samples, for lack of timers");
-}
-
 }  // namespace
 
-void Start(const TimerSettings& new_settings, const Filter& new_filter, const StateGuard& guard) {
-  settings = new_settings;
-  filter = new_filter;
-  running = true;
-  rows[0].address = StableAddress(reinterpret_cast<uintptr_t>(tallyprof_instrumentation_overhead));
-  rows[1].address = StableAddress(reinterpret_cast<uintptr_t>(tallyprof_unsampled_cpu_time));
-  rows[2].address =
-      StableAddress(reinterpret_cast<uintptr_t>(tallyprof_wall_time_outside_instrumented_code));
-  wall_time_charged = Nanoseconds(CLOCK_MONOTONIC);
-  process_time_at_start = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
-  StartTimers(Thread::Attach(guard), settings.period_ns, guard);
-  AddAllThreads(guard);
+// One thread's timers, and its samples since they were last collected. They stay here when the
+// thread ends, since each has its thread's name.
+class Sampler::ThreadSamples final : public ThreadPart {
+ public:
+  bool Start(Sampler& sampler, pid_t tid, int64_t head_start_ns) {
+    const Guard guard(lock_);
+    if (timers_.running()) return true;
+    sampler_ = &sampler;
+    filter_ = sampler.settings_.filter;
+    return timers_.Start(tid, sampler.settings_, head_start_ns);
+  }
+
+  void Stop() {
+    const Guard guard(lock_);
+    timers_.Stop();
+  }
+
+  void ForgetTimers() { timers_.Forget(); }
+
+  SampleTable Take() {
+    const Guard guard(lock_);
+    timers_.ForgetTickSample();
+    return std::exchange(table_, {});
+  }
+
+  void OnEnding(const ThreadListGuard&) override { Stop(); }
+  void OnEnded(Thread&, const ThreadListGuard&) override { Stop(); }
+
+  void TakeSample(Thread& thread, const siginfo_t& info, const ucontext_t& context) {
+    const bool accepted = IsAccepted();
+    const Guard guard(lock_);
+    const auto [periods, shared_periods] = timers_.TakePeriods(info);
+    const uint64_t wall_ns = timers_.WallNanoseconds(info);
+    if (periods == 0 && shared_periods == 0 && wall_ns == 0) return;
+    const TimeSample* sample = accepted ? Record(thread, context, periods, wall_ns) : nullptr;
+    const TimeSample* before = timers_.ExchangeTickSample(info, sample);
+    if (shared_periods != 0 && before != nullptr && sample != nullptr) {
+      RecordBetween(*before, *sample, shared_periods);
+    }
+  }
+
+ private:
+  // The filter runs outside the lock, since it is the program's code.
+  bool IsAccepted() {
+    if (__atomic_load_n(&filter_.accepts, __ATOMIC_RELAXED) == nullptr) return true;
+    SampleFilter filter;
+    {
+      const Guard guard(lock_);
+      if (timers_.running()) filter = filter_;
+    }
+    return filter.accepts == nullptr || filter.accepts(filter.argument) != 0;
+  }
+
+  const TimeSample* Record(Thread& thread, const ucontext_t& context, uint64_t periods,
+                           uint64_t wall_ns) {
+    if (frames_ == nullptr) frames_ = NewArrayForever<uintptr_t>(kMostFrames);
+    if (frames_ == nullptr) return Lose(periods);
+    std::span<uintptr_t> stack(frames_, CaptureInterruptedStack(context, {frames_, kMostFrames}));
+    if (stack.size() == kMostFrames) sampler_->counts_.with_too_many_frames += periods;
+    if (stack.empty()) return nullptr;
+    if (hooks::IsOverhead(stack)) {
+      stack = stack.first(1);
+      stack[0] = sampler_->overhead_row_.address;
+    } else {
+      StabilizeStack(stack);
+    }
+    return Add({stack, thread.ReadName(), periods, wall_ns});
+  }
+
+  // Time that no tick saw, under the functions that were running at both samples.
+  void RecordBetween(const TimeSample& before, const TimeSample& after, uint64_t periods) {
+    const auto instruction_at = [](const TimeSample& sample, size_t from_root) {
+      const size_t index = sample.stack.size() - 1 - from_root;
+      return sample.stack[index] - (index != 0 ? 1 : 0);
+    };
+    const size_t depth = std::min({before.stack.size(), after.stack.size(), kMostFrames - 1});
+    size_t start = depth + 1;
+    for (size_t at = 0; at < depth; ++at) {
+      const uintptr_t then = instruction_at(before, at), now = instruction_at(after, at);
+      if (then == now || AreInOneFunction(then, now)) frames_[--start] = now + 1;
+      if (then != now) break;
+    }
+    frames_[--start] = sampler_->unsampled_row_.address;
+    Add({{frames_ + start, frames_ + depth + 1}, after.thread, periods, 0});
+  }
+
+  const TimeSample* Add(const TimeSample& sample) {
+    const TimeSample* sum = table_.Add(sample);
+    if (sum == nullptr) return Lose(sample.periods);
+    sampler_->counts_.periods += sample.periods;
+    sampler_->counts_.wall_periods += sample.wall_ns / sampler_->settings_.period_ns;
+    return sum;
+  }
+
+  std::nullptr_t Lose(uint64_t periods) {
+    sampler_->counts_.lost_for_memory += periods;
+    return nullptr;
+  }
+
+  SignalSafeLock lock_;
+  Sampler* sampler_ = nullptr;
+  SampleFilter filter_;
+  ThreadTimers timers_;
+  SampleTable table_;
+  uintptr_t* frames_ = nullptr;  // Room for kMostFrames, which a signal stack may not have.
+};
+
+void Sampler::Initialize(const Settings& settings) { PrepareTaskClocks(settings.period_ns); }
+
+void Sampler::Start(const Settings& settings) {
+  SignalStack::Install();
+  if (!signal_actions::ClaimForSampling(settings.timer_signal, HandleSignal)) {
+    LogLine() << "Disabling profiler because signal " << settings.timer_signal
+              << " handler is already in use.";
+    return;
+  }
+  overhead_row_.address =
+      StableAddress(reinterpret_cast<uintptr_t>(tallyprof_instrumentation_overhead));
+  unsampled_row_.address = StableAddress(reinterpret_cast<uintptr_t>(tallyprof_unsampled_cpu_time));
+  head_start_ns_ = HeadStartFor(settings);
+  process_time_at_start_ = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+  {
+    // From here on a new thread starts its own timers, and any other is found below.
+    const ThreadListGuard guard;
+    settings_ = settings;
+    running_ = true;
+    StartTimers(Thread::Attach(guard), head_start_ns_, guard);
+  }
+  StartTimersOfAll();
 }
 
-void Stop(const StateGuard& guard) {
-  Thread::ForEach(guard, [](Thread& thread) {
-    if (auto* timers = thread.Get<ThreadTimers>()) timers->Stop();
+void Sampler::Stop() {
+  {
+    const ThreadListGuard guard;
+    running_ = false;
+  }
+  Thread::ForEachPart<ThreadSamples>([](ThreadSamples& samples) {
+    samples.Stop();
+    samples.Take().Clear();
   });
-  Clear(guard);
+  totals_.Clear();
+  collected_periods_ = 0;
+  new (&counts_) Counts;
 }
 
-// A scattered first period gives threads that live less than a period their share of samples.
-void AddThisThread(const StateGuard& guard) {
-  if (!running) return;
-  const uint64_t scatter = HashWord(Nanoseconds(CLOCK_MONOTONIC));
-  StartTimers(Thread::Attach(guard), 1 + scatter % settings.period_ns, guard);
+void Sampler::ForgetParent() {
+  Thread::ForEachPart<ThreadSamples>([](ThreadSamples& samples) { samples.ForgetTimers(); });
+  Stop();
 }
 
-void AddAllThreads(const StateGuard& guard) {
-  if (!running) return;
-  ForEachTask([&](pid_t tid) { StartTimers(Thread::Find(tid, guard), settings.period_ns, guard); });
+void Sampler::Collect() {
+  if (!running_) return;
+  process_time_ns_ = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - process_time_at_start_;
+  Thread::ForEachPart<ThreadSamples>([&](ThreadSamples& samples) {
+    SampleTable taken = samples.Take();
+    taken.ForEach([&](const TimeSample& sample) {
+      if (totals_.Add(sample) != nullptr) {
+        collected_periods_ += sample.periods;
+      } else {
+        counts_.lost_for_memory += sample.periods;
+      }
+    });
+    taken.Clear();
+  });
+  if (signal_actions::HasLostSamplingSignal() && !std::exchange(signal_loss_reported_, true)) {
+    LogLine()
+        << "tallyprof: the program has taken signal " << settings_.timer_signal
+        << ", so samples are missing; set CPUPROFILE_TIMER_SIGNAL to one that it does not use";
+  }
 }
 
-void PauseThisThread(const StateGuard& guard) {
+// A head start can bring a sample to a process that has only made ready for exec.
+bool Sampler::HasData() const {
+  constexpr int64_t kLeastWork = kNanosecondsPerSecond / 500;
+  return running_ && (counts_.wall_periods > 1 || (process_time_ns_ >= kLeastWork &&
+                                                   collected_periods_ + UnsampledPeriods() != 0));
+}
+
+void Sampler::Describe(CpuProfileHeader& header) const {
+  if (!running_ || settings_.wall != WallTime::kBySignal) return;
+  header.extra.wall = header.extra.wall_is_default = header.needs_proto = true;
+}
+
+void Sampler::WriteTo(ProfileWriter& writer) const {
+  if (!running_) return;
+  writer.Add(overhead_row_);
+  writer.Add(unsampled_row_);
+  totals_.ForEach([&](const TimeSample& sample) { writer.Add(sample); });
+  writer.Add(TimeSample{{&unsampled_row_.address, 1}, "", UnsampledPeriods(), 0});
+  const auto add_lost = [&](uint64_t count, std::string_view reason) {
+    if (count != 0) writer.AddLost(count, reason);
+  };
+  add_lost(counts_.lost_for_memory, "samples, for lack of memory");
+  add_lost(counts_.with_too_many_frames, "stacks' frames beyond 2048");
+  add_lost(counts_.threads_without_timers, "threads' samples, for lack of timers");
+}
+
+uint64_t Sampler::Periods() const {
+  return settings_.wall == WallTime::kBySignal ? counts_.wall_periods : counts_.periods;
+}
+
+int64_t Sampler::PollPeriod(const Settings& settings) const {
+  return settings.must_find_threads ? kSearchPeriod : 0;
+}
+
+void Sampler::Poll() {
+  const int64_t now = Nanoseconds(CLOCK_MONOTONIC);
+  if (!running_ || !settings_.must_find_threads || now - last_search_ < kSearchPeriod) return;
+  last_search_ = now;
+  StartTimersOfAll();
+}
+
+void Sampler::OnThreadStart(const ThreadListGuard& guard) {
+  if (!running_) return;
+  SignalStack::Install(guard, nullptr);
+  StartTimers(Thread::Attach(guard), RandomPartOf(settings_.period_ns), guard);
+}
+
+void Sampler::PauseThread(const ThreadListGuard& guard) {
   Thread* thread = Thread::Attach(guard);
-  if (auto* timers = thread != nullptr ? thread->Get<ThreadTimers>() : nullptr) timers->Stop();
+  if (auto* samples = thread != nullptr ? thread->Get<ThreadSamples>() : nullptr) samples->Stop();
 }
 
-void ResetAfterFork(const StateGuard& guard) {
-  Thread::ForEach(guard, [](Thread& thread) {
-    if (auto* timers = thread.Get<ThreadTimers>()) timers->Forget();
-  });
-  Clear(guard);
-}
-
-bool HandleSignal(const siginfo_t& info, ucontext_t& context) {
+bool Sampler::HandleSignal(const siginfo_t& info, ucontext_t& context) {
   if (!ThreadTimers::IsOurs(info)) return false;
   const KeepErrno keep_errno;
   const SignalsBlocked blocked{SignalsBlocked::ByKernel()};
-  Filter current_filter;
-  if (__atomic_load_n(&filter.accepts, __ATOMIC_RELAXED) != nullptr) {
-    const StateGuard guard;
-    if (running) current_filter = filter;
+  if (Thread::Current() == nullptr || context.uc_stack.ss_size == 0) {
+    const ThreadListGuard guard;
+    Thread::Attach(guard);
+    SignalStack::Install(guard, &context);
   }
-  // Outside the lock, since it is the program's code.
-  const bool accepted = !current_filter.accepts || current_filter.accepts(current_filter.argument);
-
-  const StateGuard guard;
-  Thread* thread = Thread::Attach(guard);
-  auto* timers = thread != nullptr ? thread->Get<ThreadTimers>() : nullptr;
-  if (timers == nullptr) return true;
-  const auto [periods, shared_periods] = timers->TakePeriods(info);
-  const uint64_t wall_ns = timers->WallNanoseconds(info);
-  if (periods == 0 && shared_periods == 0 && wall_ns == 0) return true;
-  SignalStack::Install(guard, &context);
-  const TimeSample* sample = accepted ? Record(*thread, context, periods, wall_ns, guard) : nullptr;
-  const TimeSample* before = timers->ExchangeTickSample(info, sample);
-  if (shared_periods != 0 && before != nullptr && sample != nullptr) {
-    RecordBetween(*before, *sample, shared_periods);
-  }
+  Thread* thread = Thread::Current();
+  auto* samples = thread != nullptr ? thread->Get<ThreadSamples>() : nullptr;
+  if (samples != nullptr) samples->TakeSample(*thread, info, context);
   return true;
 }
 
-void ChargeWallTime(const StateGuard& guard) {
-  if (!running || settings.wall != WallTime::kFromShadowStacks) return;
-  const int64_t before = std::exchange(wall_time_charged, Nanoseconds(CLOCK_MONOTONIC));
-  wall_clock::ChargeAllThreads(table, wall_time_charged - before, outside_row.address, guard);
+void Sampler::StartTimers(Thread* thread, int64_t head_start_ns, const ThreadListGuard& guard) {
+  if (thread != nullptr && (thread->ending() || thread->is_ours)) return;
+  auto* samples = thread != nullptr ? thread->GetOrMake<ThreadSamples>(guard) : nullptr;
+  if (samples != nullptr && samples->Start(*this, thread->tid(), head_start_ns)) return;
+  if (errno != EINVAL) ++counts_.threads_without_timers;  // Else it has just ended.
 }
 
-uint64_t Periods() {
-  return settings.wall == WallTime::kBySignal ? wall_periods : recorded_periods;
+void Sampler::StartTimersOfAll() {
+  ForEachTask([&](pid_t tid) {
+    const ThreadListGuard guard;
+    StartTimers(Thread::Find(tid, guard), 0, guard);
+  });
 }
 
-std::span<const Row> Rows() { return rows; }
-void WriteTo(BinaryWriter& writer, const StateGuard& guard) { Write(writer, guard); }
-void WriteTo(ProtoWriter& writer, const StateGuard& guard) { Write(writer, guard); }
+// With a filter, the time without samples is what the user asked to leave out.
+uint64_t Sampler::UnsampledPeriods() const {
+  const uint64_t periods = (process_time_ns_ + head_start_ns_) / settings_.period_ns;
+  if (settings_.filter.accepts != nullptr || periods < collected_periods_) return 0;
+  return periods - collected_periods_;
+}
 
-}  // namespace tally::sampler
+}  // namespace tally

@@ -1,47 +1,63 @@
-// Samples the stacks of all threads by their CPU time. Async-signal-safe.
 #pragma once
 
 #include <csignal>
-#include <cstdint>
 
-#include "lib/base/threads.h"
-#include "lib/format/binary_writer.h"
-#include "lib/format/proto_writer.h"
+#include "lib/recording/source.h"
+#include "lib/sampler/sample_table.h"
 #include "lib/sampler/thread_timers.h"
 
-namespace tally::sampler {
+namespace tally {
 
-// Runs in the handler on the sampled thread; 0 discards the sample.
-struct Filter {
-  int (*accepts)(void*) = nullptr;
-  void* argument = nullptr;
+// Samples the stacks of all threads, by their CPU time and maybe by the wall clock.
+class Sampler final : public Source {
+ public:
+  void Initialize(const Settings& settings) override;
+  void Start(const Settings& settings) override;
+  void Stop() override;
+  void ForgetParent() override;
+  void Collect() override;
+  bool HasData() const override;
+  void Describe(CpuProfileHeader& header) const override;
+  void WriteTo(ProfileWriter& writer) const override;
+  uint64_t Periods() const override;
+  int64_t PollPeriod(const Settings& settings) const override;
+  void Poll() override;
+  void OnThreadStart(const ThreadListGuard& guard) override;
+  void PauseThread(const ThreadListGuard& guard) override;
+
+ private:
+  class ThreadSamples;
+
+  // Any thread adds to these.
+  struct Counts {
+    std::atomic<uint64_t> periods = 0;
+    std::atomic<uint64_t> wall_periods = 0;
+    std::atomic<uint64_t> lost_for_memory = 0;
+    std::atomic<uint64_t> with_too_many_frames = 0;
+    std::atomic<uint64_t> threads_without_timers = 0;
+  };
+
+  static bool HandleSignal(const siginfo_t& info, ucontext_t& context);
+  void StartTimers(Thread* thread, int64_t head_start_ns, const ThreadListGuard& guard);
+  void StartTimersOfAll();
+  uint64_t UnsampledPeriods() const;
+
+  // These two change under the lock of the thread list too.
+  bool running_ = false;
+  Settings settings_;
+
+  Counts counts_;
+  Row overhead_row_ = {0, "[instrumentation overhead]"};
+  Row unsampled_row_ = {0, "[unsampled CPU time]"};
+  int64_t head_start_ns_ = 0;
+  int64_t process_time_at_start_ = 0;
+  int64_t last_search_ = 0;
+  bool signal_loss_reported_ = false;
+
+  // What has been collected.
+  SampleTable totals_;
+  uint64_t collected_periods_ = 0;
+  int64_t process_time_ns_ = 0;
 };
 
-// The caller has made the signal's handler call HandleSignal, with all signals blocked.
-void Start(const TimerSettings& settings, const Filter& filter, const StateGuard&);
-void Stop(const StateGuard&);
-
-// Starts the timers of the calling thread, or of every thread that lacks them.
-void AddThisThread(const StateGuard&);
-void AddAllThreads(const StateGuard&);
-
-// Until AddThisThread, no signal of ours comes to the calling thread.
-void PauseThisThread(const StateGuard&);
-
-// In the child of a fork, after Thread::KeepOnlyCaller: as if stopped.
-void ResetAfterFork(const StateGuard&);
-
-// False if the signal is not from our timers.
-bool HandleSignal(const siginfo_t& info, ucontext_t& context);
-
-// Charges the wall time since the last call to the shadow stacks, if that is the setting.
-void ChargeWallTime(const StateGuard&);
-
-// The sampling periods recorded so far.
-uint64_t Periods();
-
-std::span<const Row> Rows();
-void WriteTo(BinaryWriter& writer, const StateGuard&);
-void WriteTo(ProtoWriter& writer, const StateGuard&);
-
-}  // namespace tally::sampler
+}  // namespace tally

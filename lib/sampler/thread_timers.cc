@@ -20,13 +20,14 @@ bool ThreadTimers::IsOurs(const siginfo_t& info) {
   return info.si_code == POLL_IN || HasMark(info, cpu_mark) || HasMark(info, wall_mark);
 }
 
-bool ThreadTimers::Start(pid_t tid, const TimerSettings& settings, int64_t first_ns) {
+bool ThreadTimers::Start(pid_t tid, const Settings& settings, int64_t head_start_ns) {
+  const int64_t first_ns = settings.period_ns - head_start_ns;
   tid_ = tid;
   period_ns_ = settings.period_ns;
-  account_ = {TickNanoseconds(), period_ns_, period_ns_ - first_ns};
+  account_ = {TickNanoseconds(), period_ns_, head_start_ns};
   exact_ns_ = Nanoseconds(ClockOf(tid, CpuClock::kExact));
   all_ticks_ns_ = Nanoseconds(ClockOf(tid, CpuClock::kUserAndSystemTicks));
-  const Pulse pulse = {tid, settings.signal, period_ns_};
+  const Pulse pulse = {tid, settings.timer_signal, period_ns_};
   timer_ = StartTimer(pulse, ClockOf(tid, CpuClock::kExact), &cpu_mark, first_ns);
   if (!running()) return false;
   if (period_ns_ < TickNanoseconds()) {
@@ -57,7 +58,7 @@ TickAccount::Shares ThreadTimers::TakePeriods(const siginfo_t& info) {
   if (task_clock_ == nullptr) {
     exact_ns_ += used_ns;
     const int64_t ticks_ns = Nanoseconds(ClockOf(tid_, CpuClock::kUserAndSystemTicks));
-    return account_.Settle(used_ns, ticks_ns - std::exchange(all_ticks_ns_, ticks_ns));
+    return account_.Divide(used_ns, ticks_ns - std::exchange(all_ticks_ns_, ticks_ns));
   }
   if (info.si_code != POLL_IN) return TakeKernelPeriods(used_ns);
   if (used_ns < period_ns_) return {};
@@ -76,7 +77,7 @@ TickAccount::Shares ThreadTimers::TakeKernelPeriods(int64_t used_ns) {
   if (seen_ns <= 0) return {};
   used_ns -= used_ns % period_ns_;  // The task clock's next signal takes the rest.
   exact_ns_ += used_ns;
-  return account_.Settle(used_ns, seen_ns);
+  return account_.Divide(used_ns, seen_ns);
 }
 
 const TimeSample* ThreadTimers::ExchangeTickSample(const siginfo_t& info,

@@ -3,34 +3,24 @@
 #include <csignal>
 #include <cstdint>
 
-#include "lib/base/threads.h"
 #include "lib/base/timers.h"
 #include "lib/format/cpu_profile.h"
+#include "lib/recording/settings.h"
 #include "lib/sampler/tick_account.h"
 
 namespace tally {
-
-enum class WallTime { kNone, kFromShadowStacks, kBySignal };
-
-struct TimerSettings {
-  int signal;
-  int64_t period_ns;
-  WallTime wall;
-};
 
 // What interrupts one thread, after each period of its own CPU time. Async-signal-safe.
 //
 // A POSIX timer on the thread's CPU clock fires only on a kernel tick. For shorter periods a
 // perf_event task clock joins it, where the system allows one. That clock is silent in the kernel,
 // since a signal there would cut sleeps short, so the timer still reports time in system calls.
-class ThreadTimers final : public ThreadPart {
+class ThreadTimers {
  public:
-  static constexpr Slot kSlot = kTimers;
-
   static bool IsOurs(const siginfo_t& info);
 
-  // The first period is cut to `first_ns`. False if the system refuses a timer.
-  bool Start(pid_t tid, const TimerSettings& settings, int64_t first_ns);
+  // The first period is shorter by `head_start_ns`. False if the system refuses a timer.
+  bool Start(pid_t tid, const Settings& settings, int64_t head_start_ns);
   void Stop();
   bool running() const { return timer_ != kNoTimer; }
 
@@ -42,12 +32,10 @@ class ThreadTimers final : public ThreadPart {
 
   // Likewise: notes this signal's sample, if it came on a tick, and returns the last that did.
   const TimeSample* ExchangeTickSample(const siginfo_t& info, const TimeSample* sample);
+  void ForgetTickSample() { tick_sample_ = nullptr; }
 
   // Likewise, the wall time.
   uint64_t WallNanoseconds(const siginfo_t& info) const;
-
-  void OnEnding(const StateGuard&) override { Stop(); }
-  void OnEnded(Thread&, const StateGuard&) override { Stop(); }
 
  private:
   TickAccount::Shares TakeKernelPeriods(int64_t used_ns);

@@ -6,7 +6,7 @@
 
 namespace tally {
 
-TickAccount::Shares TickAccount::Settle(int64_t used_ns, int64_t seen_ns) {
+TickAccount::Shares TickAccount::Divide(int64_t used_ns, int64_t seen_ns) {
   // Code that is switched only on ticks uses just what they see. So if a sample has such a stretch
   // on one side, an unseen one on its other side was other code's.
   const bool in_step = std::abs(used_ns - seen_ns) <= tick_ns_ / 4;

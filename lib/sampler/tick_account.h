@@ -22,7 +22,7 @@ class TickAccount {
 
   // Since the last call the thread has used `used_ns`, and the ticks that found it running stand
   // for `seen_ns`. What is in no share, now or later, is known only to be the process's.
-  Shares Settle(int64_t used_ns, int64_t seen_ns);
+  Shares Divide(int64_t used_ns, int64_t seen_ns);
 
  private:
   int64_t tick_ns_ = 0;

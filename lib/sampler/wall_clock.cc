@@ -1,80 +1,117 @@
 #include "lib/sampler/wall_clock.h"
 
+#include "lib/base/api.h"
 #include "lib/base/hash.h"
+#include "lib/base/modules.h"
 #include "lib/calls/shadow_reader.h"
 
-namespace tally::wall_clock {
-namespace {
+// Never called. Other tools name the row of a binary profile after it.
+extern "C" TALLY_API int tallyprof_wall_time_outside_instrumented_code() { return 3; }
 
-// Reading a name takes three system calls, which a thousand busy threads make costly.
-constexpr int64_t kNameLifetime = kNanosecondsPerSecond / 4;
-
-constinit uintptr_t frames[kMostFrames] = {};
+namespace tally {
 
 // Where one thread has been since it last moved.
-class Stay final : public ThreadPart {
+class WallClock::Stay final : public ThreadPart {
  public:
-  static constexpr Slot kSlot = kWallClock;
-
-  void Charge(Thread& thread, SampleTable& table, std::span<uintptr_t> stack, int64_t nanoseconds,
-              const StateGuard& guard) {
+  void Charge(WallClock& clock, Thread& thread, std::span<uintptr_t> stack, int64_t nanoseconds) {
     const uint64_t hash = HashBytes(stack.data(), stack.size_bytes());
     name_age_ += nanoseconds;
     if (place_ == nullptr || hash != hash_) {
       if (place_ != nullptr && name_age_ >= kNameLifetime) {
-        thread.ReadName(guard);
+        thread.ReadName();
         name_age_ = 0;
       }
-      Flush(thread, &table);
+      MoveTo(clock.totals_, thread.name());
       StabilizeStack(stack);
-      place_ = table.Add({stack, "", 0, 0});
-      table_ = &table;
+      place_ = clock.totals_.Add({stack, "", 0, 0});
+      clock_ = &clock;
       hash_ = hash;
     }
     nanoseconds_ += nanoseconds;
   }
 
-  void Flush(const Thread& thread, SampleTable* table) {
-    if (place_ != nullptr && table != nullptr) {
-      table->Add({place_->stack, thread.name(), 0, static_cast<uint64_t>(nanoseconds_)});
-    }
+  void MoveTo(SampleTable& table, const char* thread) {
+    if (place_ != nullptr) table.Add({place_->stack, thread, 0, nanoseconds_});
+    Forget();
+  }
+
+  void Forget() {
     place_ = nullptr;
     nanoseconds_ = 0;
   }
 
-  void OnEnded(Thread& thread, const StateGuard&) override {
-    Flush(thread, table_);
+  void OnEnded(Thread& thread, const ThreadListGuard&) override {
+    if (clock_ != nullptr) MoveTo(clock_->of_ended_threads_, thread.name());
     name_age_ = kNameLifetime;
   }
 
  private:
-  SampleTable* table_ = nullptr;
-  const TimeSample* place_ = nullptr;  // An entry of table_ that holds the stack.
+  // Reading a name takes three system calls, which a thousand busy threads make costly.
+  static constexpr int64_t kNameLifetime = kNanosecondsPerSecond / 4;
+
+  WallClock* clock_ = nullptr;
+  const TimeSample* place_ = nullptr;  // An entry of the totals that holds the stack.
   uint64_t hash_ = 0;
-  int64_t nanoseconds_ = 0;
+  uint64_t nanoseconds_ = 0;
   int64_t name_age_ = kNameLifetime;
 };
 
-}  // namespace
+void WallClock::Start(const Settings& settings) {
+  running_ = settings.wall == WallTime::kFromShadowStacks;
+  charged_until_ = Nanoseconds(CLOCK_MONOTONIC);
+  outside_row_.address =
+      StableAddress(reinterpret_cast<uintptr_t>(tallyprof_wall_time_outside_instrumented_code));
+}
 
-void ChargeAllThreads(SampleTable& table, int64_t nanoseconds, uintptr_t outside,
-                      const StateGuard& guard) {
-  Thread::ForEach(guard, [&](Thread& thread) {
-    auto* stay = thread.IsRunning() && !thread.unsampled ? thread.GetOrMake<Stay>(guard) : nullptr;
+void WallClock::Stop() {
+  if (!std::exchange(running_, false)) return;
+  {
+    const ThreadListGuard guard;
+    Thread::ForEachPart<Stay>([](Stay& stay) { stay.Forget(); });
+    of_ended_threads_.Clear();
+  }
+  totals_.Clear();
+}
+
+void WallClock::Collect() {
+  if (!running_) return;
+  Thread::ForEachUnlocked([&](Thread& thread) {
+    if (auto* stay = thread.Get<Stay>()) stay->MoveTo(totals_, thread.ReadName());
+  });
+  SampleTable ended;
+  {
+    const ThreadListGuard guard;
+    std::swap(ended, of_ended_threads_);
+  }
+  ended.ForEach([&](const TimeSample& sample) { totals_.Add(sample); });
+  ended.Clear();
+}
+
+void WallClock::Describe(CpuProfileHeader& header) const {
+  if (running_) header.extra.wall = header.needs_proto = true;
+}
+
+void WallClock::WriteTo(ProfileWriter& writer) const {
+  writer.Add(outside_row_);
+  totals_.ForEach([&](const TimeSample& sample) { writer.Add(sample); });
+}
+
+int64_t WallClock::PollPeriod(const Settings& settings) const {
+  return settings.wall == WallTime::kFromShadowStacks ? settings.period_ns : 0;
+}
+
+void WallClock::Poll() {
+  if (!running_) return;
+  const int64_t before = std::exchange(charged_until_, Nanoseconds(CLOCK_MONOTONIC));
+  Thread::ForEachUnlocked([&](Thread& thread) {
+    if (!thread.IsRunning() || thread.is_ours) return;
+    Stay* stay = thread.Get<Stay>();
+    if (stay == nullptr) stay = thread.GetOrMake<Stay>(ThreadListGuard());
     if (stay == nullptr) return;
-    size_t depth = ReadShadowStack(thread, frames, guard);
-    if (depth == 0) frames[depth++] = outside;
-    stay->Charge(thread, table, {frames, depth}, nanoseconds, guard);
+    size_t depth = ReadShadowStack(thread, frames_);
+    if (depth == 0) frames_[depth++] = outside_row_.address;
+    stay->Charge(*this, thread, {frames_, depth}, charged_until_ - before);
   });
 }
 
-void Flush(SampleTable* table, const StateGuard& guard) {
-  Thread::ForEach(guard, [&](Thread& thread) {
-    auto* stay = thread.Get<Stay>();
-    if (stay == nullptr) return;
-    if (table != nullptr) thread.ReadName(guard);
-    stay->Flush(thread, table);
-  });
-}
-
-}  // namespace tally::wall_clock
+}  // namespace tally

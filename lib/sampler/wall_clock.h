@@ -1,17 +1,32 @@
-// Wall time from the shadow stacks, which another thread can read without disturbing anyone.
 #pragma once
 
-#include "lib/base/threads.h"
+#include "lib/recording/source.h"
 #include "lib/sampler/sample_table.h"
 
-namespace tally::wall_clock {
+namespace tally {
 
-// Charges `nanoseconds` to where each thread is now. `outside` is the row for a thread that is in
-// no instrumented function. A thread that stays in one place is charged only when it moves on.
-void ChargeAllThreads(SampleTable& table, int64_t nanoseconds, uintptr_t outside,
-                      const StateGuard&);
+// Wall time from the shadow stacks, which another thread can read without disturbing anyone.
+// A thread that stays in one place is charged only when it moves on.
+class WallClock final : public Source {
+ public:
+  void Start(const Settings& settings) override;
+  void Stop() override;
+  void ForgetParent() override { Stop(); }
+  void Collect() override;
+  void Describe(CpuProfileHeader& header) const override;
+  void WriteTo(ProfileWriter& writer) const override;
+  int64_t PollPeriod(const Settings& settings) const override;
+  void Poll() override;
 
-// Moves what is still held for each thread into `table`, or drops it if that is null.
-void Flush(SampleTable* table, const StateGuard&);
+ private:
+  class Stay;
 
-}  // namespace tally::wall_clock
+  bool running_ = false;
+  int64_t charged_until_ = 0;
+  Row outside_row_ = {0, "[wall time outside instrumented code]"};
+  uintptr_t frames_[kMostFrames] = {};
+  SampleTable totals_;
+  SampleTable of_ended_threads_;  // Under the lock of the thread list.
+};
+
+}  // namespace tally

@@ -13,7 +13,7 @@ class RuleCache {
   // there is no memory. The cache holds one entry for each call instruction ever seen in a stack.
   static const FrameRule* ForReturnAddress(uintptr_t address) {
     const Entry* entry = BucketOf(address).load(std::memory_order_acquire);
-    if (entry != nullptr && entry->address == address && entry->unloadable == nullptr) [[likely]] {
+    if (entry != nullptr && entry->address == address) [[likely]] {
       return &entry->rule;
     }
     return FindOrAdd(address);
@@ -22,7 +22,7 @@ class RuleCache {
  private:
   struct Entry {
     uintptr_t address;
-    const Module* unloadable;  // The entry holds only while this module is at the address.
+    const Module* module;
     FrameRule rule;
     const Entry* next;
   };
@@ -33,8 +33,12 @@ class RuleCache {
     return buckets_[(address ^ address >> kBucketBits) % (1 << kBucketBits)];
   }
   static const FrameRule* FindOrAdd(uintptr_t address);
+  static const FrameRule* Add(std::atomic<const Entry*>& bucket, uintptr_t address,
+                              const Module& module);
 
+  // Modules that can be unloaded take turns at one address, so theirs are spread by module too.
   static constinit std::atomic<const Entry*> buckets_[1 << kBucketBits];
+  static constinit std::atomic<const Entry*> unloadable_buckets_[1 << 15];
 };
 
 // Whether `address` is the start of the trampoline that signal handlers return to.

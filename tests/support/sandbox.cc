@@ -3,8 +3,6 @@
 #include <sys/wait.h>
 
 #include <cstdlib>
-#include <fstream>
-#include <sstream>
 
 #include "tests/support/catch.h"
 
@@ -29,34 +27,11 @@ ulimit -c 0
 std::filesystem::path Prefix() { return PathFromEnvironment("TALLY_PREFIX"); }
 std::filesystem::path SourceRoot() { return PathFromEnvironment("TALLY_SOURCE"); }
 
-Sandbox::Sandbox() {
-  std::string name = std::filesystem::temp_directory_path() / "tallyprof-test-XXXXXX";
-  REQUIRE(mkdtemp(name.data()) != nullptr);
-  path_ = name;
-}
-
-Sandbox::~Sandbox() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
-void Sandbox::Write(const std::string& name, std::string_view content) const {
-  std::ofstream(path_ / name, std::ios::binary) << content;
-}
-
-std::string Sandbox::Read(const std::string& name) const {
-  std::ostringstream content;
-  content << std::ifstream(path_ / name, std::ios::binary).rdbuf();
-  return content.str();
-}
-
-bool Sandbox::Has(const std::string& name) const { return std::filesystem::exists(path_ / name); }
-
 Result Sandbox::Run(const std::string& command, int seconds_allowed) const {
   Write(".command", std::string(kSetUp) + command + "\n");
   // New files, since a process of the last command may still be writing to the old ones.
-  for (const char* name : {".out", ".err"}) std::filesystem::remove(path_ / name);
-  const std::string line = "cd '" + path_.string() + "' && timeout -k 5 " +
+  for (const char* name : {".out", ".err"}) std::filesystem::remove(path() / name);
+  const std::string line = "cd '" + path().string() + "' && timeout -k 5 " +
                            std::to_string(seconds_allowed) +
                            " bash .command </dev/null >.out 2>.err";
   const int status = std::system(line.c_str());

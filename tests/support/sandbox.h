@@ -3,7 +3,8 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
+
+#include "tests/support/folder.h"
 
 namespace tally::test {
 
@@ -19,26 +20,13 @@ std::filesystem::path SourceRoot();
 
 // A temporary folder in which pprof, the headers and the libraries are found without flags.
 // Commands can also use $TALLY_PREFIX and $TALLY_SOURCE.
-class Sandbox {
+class Sandbox : public Folder {
  public:
-  Sandbox();
-  Sandbox(const Sandbox&) = delete;
-  Sandbox& operator=(const Sandbox&) = delete;
-  ~Sandbox();
-
-  const std::filesystem::path& path() const { return path_; }
-  void Write(const std::string& name, std::string_view content) const;
-  std::string Read(const std::string& name) const;
-  bool Has(const std::string& name) const;
-
   // Runs a bash command in the folder.
   Result Run(const std::string& command, int seconds_allowed = 300) const;
 
   // As Run, but fails the test unless the status is 0. Returns standard output.
   std::string Must(const std::string& command) const;
-
- private:
-  std::filesystem::path path_;
 };
 
 }  // namespace tally::test

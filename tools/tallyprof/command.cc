@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "lib/base/output_name.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/files.h"
 #include "tools/pprof/base/process.h"
@@ -77,6 +78,7 @@ pid_t StartCommand(const std::vector<std::string>& words, const Variables& varia
     for (const auto& [name, value] : variables) {
       value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
     }
+    setenv(kCommandVariable, std::to_string(getpid()).c_str(), 1);
     std::signal(SIGCHLD, given_child_action);
     pthread_sigmask(SIG_SETMASK, &given_mask, nullptr);
     execvp(words.front().c_str(), pprof::ArgumentVector(words).data());

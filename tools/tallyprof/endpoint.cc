@@ -8,8 +8,9 @@
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/read/maps.h"
+#include "tools/pprof/read/read.h"
 #include "tools/tallyprof/access.h"
-#include "tools/tallyprof/installation.h"
+#include "tools/tallyprof/reports.h"
 
 namespace tally::launcher {
 namespace {
@@ -148,7 +149,7 @@ std::string Endpoint::NameAddresses(Process& process, const std::string& body) {
   if (!program) throw Refusal(503, "the process ended before it could answer");
 
   const std::lock_guard guard(symbolizing_);
-  const std::string names = RunPprof({"--symbols", program->file}, mappings + lines).report;
+  const std::string names = NamesOfAddresses(mappings + lines, program->file);
   std::string text;
   std::string_view rest = names;
   for (const std::string_view address : addresses) {
@@ -160,11 +161,11 @@ std::string Endpoint::NameAddresses(Process& process, const std::string& body) {
 
 std::string Endpoint::ToProto(const std::vector<std::string>& profiles) {
   const std::lock_guard guard(symbolizing_);
-  std::vector<pprof::MemoryFile> files;
-  std::vector<std::string> arguments = {"--proto"};
-  for (const std::string& profile : profiles)
-    arguments.push_back(files.emplace_back(profile).Path());
-  return RunPprof(std::move(arguments)).report;
+  std::vector<pprof::Profile> parsed;
+  parsed.reserve(profiles.size());
+  for (const std::string& bytes : profiles)
+    parsed.push_back(pprof::ReadProfile(bytes, "a profile"));
+  return ProtoOfSum(std::move(parsed));
 }
 
 }  // namespace tally::launcher

@@ -29,7 +29,7 @@ class Endpoint {
 
   Processes& processes_;
   std::mutex profiling_;    // Held for the length of a CPU profile.
-  std::mutex symbolizing_;  // One pprof at a time, so that the server keeps its CPUs and memory.
+  std::mutex symbolizing_;  // One report at a time, so that the server keeps its CPUs and memory.
 };
 
 }  // namespace tally::launcher

@@ -1,10 +1,6 @@
 #include "tools/tallyprof/installation.h"
 
-#include <sys/wait.h>
-
 #include "tools/pprof/base/error.h"
-#include "tools/pprof/base/process.h"
-#include "tools/pprof/base/strings.h"
 
 namespace tally::launcher {
 namespace {
@@ -34,17 +30,5 @@ fs::path FindLibrary(std::string_view soname) {
 }
 
 fs::path PprofPath() { return OwnFolder() / "pprof"; }
-
-PprofOutput RunPprof(std::vector<std::string> arguments, std::string_view input) {
-  arguments.insert(arguments.begin(), PprofPath());
-  auto [status, report, messages] = pprof::RunProgram(arguments, "tallyprof", input);
-  if (WIFSIGNALED(status)) pprof::Fail("pprof was ended by signal {}", WTERMSIG(status));
-  PprofOutput output{std::move(report), ""};
-  for (const std::string& line : pprof::Split(messages, '\n')) {
-    if (!line.starts_with("Using local file ")) output.warnings += line + '\n';
-  }
-  if (status != 0) pprof::Fail("{}", pprof::Trim(output.warnings));
-  return output;
-}
 
 }  // namespace tally::launcher

@@ -57,8 +57,9 @@ void ChooseWallTime(Variables& variables, const std::string& program) {
 
 Variables VariablesFor(const Options& options) {
   Variables variables;
-  for (const char* name : {"CPUPROFILE", "CPUPROFILE_USE_PID", "HEAPPROFILE", "HEAPPROFILE_USE_PID",
-                           "HEAPCHECK", channel::kVariable, kTokenVariable}) {
+  for (const char* name : {"CPUPROFILE", "CPUPROFILE_USE_PID", "CPUPROFILE_FOLDER", "HEAPPROFILE",
+                           "HEAPPROFILE_USE_PID", "HEAPPROFILE_FOLDER", "HEAPCHECK",
+                           channel::kVariable, kTokenVariable}) {
     variables[name] = std::nullopt;
   }
   const std::string_view library = LibraryFor(options);

@@ -9,11 +9,13 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "lib/base/output_name.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/files.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/read/read.h"
 #include "tools/tallyprof/installation.h"
+#include "tools/tallyprof/reports.h"
 
 namespace tally::launcher {
 namespace {
@@ -23,9 +25,6 @@ using pprof::Fail;
 using pprof::ShellWord;
 
 constexpr size_t kReportLines = 16;
-
-// What the libraries add to a name for a rank in a job, and for each further process.
-constexpr std::string_view kProcessSuffix = R"((\.(rank|slurmid)-\d+)?(_\d+)*)";
 
 fs::path FolderOf(const fs::path& file) { return fs::absolute(file).parent_path(); }
 
@@ -50,32 +49,39 @@ void Suggest(std::string_view purpose, std::string_view flags, const fs::path& f
 
 // Of `found` profiles, those that can be summed with the largest, which is first.
 struct Selection {
-  std::vector<std::string> files;
+  std::string largest;
+  std::vector<pprof::Profile> profiles;
   size_t found;
 };
 
 // A sum keeps only the values that all have, so a shell would take away a program's calls.
 Selection Select(const std::vector<std::string>& files) {
-  if (files.size() < 2) return {files, files.size()};
-  struct Candidate {
-    std::string file;
-    std::vector<pprof::ValueType> types;
-  };
-  std::multimap<std::pair<double, size_t>, Candidate, std::greater<>> by_size;
+  std::multimap<std::pair<double, size_t>, std::pair<std::string, pprof::Profile>, std::greater<>>
+      by_size;
   for (const std::string& file : files) {
     try {
-      const pprof::Profile profile = pprof::ReadProfile(pprof::ReadFile(file), file);
-      const double total = profile.Total(profile.default_type);
-      by_size.insert({{total, profile.samples.size()}, {file, profile.types}});
+      pprof::Profile profile = pprof::ReadProfile(pprof::ReadFile(file), file);
+      const std::pair size(profile.Total(profile.default_type), profile.samples.size());
+      by_size.emplace(size, std::pair(file, std::move(profile)));
     } catch (const pprof::Error& error) {
       fmt::print(stderr, "tallyprof: {}\n", error.what());
     }
   }
-  Selection selection{{}, files.size()};
-  for (const auto& [size, candidate] : by_size) {
-    if (candidate.types == by_size.begin()->second.types) selection.files.push_back(candidate.file);
+  Selection selection{by_size.empty() ? "" : by_size.begin()->second.first, {}, files.size()};
+  for (auto& [size, candidate] : by_size) {
+    if (selection.profiles.empty() || candidate.second.types == selection.profiles.front().types) {
+      selection.profiles.push_back(std::move(candidate.second));
+    }
   }
   return selection;
+}
+
+void Copy(const std::string& profile, const fs::path& name) {
+  OutputFile file;
+  file.path.Set(name.native());
+  if (!file.Create(OutputFile::IfExists::kReplace, pprof::ReadFile(profile))) {
+    Fail("cannot write {}: {}", name.string(), std::strerror(errno));
+  }
 }
 
 // A table without calls ends with the mere callers in the order of their names, as gperftools'
@@ -89,14 +95,14 @@ void SortCallersByWeight(std::vector<std::string>& lines) {
   std::ranges::stable_sort(lines, std::greater(), weight);
 }
 
-void PrintTop(std::string title, std::vector<std::string> arguments, const Selection& selection) {
-  const auto& [files, found] = selection;
-  if (found > 1) title += fmt::format(", summed over {} of {} profiles", files.size(), found);
+// It uses the profiles up.
+void PrintTop(std::string title, const pprof::ReportOptions& options, Selection& selection) {
+  const size_t summed = selection.profiles.size(), found = selection.found;
+  if (found > 1) title += fmt::format(", summed over {} of {} profiles", summed, found);
   fmt::print(stderr, "\ntallyprof: {}\n", title);
-  arguments.insert(arguments.end(), files.begin(), files.end());
   try {
-    const PprofOutput output = RunPprof(std::move(arguments));
-    std::vector<std::string> lines = pprof::Split(output.report, '\n');
+    const Table output = TextOfSum(std::move(selection.profiles), options);
+    std::vector<std::string> lines = pprof::Split(output.text, '\n');
     if (lines.empty()) lines = {"Nothing was recorded: the program did too little."};
     if (const size_t count = lines.size(); count > kReportLines) {
       SortCallersByWeight(lines);
@@ -105,7 +111,7 @@ void PrintTop(std::string title, std::vector<std::string> arguments, const Selec
     }
     fmt::print(stderr, "{}\n{}", pprof::Join(lines, "\n"), output.warnings);
   } catch (const pprof::Error& error) {
-    fmt::print(stderr, "{}\n", error.what());
+    fmt::print(stderr, "tallyprof: {}\n", error.what());
   }
   fmt::print(stderr, "To see more{}:\n", found > 1 ? " of the largest" : "");
 }
@@ -154,20 +160,38 @@ void Results::Report(int wait_status) const {
                WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
   }
   if (mode_ == Mode::kLeaks) return ReportLeaks();
+  for (const fs::path& folder : UserFolders()) rmdir(folder.c_str());  // If it is empty.
   if (mode_ == Mode::kHeap) return ReportHeap();
   ReportTime();
 }
 
+// Those that the libraries have made for processes that drop their privileges.
+std::vector<fs::path> Results::UserFolders() const {
+  const RE2 pattern(RE2::QuoteMeta(output_.filename().string()) +
+                        fmt::format("{}{}", kProcessSuffixPattern, kUserFolderPattern),
+                    RE2::Latin1);
+  std::vector<fs::path> folders;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(FolderOf(output_), error)) {
+    const fs::path name = entry.path().filename();
+    if (RE2::FullMatch(name.string(), pattern)) folders.push_back(output_.parent_path() / name);
+  }
+  return folders;
+}
+
 Results::Times Results::ListFiles() const {
   const bool has_own_folder = mode_ == Mode::kLeaks;
-  const fs::path folder = has_own_folder ? leak_folder_ : output_.parent_path();
+  std::vector<fs::path> folders = UserFolders();
+  folders.push_back(has_own_folder ? leak_folder_ : output_.parent_path());
   Times times;
   std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, error)) {
-    const std::string name = entry.path().filename();
-    if (!has_own_folder && !name.starts_with(output_.filename().string())) continue;
-    if (entry.is_regular_file(error) && entry.file_size(error) > 0) {
-      times[name] = entry.last_write_time(error);
+  for (const fs::path& folder : folders) {
+    for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, error)) {
+      const std::string name = entry.path().filename();
+      if (!has_own_folder && !name.starts_with(output_.filename().string())) continue;
+      if (entry.is_regular_file(error) && entry.file_size(error) > 0) {
+        times[folder / name] = entry.last_write_time(error);
+      }
     }
   }
   return times;
@@ -177,40 +201,48 @@ Results::Times Results::ListFiles() const {
 std::vector<std::string> Results::NewFiles(std::string_view ending) const {
   const bool has_own_folder = mode_ == Mode::kLeaks;
   const size_t skipped = has_own_folder ? 0 : output_.filename().string().size();
-  const RE2 pattern(fmt::format("{}{}", has_own_folder ? ".*" : kProcessSuffix, ending),
+  const RE2 pattern(fmt::format("{}{}", has_own_folder ? ".*" : kProcessSuffixPattern, ending),
                     RE2::Latin1);
   std::multimap<fs::file_time_type, std::string> by_time;
-  for (const auto& [name, time] : ListFiles()) {
-    const auto old = before_.find(name);
+  for (const auto& [file, time] : ListFiles()) {
+    const auto old = before_.find(file);
     if (old != before_.end() && old->second == time) continue;
-    if (RE2::FullMatch(name.substr(skipped), pattern)) by_time.emplace(time, name);
+    if (RE2::FullMatch(file.filename().string().substr(skipped), pattern)) {
+      by_time.emplace(time, AsArgument(file));
+    }
   }
   std::vector<std::string> files;
-  for (const auto& [time, name] : by_time) {
-    files.push_back(AsArgument((has_own_folder ? leak_folder_ : output_.parent_path()) / name));
-  }
+  files.reserve(by_time.size());
+  for (const auto& [time, file] : by_time) files.push_back(file);
   return files;
 }
 
 void Results::ReportTime() const {
-  const Selection selection = Select(NewFiles(std::getenv("CPUPROFILESIGNAL") ? R"(\.\d+)" : ""));
-  if (selection.files.empty()) FailForLackOfProfile();
-  std::vector<std::string> flags = {"--text"};
-  if (mode_ == Mode::kWall) flags.emplace_back("--sample_index=wall");
-  PrintTop(mode_ == Mode::kWall ? "wall time" : "CPU time", flags, selection);
-  Suggest("every function", pprof::Join(flags, " "), selection.files.front());
-  flags.front() = "--http=:";
-  Suggest("in a browser", pprof::Join(flags, " "), selection.files.front());
+  const bool is_toggled = std::getenv("CPUPROFILESIGNAL") != nullptr;
+  Selection selection = Select(NewFiles(is_toggled ? R"(\.\d+)" : ""));
+  if (selection.profiles.empty()) FailForLackOfProfile();
+  // A static command takes no library, so none of its processes was the first.
+  if (!is_toggled && selection.found == 1 &&
+      selection.largest.starts_with(AsArgument(output_) + '_')) {
+    fs::rename(std::exchange(selection.largest, output_), output_);
+  }
+  pprof::ReportOptions options;
+  if (mode_ == Mode::kWall) options.sample_index = "wall";
+  const std::string flag = mode_ == Mode::kWall ? " --sample_index=wall" : "";
+  PrintTop(mode_ == Mode::kWall ? "wall time" : "CPU time", options, selection);
+  Suggest("every function", "--text" + flag, selection.largest);
+  Suggest("in a browser", "--http=:" + flag, selection.largest);
 }
 
 void Results::ReportHeap() const {
   const std::vector<std::string> dumps = NewFiles(R"(\.\d+\.heap)");
   Selection peaks = Select(NewFiles(R"(\.heap\.peak)"));
-  if (peaks.files.empty() && !dumps.empty()) peaks = Select({dumps.back()});  // Nothing allocated.
-  if (peaks.files.empty()) FailForLackOfProfile();
-  const std::string& largest = peaks.files.front();
-  fs::copy_file(largest, output_, fs::copy_options::overwrite_existing);
-  PrintTop("memory in use at the peak", {"--text"}, peaks);
+  if (peaks.profiles.empty() && !dumps.empty())
+    peaks = Select({dumps.back()});  // Nothing allocated.
+  if (peaks.profiles.empty()) FailForLackOfProfile();
+  const std::string& largest = peaks.largest;
+  Copy(largest, output_);
+  PrintTop("memory in use at the peak", {}, peaks);
   Suggest("every function", "--text", output_);
   Suggest("in a browser", "--http=:", output_);
   const std::string process = largest.substr(0, largest.rfind(".heap.peak") + 1);
@@ -224,14 +256,16 @@ void Results::ReportHeap() const {
 
 // The checker has said already whether there are any.
 void Results::ReportLeaks() const {
-  const Selection leaks = Select(NewFiles(R"(\.heap)"));
-  if (leaks.files.empty()) {
+  Selection leaks = Select(NewFiles(R"(\.heap)"));
+  if (leaks.profiles.empty()) {
     rmdir(leak_folder_.c_str());
     return fmt::print(stderr, "tallyprof: no leak was reported, so {} was not written\n",
                       pprof::Printable(output_.string()));
   }
-  fs::copy_file(leaks.files.front(), output_, fs::copy_options::overwrite_existing);
-  PrintTop("leaked bytes", {"--text", "--show_bytes"}, leaks);
+  Copy(leaks.largest, output_);
+  pprof::ReportOptions options;
+  options.show_bytes = true;
+  PrintTop("leaked bytes", options, leaks);
   Suggest("every line", "--text --show_bytes --lines", output_);
   Suggest("in a browser", "--http=:", output_);
 }

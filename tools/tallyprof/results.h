@@ -23,8 +23,9 @@ class Results {
   void Report(int wait_status) const;
 
  private:
-  using Times = std::map<std::string, std::filesystem::file_time_type>;
+  using Times = std::map<std::filesystem::path, std::filesystem::file_time_type>;
 
+  std::vector<std::filesystem::path> UserFolders() const;
   Times ListFiles() const;
   std::vector<std::string> NewFiles(std::string_view ending) const;
   void ReportTime() const;

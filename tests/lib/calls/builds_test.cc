@@ -69,6 +69,32 @@ TEST_CASE("plugins that a plain host loads at one address keep their own counts"
   CHECK(report.Calls("six") == 500);
 }
 
+TEST_CASE("a plugin's function is not taken for an earlier one of its name", "[calls][builds]") {
+  const std::string host_flags = GENERATE("", "-DOWN -rdynamic -finstrument-functions -lprofiler");
+  const Sandbox sandbox;
+  // The C library has a function `step`.
+  sandbox.Write("core.c", "static void inner(void) {}\nvoid step(void) { inner(); }");
+  sandbox.Write("host.c", R"(
+    #include <dlfcn.h>
+    #ifdef OWN
+    void step(void) {}
+    #endif
+    int main(void) {
+      for (int i = 0; i < 5; i++) ((void (*)(void))dlsym(dlopen("./core.so", RTLD_NOW), "step"))();
+    #ifdef OWN
+      step();
+    #endif
+    })");
+  sandbox.Must("gcc -g -shared -fPIC" + kHooks +
+               "core.c -lprofiler -o core.so; gcc -g host.c -ldl " + host_flags +
+               "; CPUPROFILE=prof ./a.out");
+  const std::string report = sandbox.Must("pprof --text --filefunctions a.out prof");
+  CHECK_THAT(report, Matches(R"([^]* 5 .* step .*core\.c[^]*)"));
+  CHECK_THAT(sandbox.Must("pprof --peek=inner --filefunctions a.out prof"),
+             Matches(R"([^]* 5 .* step .*core\.c[^]*)") && !Contains("host.c"));
+  if (!host_flags.empty()) CHECK_THAT(report, Matches(R"([^]* 1 .* step .*host\.c[^]*)"));
+}
+
 TEST_CASE("a program that was linked with glibc's hooks gets ours by preloading",
           "[calls][builds]") {
   const std::string library = GENERATE("libprofiler.so", "libtcmalloc_and_profiler.so");

@@ -14,12 +14,12 @@ TEST_CASE("a thread that every tick sees is charged all its time", "[sampler]") 
   const int64_t period = GENERATE(500, 4000, 10'000);
   TickAccount account(kTick, period, 0);
   uint64_t periods = 0;
-  for (int tick = 0; tick < 100; ++tick) periods += account.Settle(kTick + 100, kTick).periods;
+  for (int tick = 0; tick < 100; ++tick) periods += account.Divide(kTick + 100, kTick).periods;
   CHECK(periods == static_cast<uint64_t>(100 * (kTick + 100) / period));
 }
 
 TEST_CASE("a long system call is charged to the sample at its end", "[sampler]") {
-  CHECK(TickAccount(kTick, kTick, 0).Settle(50 * kTick + 2000, 50 * kTick).periods == 50);
+  CHECK(TickAccount(kTick, kTick, 0).Divide(50 * kTick + 2000, 50 * kTick).periods == 50);
 }
 
 TEST_CASE("time between ticks is not charged to the code that runs next", "[sampler]") {
@@ -27,7 +27,7 @@ TEST_CASE("time between ticks is not charged to the code that runs next", "[samp
   TickAccount account(kTick, kTick, 0);
   for (int round = 0; round < 10; ++round) {
     for (const int64_t used : {kTick, kTick + unseen, kTick}) {
-      const auto shares = account.Settle(used, kTick);
+      const auto shares = account.Divide(used, kTick);
       CHECK(shares.periods == 1);
       CHECK(shares.shared_periods == 0);
     }
@@ -36,8 +36,8 @@ TEST_CASE("time between ticks is not charged to the code that runs next", "[samp
 
 TEST_CASE("code that keeps missing ticks shares the time between its samples", "[sampler]") {
   TickAccount account(kTick, kTick, 0);
-  account.Settle(kTick / 2, kTick);
-  const auto shares = account.Settle(21 * kTick, kTick);
+  account.Divide(kTick / 2, kTick);
+  const auto shares = account.Divide(21 * kTick, kTick);
   CHECK(shares.periods == 1);
   CHECK(shares.shared_periods == 20);
 }
@@ -50,7 +50,7 @@ TEST_CASE("a thread that runs in bursts at random keeps nearly all its time", "[
   for (int sample = 0; sample < 10'000; ++sample) {
     const auto stretch = static_cast<int64_t>(until_tick(random));
     used += stretch;
-    charged += static_cast<int64_t>(account.Settle(stretch, kTick).periods) * kTick;
+    charged += static_cast<int64_t>(account.Divide(stretch, kTick).periods) * kTick;
   }
   CHECK(charged <= used);
   CHECK(charged > 0.9 * used);

@@ -1,5 +1,6 @@
 """What wall time, call paths and timed calls add to counting, beside uftrace."""
 
+import re
 import shutil
 
 from harness import HERE, WORKLOADS, Bench, Command, Words, print_table, verdict
@@ -34,17 +35,48 @@ def measure_workload(bench: Bench, source: str) -> None:
     print_table(f"{source}: details", ["Figure", "Ratio", "Target"], rows)
 
 
+def first_number(bench: Bench, command: Command) -> int:
+    """The first that the program prints, in the run where it is least."""
+    outputs = (bench.measure(command).output for _ in range(bench.runs))
+    return min(int(re.findall(r"^\d+", output, re.M)[0]) for output in outputs)
+
+
+def measure_snapshots(bench: Bench) -> list[str | float]:
+    program = bench.compile("many-edges", ["gcc", *HOOKS, HERE / "workloads/many_edges.c",
+                                           *bench.library("profiler")])
+    settings = {**PROFILE, "CPUPROFILE_CONTEXTS": "1", "CPUPROFILE_INTERVAL": "1"}
+    stop = first_number(bench, Command([program], settings)) / 1000
+    return ["ms that a snapshot of 16,000 edges and their paths stops a thread", stop,
+            verdict(stop, 10)]
+
+
+def measure_plugins(bench: Bench) -> list[list[str | float]]:
+    source: Words = ["gcc", "-O2", *HOOKS, HERE / "workloads/plugins.c"]
+    bench.compile("plugin.so", [*source, "-shared", "-fPIC", "-DPLUGIN",
+                                "-Wl,--build-id=0x0123456789abcdef"])
+    host = bench.compile("plugin-host", [*source, "-ldl", *bench.library("profiler")])
+    rows: list[list[str | float]] = []
+    for naming in "absolute", "relative", "same":
+        few, many = (first_number(bench, Command([host, naming, count], PROFILE))
+                     for count in ("1000", "5000"))
+        rows.append([f"5,000 plugins, x 1,000; names: {naming}", many / few, verdict(many / few, 6)])
+    return rows
+
+
 def measure_hard_cases(bench: Bench) -> None:
     source: Words = ["gcc", "-O2", "-g", *HOOKS, HERE / "workloads/hard_cases.c"]
     empty = bench.compile("hard-hooks", source)
     counted = bench.compile("hard-counted", [*source, *bench.library("profiler")])
     rows: list[list[str | float]] = []
 
-    for case, event in ("fibers", "switch of fibers"), ("signals", "signal"):
+    for case, event, limit in (("fibers", "switch of fibers", 150),
+                               ("crowd", "switch among 10,000 fibers", 0),
+                               ("signals", "signal", 1000)):
         floor, ours = bench.compare({"empty": Command([empty, case]),
                                      "ours": Command([counted, case], PROFILE)}).values()
-        rows.append([f"ns that counting adds to a {event}",
-                     f"{(ours.cpu - floor.cpu) * 1e9 / int(floor.output):.0f}"])
+        added = (ours.cpu - floor.cpu) * 1e9 / int(floor.output)
+        rows.append([f"ns that counting adds to a {event}", f"{added:.0f}",
+                     verdict(added, limit) if limit else ""])
 
     def nested_nanoseconds() -> float:
         bench.measure(Command([counted, "nested"], {**PROFILE, "CPUPROFILE_TIMING": "1"}))
@@ -53,12 +85,13 @@ def measure_hard_cases(bench: Bench) -> None:
         return float(functions["nested"]["flat"] / functions["count"]["calls"])
 
     rows.append(["ns that an empty call adds to its timed caller",
-                 f"{min(nested_nanoseconds() for _ in range(bench.runs)):.0f}"])
+                 f"{min(nested_nanoseconds() for _ in range(bench.runs)):.0f}", ""])
 
     paths = bench.measure(Command([counted, "paths"], {**PROFILE, "CPUPROFILE_CONTEXTS": "1"}))
     rows.append(["peak MB for each million paths",
-                 f"{paths.peak_mb * 1e6 / int(paths.output.split()[-1]):.0f}"])
-    print_table("Hard cases", ["Figure", "Value"], rows)
+                 f"{paths.peak_mb * 1e6 / int(paths.output.split()[-1]):.0f}", ""])
+    print_table("Hard cases", ["Figure", "Value", "Target"],
+                [*rows, measure_snapshots(bench), *measure_plugins(bench)])
 
 
 def run(bench: Bench) -> None:

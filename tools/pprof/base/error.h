@@ -34,9 +34,26 @@ template <typename... Args>
   throw Error(Printable(fmt::format(format, std::forward<Args>(args)...)));
 }
 
+// While one exists, the calling thread's warnings go into it, and not to standard error.
+class HeldWarnings {
+ public:
+  HeldWarnings();
+  HeldWarnings(const HeldWarnings&) = delete;
+  HeldWarnings& operator=(const HeldWarnings&) = delete;
+  ~HeldWarnings();
+
+  const std::string& text() const { return text_; }
+
+ private:
+  mutable std::string text_;
+};
+
+// As a whole line, with nothing before it.
+void PrintWarning(std::string_view text);
+
 template <typename... Args>
 void Warn(Format<Args...> format, Args&&... args) {
-  fmt::print(stderr, "pprof: {}\n", Printable(fmt::format(format, std::forward<Args>(args)...)));
+  PrintWarning("pprof: " + fmt::format(format, std::forward<Args>(args)...));
 }
 
 }  // namespace tally::pprof

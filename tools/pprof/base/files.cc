@@ -71,11 +71,6 @@ MemoryFile::MemoryFile(std::string_view content)
   }
 }
 
-// /proc numbers processes as its own namespace does, which need not be ours.
-std::string MemoryFile::Path() const {
-  return fmt::format("{}/fd/{}", std::filesystem::canonical("/proc/self").string(), descriptor());
-}
-
 std::string MemoryFile::Read() const {
   std::string content(lseek(descriptor(), 0, SEEK_END), '\0');
   content.resize(std::max<ssize_t>(0, pread(descriptor(), content.data(), content.size(), 0)));

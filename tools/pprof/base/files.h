@@ -36,8 +36,6 @@ class MemoryFile {
   explicit MemoryFile(std::string_view content = {});
 
   int descriptor() const { return descriptor_.get(); }
-  // By which other processes of this user can open it.
-  std::string Path() const;
   std::string Read() const;
 
  private:

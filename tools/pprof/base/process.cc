@@ -43,8 +43,8 @@ std::vector<char*> ArgumentVector(const std::vector<std::string>& words) {
   return pointers;
 }
 
-ProgramOutput RunProgram(const std::vector<std::string>& words, std::string_view package,
-                         std::string_view input) {
+std::string Capture(const std::vector<std::string>& words, std::string_view package,
+                    std::string_view input) {
   const MemoryFile in(input), out, err;
   pid_t child = 0;
   const int error = Spawn(words, {in.descriptor(), out.descriptor(), err.descriptor()}, child);
@@ -52,14 +52,9 @@ ProgramOutput RunProgram(const std::vector<std::string>& words, std::string_view
   if (error != 0) Fail("cannot run {}: {}", words.front(), std::strerror(error));
   int status = 0;
   waitpid(child, &status, 0);
-  return {status, out.Read(), err.Read()};
-}
-
-std::string Capture(const std::vector<std::string>& words, std::string_view package,
-                    std::string_view input) {
-  ProgramOutput output = RunProgram(words, package, input);
-  if (output.wait_status == 0) return std::move(output.out);
-  std::string_view messages = output.err;
+  if (status == 0) return out.Read();
+  const std::string text = err.Read();
+  std::string_view messages = text;
   Fail("{} failed: {}", words.front(), TakeLine(messages));
 }
 

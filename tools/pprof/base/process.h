@@ -10,18 +10,8 @@ namespace tally::pprof {
 // For exec: pointers into `words`, and a null.
 std::vector<char*> ArgumentVector(const std::vector<std::string>& words);
 
-struct ProgramOutput {
-  int wait_status;
-  std::string out;
-  std::string err;
-};
-
-// Waits for the program to end. Fails if it cannot be started; if it is missing, the message names
-// `package`.
-ProgramOutput RunProgram(const std::vector<std::string>& words, std::string_view package,
-                         std::string_view input = {});
-
-// The same, but returns standard output alone, and fails if the program does.
+// Waits for the program to end, and returns its standard output. Fails if the program does; if it
+// is missing, the message names `package`.
 std::string Capture(const std::vector<std::string>& words, std::string_view package,
                     std::string_view input = {});
 

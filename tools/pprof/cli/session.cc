@@ -1,13 +1,14 @@
 #include "tools/pprof/cli/session.h"
 
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
+#include "lib/base/output_name.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/files.h"
 #include "tools/pprof/base/strings.h"
@@ -21,13 +22,28 @@
 namespace tally::pprof {
 namespace {
 
-SearchPaths WithEnvironment(SearchPaths paths) {
-  if (const char* folders = std::getenv("PPROF_BINARY_PATH")) {
-    paths.binary_folders = Split(folders, ':');
-  } else if (const char* home = std::getenv("HOME")) {
-    paths.binary_folders = {std::string(home) + "/pprof/binaries"};
+bool IsUserFolder(const std::string& path) {
+  return RE2::PartialMatch(path, RE2(fmt::format("{}/*$", kUserFolderPattern), RE2::Latin1));
+}
+
+// A folder for the profiles of processes that have dropped their privileges stands for its files,
+// since `NAME*` matches it.
+std::vector<std::string> WithFoldersOpened(const std::vector<std::string>& sources) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> files;
+  for (const std::string& source : sources) {
+    if (std::error_code none; !fs::is_directory(source, none) || !IsUserFolder(source)) {
+      files.push_back(source);
+      continue;
+    }
+    const size_t first = files.size();
+    for (const auto& entry : fs::directory_iterator(source)) {
+      if (entry.is_regular_file() && entry.file_size() != 0) files.push_back(entry.path());
+    }
+    std::sort(files.begin() + static_cast<ptrdiff_t>(first), files.end());
   }
-  return paths;
+  if (files.empty()) Fail("{} holds no profile", sources.front());
+  return files;
 }
 
 bool NeedsLines(const Options& options) {
@@ -47,8 +63,7 @@ bool IsNewer(const std::string& path, const std::string& than) {
 
 }  // namespace
 
-Session::Session(Options given)
-    : options(std::move(given)), binaries(WithEnvironment(options.search)) {}
+Session::Session(Options given) : options(std::move(given)), binaries(options.search) {}
 
 Profile Session::Load(const std::string& source, const std::string& program, bool is_base) {
   const bool asks_for_names =
@@ -82,6 +97,7 @@ const Profile& Session::profile() {
     sources.erase(sources.begin());
     if (sources.empty()) Fail("{} is a program: give a profile after it", program);
   }
+  sources = WithFoldersOpened(sources);
   // Nothing is fetched for a command line that cannot work.
   for (const std::string& source : sources) {
     if (source != "-" && !ParseAddress(source) && access(source.c_str(), R_OK) != 0) {
@@ -119,13 +135,7 @@ void Session::Announce() const {
       fmt::print(stderr, "Using local file {}.\n", Printable(name));
   }
   WarnOfDroppedTypes();
-  for (const std::string& comment : profile_->comments) {
-    if (comment.starts_with("WARNING: ")) fmt::print(stderr, "{}\n", Printable(comment));
-  }
-  for (const auto& [reason, count] : profile_->lost) Warn("the profiler lost {} {}", count, reason);
-  for (const std::string& hint : {OverheadHint(*profile_), NamelessCodeHint(*profile_)}) {
-    if (!hint.empty()) Warn("{}", hint);
-  }
+  WarnOfFlaws(*profile_);
 }
 
 // Names the first file that lacks each of them.

@@ -13,6 +13,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "lib/format/cpu_profile.h"
+
 namespace tally::pprof {
 
 // A position in one of a profile's tables.
@@ -88,12 +90,11 @@ struct Sample {
 
 // What the hooks recorded for debug data to name a caller; see doc/formats.md.
 struct CallSite {
-  enum class Doubt : uint8_t { kNo, kAbandoned, kOpen };
   Index sample = kNone;
   uint64_t site = 0;
   uint64_t call_site = 0;  // 0 for fast counts.
   uint64_t outer_site = 0;
-  Doubt doubt = Doubt::kNo;
+  Unreturned caller_unreturned = Unreturned::kNever;
 };
 
 class Profile {

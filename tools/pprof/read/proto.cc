@@ -3,11 +3,11 @@
 #include <array>
 #include <protozero/pbf_reader.hpp>
 
+#include "lib/format/proto_fields.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/limits.h"
 #include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/proto_fields.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/read/read.h"
 
@@ -269,14 +269,15 @@ class Reader {
       const std::string_view text = View(fields[kText]);
       if (key == proto::kBaseLabel) {
         sample.from_base = true;
-      } else if (is_call && key == "site") {
+      } else if (is_call && key == proto::kSiteLabel) {
         site.site = fields[kNumber];
-      } else if (is_call && key == "call_site") {
+      } else if (is_call && key == proto::kCallSiteLabel) {
         site.call_site = fields[kNumber];
-      } else if (is_call && key == "outer_site") {
+      } else if (is_call && key == proto::kOuterSiteLabel) {
         site.outer_site = fields[kNumber];
-      } else if (is_call && key == "doubt") {
-        site.doubt = text == "open" ? CallSite::Doubt::kOpen : CallSite::Doubt::kAbandoned;
+      } else if (is_call && key == proto::kUnreturnedLabel) {
+        site.caller_unreturned =
+            text == proto::kStillOpenText ? Unreturned::kStillOpen : Unreturned::kAbandoned;
       } else if (is_call && key == proto::kCallerLabel) {
         sample.kind = SampleKind::kCallFromUnknown;
         sample.depth = 1;
@@ -286,7 +287,8 @@ class Reader {
       }
       return true;
     });
-    if (site.site != 0 || site.doubt != CallSite::Doubt::kNo) profile_.call_sites.push_back(site);
+    if (site.site != 0 || site.caller_unreturned != Unreturned::kNever)
+      profile_.call_sites.push_back(site);
 
     const auto [entry, is_new] = label_sets_.try_emplace(std::move(others));
     if (is_new) {

@@ -131,4 +131,14 @@ std::string SuggestExcludes(const View& view) {
   return out + Join(flags, " ") + "\n";
 }
 
+void WarnOfFlaws(const Profile& profile) {
+  for (const std::string& comment : profile.comments) {
+    if (comment.starts_with("WARNING: ")) PrintWarning(comment);
+  }
+  for (const auto& [reason, count] : profile.lost) Warn("the profiler lost {} {}", count, reason);
+  for (const std::string& hint : {OverheadHint(profile), NamelessCodeHint(profile)}) {
+    if (!hint.empty()) Warn("{}", hint);
+  }
+}
+
 }  // namespace tally::pprof

@@ -4,11 +4,11 @@
 #include <protozero/pbf_writer.hpp>
 #include <unordered_set>
 
+#include "lib/format/proto_fields.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/gzip.h"
 #include "tools/pprof/profile/limits.h"
 #include "tools/pprof/profile/names.h"
-#include "tools/pprof/profile/proto_fields.h"
 #include "tools/pprof/report/reports.h"
 
 namespace tally::pprof {

@@ -61,4 +61,7 @@ std::string SuggestExcludes(const View& view);
 // Empty unless much of the profile is in one file's code that has no symbols.
 std::string NamelessCodeHint(const Profile& profile);
 
+// Warns of what the profiler has lost or has warned of, and gives those two hints.
+void WarnOfFlaws(const Profile& profile);
+
 }  // namespace tally::pprof

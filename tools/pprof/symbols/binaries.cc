@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 
 #include "tools/pprof/base/error.h"
@@ -14,15 +15,22 @@ namespace {
 
 constexpr const char* kDebugRoot = "/usr/lib/debug";
 
+std::vector<std::string> BinaryFolders() {
+  if (const char* folders = std::getenv("PPROF_BINARY_PATH")) return Split(folders, ':');
+  if (const char* home = std::getenv("HOME")) return {std::string(home) + "/pprof/binaries"};
+  return {};
+}
+
 }  // namespace
 
-Binaries::Binaries(SearchPaths paths) : paths_(std::move(paths)) {}
+Binaries::Binaries(SearchPaths paths)
+    : paths_(std::move(paths)), binary_folders_(BinaryFolders()) {}
 Binaries::~Binaries() = default;
 
 Module* Binaries::Open(const std::string& path) {
   const auto [entry, is_new] = modules_.try_emplace(path);
   if (auto file = is_new ? ElfFile::Open(path) : nullptr) {
-    std::vector<std::string> debug_roots = paths_.binary_folders;
+    std::vector<std::string> debug_roots = binary_folders_;
     for (const std::string& prefix : paths_.library_prefixes) {
       debug_roots.insert(debug_roots.end(), {prefix + kDebugRoot, prefix});
     }
@@ -52,7 +60,7 @@ std::vector<std::string> Binaries::Candidates(const Mapping& mapping) const {
       if (!rest.starts_with('/')) candidates.push_back(fmt::format("{}/{}", prefix, rest));
     }
   }
-  for (const std::string& folder : paths_.binary_folders) {
+  for (const std::string& folder : binary_folders_) {
     if (!mapping.build_id.empty()) {
       candidates.push_back(fmt::format("{}/{}/{}", folder, mapping.build_id, name));
     }

@@ -15,7 +15,6 @@ class Module;
 struct SearchPaths {
   std::vector<std::string> library_prefixes;  // --lib_prefix
   std::vector<std::string> extra_libraries;   // --add_lib
-  std::vector<std::string> binary_folders;    // $PPROF_BINARY_PATH
 };
 
 // Each file is opened once, for any number of profiles.
@@ -40,6 +39,7 @@ class Binaries {
   std::vector<std::string> Candidates(const Mapping& mapping) const;
 
   const SearchPaths paths_;
+  const std::vector<std::string> binary_folders_;  // $PPROF_BINARY_PATH
   std::map<std::string, std::unique_ptr<Module>> modules_;
 };
 

@@ -6,11 +6,10 @@
 #include "tools/pprof/base/progress.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/symbols/debug_info.h"
+#include "tools/pprof/symbols/interposition.h"
 
 namespace tally::pprof {
 namespace {
-
-using Doubt = CallSite::Doubt;
 
 // Whether the symbols differ only as C1 from C2, or D1 from D2.
 bool IsBaseVariant(std::string_view symbol, std::string_view complete) {
@@ -63,8 +62,8 @@ class CallerNamer {
   void Name(const CallSite& call) {
     Sample& sample = profile_.samples[call.sample];
     const Index callee = FunctionAt(profile_.Stack(sample).front());
-    const bool is_fast = call.call_site == 0 && call.doubt == Doubt::kNo;
-    const bool second_frame_is_suspect = call.doubt == Doubt::kAbandoned;
+    const bool is_fast = call.call_site == 0 && call.caller_unreturned == Unreturned::kNever;
+    const bool second_frame_is_suspect = call.caller_unreturned == Unreturned::kAbandoned;
 
     const Symbolizer::Result& site = At(call.site);
     if (!site.has_debug_data && (is_fast || second_frame_is_suspect)) return SetUnknown(sample);
@@ -129,8 +128,8 @@ class CallerNamer {
       const bool is_between = address == call.call_site && call.outer_site != 0;
       if (is_between && std::none_of(code.lines.begin(), code.lines.end(), is_instrumented))
         continue;
-      if (!code.has_debug_data && call.doubt != Doubt::kNo) break;
-      if (call.doubt == Doubt::kOpen && !code.is_from_clang) break;
+      if (!code.has_debug_data && call.caller_unreturned != Unreturned::kNever) break;
+      if (call.caller_unreturned == Unreturned::kStillOpen && !code.is_from_clang) break;
       if (code.has_debug_data && code.lines.front().line == 0) return Outcome::kMergedCode;
       for (size_t i = &code == &site ? 1 : 0; i < code.lines.size(); ++i) {
         const Line& line = code.lines[i];
@@ -176,7 +175,10 @@ class CallerNamer {
 }  // namespace
 
 void NameCallers(Profile& profile, Symbolizer* symbolizer) {
-  if (symbolizer != nullptr && profile.CallsType()) DropCallsWithinFunctions(profile, *symbolizer);
+  if (symbolizer != nullptr && profile.CallsType()) {
+    UndoInterposition(profile, *symbolizer);
+    DropCallsWithinFunctions(profile, *symbolizer);
+  }
   if (profile.call_sites.empty()) return;
   CallerNamer namer(profile, symbolizer);
   Progress progress("Naming callers", profile.call_sites.size());

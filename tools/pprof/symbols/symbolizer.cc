@@ -79,7 +79,7 @@ Module* Symbolizer::ModuleOf(Index mapping, bool is_needed) {
   }
   if (is_needed && !search.problem.empty()) {
     const std::string problem = std::exchange(search.problem, "");
-    if (mapping == 0) Fail("{}", problem);
+    if (mapping == 0 && options_.needs_program) Fail("{}", problem);
     Warn("{}; its functions are shown as addresses", problem);
   }
   return search.module;

@@ -17,8 +17,9 @@ struct SymbolizeOptions {
   std::string program;  // Stands in for the file that the profile names, if given.
   // Use `program` only if it is the right build: a base profile may be of an earlier one.
   bool program_may_differ = false;
-  bool lines = true;      // Finding each innermost line is the slowest part.
-  bool use_files = true;  // If not, what has no name yet is shown by its address.
+  bool needs_program = true;  // If not, it is treated as a library is.
+  bool lines = true;          // Finding each innermost line is the slowest part.
+  bool use_files = true;      // If not, what has no name yet is shown by its address.
 };
 
 // Afterwards every location in use has a line, and `call_sites` is empty. Fails if the program is

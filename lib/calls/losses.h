@@ -1,0 +1,20 @@
+// What could not be counted in the running profile. Async-signal-safe and lock-free.
+#pragma once
+
+#include <cstdint>
+
+#include "lib/format/cpu_profile.h"
+
+namespace tally {
+
+enum class Loss { kNoMemory, kOtherAbi, kSharedCounters, kUntimed, kEarly, kCount };
+
+namespace losses {
+
+void Add(Loss loss, uint64_t count = 1);
+bool Any();
+void Clear();
+void WriteTo(ProfileWriter& writer);
+
+}  // namespace losses
+}  // namespace tally

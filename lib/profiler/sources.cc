@@ -1,0 +1,22 @@
+#include "lib/profiler/sources.h"
+
+#include "lib/calls/call_source.h"
+#include "lib/sampler/sampler.h"
+#include "lib/sampler/wall_clock.h"
+
+namespace tally {
+namespace {
+
+constinit Sampler sampler;
+constinit WallClock wall_clock;
+constinit CallSource calls;
+
+constexpr Source* kSources[] = {&sampler, &wall_clock, &calls};
+
+constinit Recording recording(kSources);
+
+}  // namespace
+
+Recording& TheRecording() { return recording; }
+
+}  // namespace tally

@@ -1,0 +1,50 @@
+#include "tools/tallyprof/reports.h"
+
+#include "tools/pprof/base/error.h"
+#include "tools/pprof/profile/merge.h"
+#include "tools/pprof/report/reports.h"
+#include "tools/pprof/symbols/address_list.h"
+#include "tools/pprof/symbols/symbolizer.h"
+
+namespace tally::launcher {
+namespace {
+
+using pprof::Profile, pprof::ValueUse, pprof::View;
+
+Profile Sum(std::vector<Profile>& profiles, bool with_lines) {
+  pprof::Binaries binaries({});
+  for (Profile& profile : profiles) {
+    Symbolize(profile, binaries, {.program = "", .needs_program = false, .lines = with_lines});
+    profile.CheckLimits();
+    if (&profile != &profiles.front()) {
+      Merge(profiles.front(), std::exchange(profile, {}), pprof::MergeMode::kAdd);
+    }
+  }
+  return std::move(profiles.front());
+}
+
+}  // namespace
+
+Table TextOfSum(std::vector<Profile> profiles, const pprof::ReportOptions& options) {
+  const pprof::HeldWarnings warnings;
+  const Profile sum = Sum(profiles, false);
+  WarnOfFlaws(sum);
+  const View view(sum, options, ValueUse::kSamples);
+  return {TotalLine(view) + TextReport(view), warnings.text()};
+}
+
+// Warnings are dropped here and below: standard error is the program's.
+std::string ProtoOfSum(std::vector<Profile> profiles) {
+  const pprof::HeldWarnings warnings;
+  const Profile sum = Sum(profiles, true);
+  const pprof::ReportOptions options;
+  return ProtoReport(View(sum, options, ValueUse::kAll));
+}
+
+std::string NamesOfAddresses(std::string_view input, const std::string& program) {
+  const pprof::HeldWarnings warnings;
+  pprof::Binaries binaries({});
+  return pprof::NameAddresses(input, program, binaries, false);
+}
+
+}  // namespace tally::launcher
