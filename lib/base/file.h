@@ -46,7 +46,8 @@ bool AwaitWritable(int descriptor, int64_t nanoseconds);
 // A file that is read in pieces, such as one under /proc.
 class InputFile {
  public:
-  explicit InputFile(const char* path) : descriptor_(OpenFile(path, O_RDONLY)) {}
+  explicit InputFile(const char* path, int flags = 0, int folder = AT_FDCWD)
+      : descriptor_(OpenFile(path, O_RDONLY | flags, folder)) {}
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile() {

@@ -52,6 +52,8 @@ SignalsBlocked::~SignalsBlocked() {
   if (restores_mask_) ChangeKernelMask(SIG_SETMASK, previous_mask_);
 }
 
+bool SignalsBlocked::AreNow() { return blocked_depth != 0; }
+
 void SignalSafeLock::ForgetHoldersAfterFork(pid_t parent) { forked_from = parent; }
 
 void SignalSafeLock::Acquire() {

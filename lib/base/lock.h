@@ -52,6 +52,9 @@ class SignalsBlocked {
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;
   ~SignalsBlocked();
 
+  // Whether the calling thread is inside such a scope.
+  static bool AreNow();
+
  private:
   valgrind::Unwatched unwatched_;  // What runs here reads stacks, and shares data under our locks.
   bool restores_mask_ = false;

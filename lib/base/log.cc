@@ -1,6 +1,7 @@
 #include "lib/base/log.h"
 
 #include "lib/base/libc.h"
+#include "lib/base/lock.h"
 
 namespace tally {
 
@@ -25,7 +26,10 @@ void LogLine::Append(std::string_view text) {
 
 void LogLine::Flush() {
   const KeepErrno keep_errno;
-  WriteAll(STDERR_FILENO, pending_.view());
+  // With signals blocked, a full pipe would keep even SIGTERM waiting.
+  if (!SignalsBlocked::AreNow() || AwaitWritable(STDERR_FILENO, kNanosecondsPerSecond / 2)) {
+    WriteAll(STDERR_FILENO, pending_.view());
+  }
   pending_.Shorten(0);
 }
 

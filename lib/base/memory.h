@@ -17,15 +17,8 @@ constexpr uintptr_t AlignUp(uintptr_t value, size_t alignment) {
 }
 
 // Zeroed pages that cost nothing until they are touched, or null if the system has none.
-void* MapPages(size_t bytes);
-
-// As MapPages, for a large mapping of which little is used: it never gets huge pages, and mlockall
-// does not fill it. `extra_flags` go to mmap, and the pages start at `wish` if that is free.
-void* MapSparsePages(size_t bytes, int extra_flags = 0, uintptr_t wish = 0);
-
+// `extra_flags` go to mmap, and the pages start at `wish` if that is free.
+void* MapPages(size_t bytes, bool accessible = true, int extra_flags = 0, uintptr_t wish = 0);
 void UnmapPages(void* start, size_t bytes);
-
-// As mlockall, but it leaves sparse pages out.
-int LockAllButSparsePages(int flags);
 
 }  // namespace tally

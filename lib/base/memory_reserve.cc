@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "lib/base/memory.h"
+#include "lib/base/sparse_pages.h"
 #include "lib/base/system.h"
 
 namespace tally::memory_reserve {
@@ -35,7 +35,7 @@ void Fill() {
          std::min<ptrdiff_t>(1 + covered * kBytesForEachCovered / kPieceBytes, std::size(pieces))) {
     void* piece = MapSparsePages(kPieceBytes);
     if (piece == nullptr) return;
-    if (!Store(piece)) return UnmapPages(piece, kPieceBytes);
+    if (!Store(piece)) return UnmapSparsePages(piece, kPieceBytes);
     ++piece_count;
   }
 }
@@ -64,7 +64,7 @@ bool GiveUpPiece() {
   for (auto& slot : pieces) {
     if (void* piece = slot.exchange(nullptr)) {
       --piece_count;
-      UnmapPages(piece, kPieceBytes);
+      UnmapSparsePages(piece, kPieceBytes);
       return true;
     }
   }

@@ -20,10 +20,10 @@ bool ReadStatus(const FilePath& path, struct stat& status) {
   return tally::ReadStatus(folder, name, status);
 }
 
-void Remove(const FilePath& path) {
+bool Remove(const FilePath& path) {
   const KeepErrno keep_errno;
   const auto [folder, name] = path.Resolve();
-  syscall(SYS_unlinkat, folder, name, 0);
+  return syscall(SYS_unlinkat, folder, name, 0) == 0;
 }
 
 // False only if another process has it open as its output.
@@ -67,15 +67,14 @@ bool OutputFile::Open(IfExists if_exists) {
   return false;
 }
 
-bool OutputFile::Write(std::string_view bytes, bool is_watched) {
+bool OutputFile::Write(std::string_view bytes, Way way) {
   if (!Reopen()) return false;
   const int file = descriptor_.get();
   if (!is_rewritable()) return WriteAll(file, bytes);
   struct stat old;
   if (!FitsSizeLimit(bytes.size()) || !tally::ReadStatus(file, "", old)) return false;
-  // An empty file is written in place, since the program may have a descriptor of its own for it.
-  const bool prefers_draft = is_watched || old.st_size != 0 || old.st_nlink == 0;
-  return (prefers_draft && IsSoleName(old) && ReplaceByDraft(bytes, IfExists::kReplace, &old)) ||
+  return (way == Way::kByRename && IsSoleName(old) &&
+          ReplaceByDraft(bytes, IfExists::kReplace, &old)) ||
          Overwrite(file, old.st_size, bytes);
 }
 
@@ -86,7 +85,7 @@ bool OutputFile::Create(IfExists if_exists, std::string_view bytes) {
   const bool is_new = !ReadStatus(path, old);
   bool done = is_new && ReplaceByDraft(bytes, if_exists, nullptr);
   if (!done && Open(if_exists)) {
-    done = Write(bytes, true);
+    done = Write(bytes);
     if (!done) RemoveIfEmpty();
   }
   const KeepErrno keep_errno;
@@ -94,13 +93,13 @@ bool OutputFile::Create(IfExists if_exists, std::string_view bytes) {
   return done;
 }
 
-void OutputFile::RemoveIfEmpty() {
+bool OutputFile::RemoveIfEmpty() {
   const KeepErrno keep_errno;
   struct stat own;
-  if (!tally::ReadStatus(descriptor_.get(), "", own) || !is_rewritable() || own.st_size != 0)
-    return;
-  if (IsSoleName(own)) Remove(path);
-  Close();
+  const bool removed = tally::ReadStatus(descriptor_.get(), "", own) && own.st_size == 0 &&
+                       IsSoleName(own) && Remove(path);
+  if (removed) Close();
+  return removed;
 }
 
 // Only a file that is ours alone changes hands: another name might be a trap of that user's.

@@ -27,15 +27,19 @@ class OutputFile {
   // Also if the program has closed the descriptor since.
   bool is_open() const { return descriptor_.was_adopted(); }
 
+  enum class Way {
+    kByRename,  // Where it can be, so that the name has a whole content at every instant.
+    kInPlace,   // For a file that the program may have a descriptor of its own for.
+  };
+
   // For a file that has been opened. If the program has closed the descriptor, it is opened again.
-  // With `is_watched`, even its first content appears all at once.
-  bool Write(std::string_view bytes, bool is_watched = false);
+  bool Write(std::string_view bytes, Way way = Way::kByRename);
 
   // Open, Write and Close, in such a way that no reader finds the file empty.
   bool Create(IfExists if_exists, std::string_view bytes);
 
-  // Deletes an open file that is empty. A later Write creates it again.
-  void RemoveIfEmpty();
+  // Deletes an open file that is empty, and says whether it has. A later Write creates it again.
+  bool RemoveIfEmpty();
 
   // Before the process becomes `user`, who must be able to open it again. -1 keeps the owner.
   void HandOver(uid_t user);

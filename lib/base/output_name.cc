@@ -106,7 +106,7 @@ bool OutputName::Create(OutputFile& file, std::string_view ending, std::string_v
 void OutputName::HandOver(uid_t user) {
   if (!is_set() || user == static_cast<uid_t>(-1)) return;
   const size_t size = base_.size();
-  base_ << ".user-" << user;
+  base_ << kUserFolderInfix << user;
   const auto [parent, name] = base_.Resolve();
   const bool is_new = !base_.is_too_long() && syscall(SYS_mkdirat, parent, name, 0755) == 0;
   const int folder = OpenFile(name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, parent);
@@ -126,15 +126,15 @@ void OutputName::HandOver(uid_t user) {
 }
 
 bool OutputName::StartPath(FilePath& path, Folder folder) const {
-  if (folder == Folder::kOfFirstProcess) {
+  if (folder.of_first_process) {
     if (first_folder_ == nullptr) return false;
     path.Set(first_folder_);
     path << base_.as_given();
-    return true;
+  } else {
+    path = base_;
   }
-  path = base_;
-  if (folder == Folder::kOwn) return true;
-  path << ".user-" << geteuid();
+  if (!folder.of_user) return true;
+  path << kUserFolderInfix << geteuid();
   if (const int open_folder = user_folder_.get(); open_folder >= 0) {
     path.EnterOpenFolder(open_folder);
   } else {
@@ -153,24 +153,26 @@ bool OutputName::Choose(OutputFile& file, std::string_view ending, Attempt attem
     file.path << ending;
     return true;
   };
+  constexpr Folder kOwn = {false, false};
   const bool claims = has_pid() && number_ == 0;
   int first_error = 0;
-  for (const Folder folder : {Folder::kOwn, Folder::kOfUser, Folder::kOfFirstProcess}) {
+  for (const Folder folder : {kOwn, {false, true}, {true, false}, {true, true}}) {
+    const bool is_own = !folder.of_first_process && !folder.of_user;
     for (int number = claims ? 1 : number_; name(folder, number); ++number) {
       if (attempt(claims ? IfExists::kRefuse : IfExists::kReplace)) {
         number_ = number;
-        is_diverted_ = folder != Folder::kOwn;
+        is_diverted_ = !is_own;
         return true;
       }
       if (!claims || errno != EEXIST) break;
     }
-    if (folder == Folder::kOwn) first_error = errno;
+    if (is_own) first_error = errno;
     if (first_error != EACCES && first_error != EPERM && first_error != EROFS &&
         first_error != ENOENT) {
       break;
     }
   }
-  name(Folder::kOwn, number_);
+  name(kOwn, number_);
   errno = first_error;
   return false;
 }

@@ -3,7 +3,8 @@
 //
 // The first process of a run has NAME to itself. Every other takes NAME_PID, or NAME_PID_2 and so
 // on if that exists, and so never replaces a file. One that may not write in NAME's folder tries
-// the folder that was made for its user, and then the first process's working folder.
+// the folder that was made for its user, and then the same two from the first process's working
+// folder.
 #pragma once
 
 #include <span>
@@ -14,6 +15,8 @@ namespace tally {
 
 // The launcher sets it to the id of its command, the only process that may be the first.
 inline constexpr const char* kCommandVariable = "TALLYPROF_COMMAND";
+
+inline constexpr std::string_view kUserFolderInfix = ".user-";
 
 // Regular expressions for what is added to NAME: for a process, and for a user's folder.
 inline constexpr std::string_view kProcessSuffixPattern = R"((\.(rank|slurmid)-\d+)?(_\d+)*)";
@@ -41,13 +44,17 @@ class OutputName {
 
   const FilePath& base() const { return base_; }
   bool is_set() const { return base_.size() != 0; }
+  bool is_from_environment() const { return is_from_environment_; }
   bool has_pid() const { return pid_separator_ != '\0'; }
 
   // Whether the last file is not where the user would look for it.
   bool is_diverted() const { return is_diverted_; }
 
  private:
-  enum class Folder { kOwn, kOfUser, kOfFirstProcess };
+  struct Folder {
+    bool of_first_process;
+    bool of_user;
+  };
 
   bool StartPath(FilePath& path, Folder folder) const;
   template <typename Attempt>

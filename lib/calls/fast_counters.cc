@@ -7,6 +7,7 @@
 #include "lib/base/fork.h"
 #include "lib/base/log.h"
 #include "lib/base/modules.h"
+#include "lib/base/sparse_pages.h"
 #include "lib/base/touched_pages.h"
 #include "lib/calls/early_calls.h"
 #include "lib/calls/ended_threads.h"
@@ -28,7 +29,7 @@ uintptr_t MapMirror() {
       ranges[0], ranges[1], [](const Range& a, const Range& b) { return a.start < b.start; });
   auto* mirror = static_cast<char*>(MapSparsePages(high.end - low.start));
   if (mirror == nullptr) return 0;
-  if (high.start > low.end) UnmapPages(mirror + (low.end - low.start), high.start - low.end);
+  if (high.start > low.end) UnmapSparsePages(mirror + (low.end - low.start), high.start - low.end);
   return reinterpret_cast<uintptr_t>(mirror) - low.start;
 }
 

@@ -1,8 +1,8 @@
 #include "lib/calls/segment_hints.h"
 
 #include "lib/base/cpu.h"
-#include "lib/base/memory.h"
 #include "lib/base/pointer_set.h"
+#include "lib/base/sparse_pages.h"
 
 namespace tally::segment_hints {
 namespace {
@@ -31,7 +31,7 @@ Bucket* MakeBuckets() {
   if (Bucket* known = buckets) return known;
   auto* fresh = static_cast<Bucket*>(MapSparsePages(kBuckets * sizeof(Bucket)));
   if (Bucket* none = nullptr; fresh != nullptr && !buckets.compare_exchange_strong(none, fresh)) {
-    UnmapPages(fresh, kBuckets * sizeof(Bucket));
+    UnmapSparsePages(fresh, kBuckets * sizeof(Bucket));
   }
   return buckets;
 }

@@ -57,8 +57,7 @@ bool Write(ledger::Moment moment, OutputFile& file, std::string_view ending, con
   Buffer text;
   errno = ENOMEM;
   if (!AppendProfile(text, "heapprofile", rows, UnrecordedCalls())) return false;
-  return file.is_open() ? file.Write(text.view(), true)
-                        : run.name.Create(file, ending, text.view());
+  return file.is_open() ? file.Write(text.view()) : run.name.Create(file, ending, text.view());
 }
 
 void ReportFailure(const OutputFile& file) {
@@ -92,10 +91,8 @@ void UpdateGuard(const Guard&) {
 
 void Close(const Guard& guard) {
   ledger::Close();
-  for (OutputFile* file : {&run.dump, &run.peak}) {
-    file->RemoveIfEmpty();
-    file->Close();
-  }
+  run.dump.Close();
+  run.peak.Close();
   UpdateGuard(guard);
 }
 
@@ -127,22 +124,27 @@ void Start(const char* prefix) {
   UpdateRecording();
 }
 
+void RemoveDumpsIn(const InputFile& folder, std::string_view prefix, bool has_user_folders) {
+  ForEachEntry(folder, [&](std::string_view name) {
+    if (!name.starts_with(prefix)) return;
+    const std::string_view rest = name.substr(prefix.size());
+    if (rest == kPeakSuffix || (rest.starts_with('.') && rest.substr(1).ends_with(kDumpSuffix))) {
+      unlinkat(folder.descriptor(), name.data(), 0);
+    } else if (has_user_folders && rest.starts_with(kUserFolderInfix)) {
+      RemoveDumpsIn(InputFile(name.data(), O_DIRECTORY | O_NOFOLLOW, folder.descriptor()), prefix,
+                    false);
+    }
+  });
+}
+
 // They would be taken for this run's. A name with a pid is never one that exists.
 void RemoveOldDumps() {
   const Guard guard(lock);
   const FilePath& prefix = run.name.base();
   if (run.name.has_pid() || prefix.is_too_long()) return;
-  const std::string_view start = prefix.last_part();
-  Path folder_name;
-  folder_name << prefix.view().substr(0, prefix.size() - start.size()) << '.';
-  const InputFile folder(folder_name.c_str());
-  ForEachEntry(folder, [&](std::string_view name) {
-    if (!name.starts_with(start)) return;
-    const std::string_view rest = name.substr(start.size());
-    if (rest == kPeakSuffix || (rest.starts_with('.') && rest.substr(1).ends_with(kDumpSuffix))) {
-      unlinkat(folder.descriptor(), name.data(), 0);
-    }
-  });
+  Path folder;
+  folder << prefix.view().substr(0, prefix.size() - prefix.last_part().size()) << '.';
+  RemoveDumpsIn(InputFile(folder.c_str()), prefix.last_part(), true);
 }
 
 void DumpOnSignal(int signal) {
@@ -172,20 +174,22 @@ void BeforePrivilegeDrop(uid_t user) {
   const Guard guard(lock);
   if (!ledger::IsOpen()) return;
   run.name.HandOver(user);
-  // A child may well exec or _exit, and would leave them empty.
-  if (!InOwnProcess() || run.name.has_pid()) return;
-  if (run.dump.is_open() || run.name.Open(run.dump, EndingOfDump(run.dump_count + 1).view())) {
-    run.dump.HandOver(user);
-  }
-  if (run.peak.is_open() || run.name.Open(run.peak, kPeakSuffix)) run.peak.HandOver(user);
+  if (!InOwnProcess() || run.name.has_pid()) return;  // A child may well never dump.
+  // They are filled at once, since the process may end without a dump.
+  const auto prepare = [&](ledger::Moment moment, OutputFile& file, std::string_view ending) {
+    if (!file.is_open() && !run.name.Open(file, ending)) return;
+    Write(moment, file, ending, guard);
+    file.HandOver(user);
+  };
+  ledger::UpdateTotals();
+  prepare(ledger::Moment::kNow, run.dump, EndingOfDump(run.dump_count + 1).view());
+  prepare(ledger::Moment::kPeak, run.peak, kPeakSuffix);
 }
 
 void OnEnding(Ending ending) {
   const bool is_final = ending == Ending::kExit || ending == Ending::kSignal;
-  if (!ledger::IsOpen()) return;
+  if (!ledger::IsOpen() || !(is_final || ending == Ending::kLikelySignal)) return;
   const Guard guard(lock);
-  // _exit and exec bring a dump only to fill a file that has been made for one.
-  if (!is_final && ending != Ending::kLikelySignal && !run.dump.is_open()) return;
   const int64_t bytes = ledger::UpdateTotals().in_use();
   Reason reason;
   reason << "Exiting, ";

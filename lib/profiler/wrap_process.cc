@@ -8,8 +8,8 @@
 
 #include "lib/base/endings.h"
 #include "lib/base/fork.h"
-#include "lib/base/memory.h"
 #include "lib/base/next_symbol.h"
+#include "lib/base/sparse_pages.h"
 #include "lib/base/threads.h"
 #include "lib/calls/thread_calls.h"
 #include "lib/process/signal_mask.h"

@@ -63,8 +63,9 @@ void Recording::WriteBeforeExec() {
   if (!error_stream_at_fork_) return Write(true, guard);
   Collect(guard);
   const auto has_data = [](const Source* source) { return source->HasData(); };
-  if (std::any_of(sources_.begin(), sources_.end(), has_data)) return Write(false, guard);
-  output_.RemoveIfEmpty();
+  if (std::any_of(sources_.begin(), sources_.end(), has_data) || !output_.RemoveIfEmpty()) {
+    Write(false, guard);
+  }
 }
 
 void Recording::HandOver(uid_t user) {
@@ -192,10 +193,13 @@ void Recording::Write(bool summarize, const Guard& guard) {
   Buffer bytes;
   const size_t size = Encode(bytes, guard);
   if (size == 0) return ReportFailure(ENOMEM, guard);
-  if (!output_.Write(bytes.view(), settings_.interval_ns != 0)) {
+  const bool is_programs = !name_.is_from_environment() && settings_.interval_ns == 0;
+  if (!output_.Write(bytes.view(),
+                     is_programs ? OutputFile::Way::kInPlace : OutputFile::Way::kByRename)) {
     const int error = errno;
     ReportFailure(error, guard);
-    if (error != EACCES || !WriteToTemporaryFolder(bytes.view(), guard)) return;
+    const bool is_out_of_reach = error == EACCES || error == ENOENT || error == EROFS;
+    if (!is_out_of_reach || !WriteToTemporaryFolder(bytes.view(), guard)) return;
   }
   failure_reported_ = false;
   if (!summarize || !MayPrint()) return;
@@ -220,11 +224,9 @@ void Recording::ReportFailure(int error, const Guard&) {
             << "': " << ErrorText(error);
 }
 
-// A child's parent may be reading what it has redirected. And signals are blocked here, so a full
-// pipe would keep even SIGTERM waiting.
+// A child's parent may be reading what it has redirected.
 bool Recording::MayPrint() const {
-  if (error_stream_at_fork_ && FileId::Of(STDERR_FILENO) != *error_stream_at_fork_) return false;
-  return AwaitWritable(STDERR_FILENO, kNanosecondsPerSecond / 2);
+  return !error_stream_at_fork_ || FileId::Of(STDERR_FILENO) == *error_stream_at_fork_;
 }
 
 uint64_t Recording::Periods() const {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "lib/base/memory.h"
 #include "lib/base/scratch_mark.h"
 #include "lib/base/signals.h"
+#include "lib/base/sparse_pages.h"
 #include "lib/process/signal_actions.h"
 
 namespace tally {
@@ -61,7 +61,7 @@ bool SignalStack::MakeRoom(size_t bytes) {
   if (bytes <= bytes_) return true;
   void* larger = MapSparsePages(bytes);
   if (larger == nullptr) return false;
-  if (start_ != nullptr) UnmapPages(start_, bytes_);
+  if (start_ != nullptr) UnmapSparsePages(start_, bytes_);
   start_ = larger;
   bytes_ = bytes;
   return true;

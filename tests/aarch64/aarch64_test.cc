@@ -67,10 +67,9 @@ TEST_CASE("a thread's stack is found below a large static TLS", "[descriptor]") 
              found.IsUnderstood() && !found.stack_is_programs());
     }
     int main() { return ThreadDescriptor::LearnLayout() ? std::thread(Look).join(), 0 : 1; })");
-  CHECK(sandbox.Must(
-            "g++ -std=gnu++20 -I$TALLY_SOURCE main.cc "
-            "$TALLY_SOURCE/lib/{leak/thread_descriptor,base/readable,base/memory}.cc && ./a.out") ==
-        "1 1 1 1");
+  CHECK(sandbox.Must("g++ -std=gnu++20 -I$TALLY_SOURCE main.cc "
+                     "$TALLY_SOURCE/lib/leak/thread_descriptor.cc "
+                     "$TALLY_BUILD/aarch64/objects/lib/.libs/libbase.a && ./a.out") == "1 1 1 1");
 }
 
 // The emulator gives the program its page size, but lets through what such a kernel would refuse.

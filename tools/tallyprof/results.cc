@@ -76,6 +76,14 @@ Selection Select(const std::vector<std::string>& files) {
   return selection;
 }
 
+bool IsInUse(const fs::path& name) {
+  OutputFile file;
+  file.path.Set(name.native());
+  const bool is_free = file.Open(OutputFile::IfExists::kReplaceUnlessInUse);
+  file.Close();
+  return !is_free;
+}
+
 void Copy(const std::string& profile, const fs::path& name) {
   OutputFile file;
   file.path.Set(name.native());
@@ -223,7 +231,7 @@ void Results::ReportTime() const {
   if (selection.profiles.empty()) FailForLackOfProfile();
   // A static command takes no library, so none of its processes was the first.
   if (!is_toggled && selection.found == 1 &&
-      selection.largest.starts_with(AsArgument(output_) + '_')) {
+      selection.largest.starts_with(AsArgument(output_) + '_') && !IsInUse(output_)) {
     fs::rename(std::exchange(selection.largest, output_), output_);
   }
   pprof::ReportOptions options;

@@ -42,7 +42,7 @@ TEST_CASE("a service's profile outlives its descriptors and its privileges", "[f
   if (!IsRoot()) return;
   const Sandbox sandbox;
   BuildProgram(sandbox, kService);
-  for (const std::string steps : {"cd", "dc", "crd", "fdf", "fdx", "dcf", "fdcxf"}) {
+  for (const std::string steps : {"cd", "dc", "crd", "fdf", "fdx", "dcf", "fdcxf", "mdx"}) {
     CAPTURE(steps);
     sandbox.Must(kSetUp + "chmod 755 .; rm -rf p*; CPUPROFILE=p ./a.out " + steps);
     CHECK(Report(sandbox, "a.out p*").Calls("serve") == 1000);
@@ -83,6 +83,44 @@ TEST_CASE("a program that starts in a folder where it cannot write uses the firs
   BuildProgram(sandbox, kService);
   sandbox.Must(kSetUp + "CPUPROFILE=p ./a.out mx");
   CHECK(Report(sandbox, "a.out p_*").Calls("serve") == 1000);
+}
+
+TEST_CASE("a child that drops its privileges and executes leaves no empty file", "[files]") {
+  if (!IsRoot()) return;
+  const Sandbox sandbox;
+  BuildProgram(sandbox, kService, "-ltcmalloc");
+  CHECK(sandbox.Must(kSetUp + "chmod 755 .; export CPUPROFILE=p HEAPPROFILE=h\n"
+                              "./a.out fdx; ./a.out dx; unset CPUPROFILE HEAPPROFILE\n"
+                              "find p* h* -type f -empty") == "");
+}
+
+TEST_CASE("a program finds each profile through its own descriptor", "[files]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    #include <sys/stat.h>
+    int main(void) {
+      char name[] = "pXXXXXX";
+      struct stat own, named;
+      const int file = mkstemp(name);
+      for (int i = 0; i < 2; i++) ProfilerStart(name), ProfilerFlush(), leaf(), ProfilerStop();
+      REQUIRE(fstat(file, &own) == 0 && stat(name, &named) == 0);
+      return own.st_ino != named.st_ino || own.st_size == 0;
+    })");
+  sandbox.Must("./a.out");
+}
+
+TEST_CASE("a full pipe on standard error keeps no signal from killing", "[files]") {
+  const Sandbox sandbox;
+  WriteProgram(sandbox, "main.c", R"(
+    int main(void) {
+      int ends[2];
+      void *volatile kept = malloc(1234567);
+      pipe2(ends, O_NONBLOCK);
+      while (write(ends[1], "x", 1) == 1) continue;
+      fcntl(ends[1], F_SETFL, 0), dup2(ends[1], 2), raise(SIGTERM);
+    })");
+  CHECK(sandbox.Run("gcc -g main.c -ltcmalloc; HEAPPROFILE=h ./a.out", 30).status == 128 + SIGTERM);
+  CHECK(Report(sandbox, "a.out h.heap.peak").Flat("main") == 1234567);
 }
 
 TEST_CASE("a full disk leaves the flushed profile", "[files]") {

@@ -92,6 +92,21 @@ TEST_CASE("mlockall locks the program's memory, and not our sparse pages", "[str
   CHECK(Report(sandbox, "a.out p").Calls("leaf") == 8);
 }
 
+TEST_CASE("our sparse pages do not count against the limit on locked memory", "[strain]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    #include <sys/mman.h>
+    int main(void) {
+      if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 << 20, 8 << 20}) != 0) return 0;
+      if (getuid() == 0) REQUIRE(setuid(65534) == 0);
+      REQUIRE(mlockall(MCL_CURRENT) == 0 && munlockall() == 0);
+      mmap(NULL, 8 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      REQUIRE(mlockall(MCL_CURRENT) == -1 && errno == ENOMEM);
+    })",
+               "");
+  sandbox.Must("CPUPROFILE=p ./a.out");
+}
+
 TEST_CASE("the time of many short processes is in their profiles", "[strain]") {
   const Sandbox sandbox;
   BuildProgram(sandbox, R"(

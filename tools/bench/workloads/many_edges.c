@@ -27,13 +27,13 @@ extern Word (*functions[kFunctions])(Word, int);
   TEN(DO, n##1)        \
   TEN(DO, n##2)        \
   TEN(DO, n##3) TEN(DO, n##4) TEN(DO, n##5) TEN(DO, n##6) TEN(DO, n##7) TEN(DO, n##8) TEN(DO, n##9)
-#define THOUSAND(DO, n)                                                                     \
-  HUNDRED(DO, n##0)                                                                         \
-  HUNDRED(DO, n##1)                                                                         \
-  HUNDRED(DO, n##2)                                                                         \
-  HUNDRED(DO, n##3)                                                                         \
-  HUNDRED(DO, n##4) HUNDRED(DO, n##5) HUNDRED(DO, n##6) HUNDRED(DO, n##7) HUNDRED(DO, n##8) \
-      HUNDRED(DO, n##9)
+#define THOUSAND(DO, n) \
+  HUNDRED(DO, n##0)     \
+  HUNDRED(DO, n##1)     \
+  HUNDRED(DO, n##2)     \
+  HUNDRED(DO, n##3)     \
+  HUNDRED(DO, n##4)     \
+  HUNDRED(DO, n##5) HUNDRED(DO, n##6) HUNDRED(DO, n##7) HUNDRED(DO, n##8) HUNDRED(DO, n##9)
 #define ALL(DO) THOUSAND(DO, 1) THOUSAND(DO, 2)
 #define NAME(n) function_##n,
 #define DEFINE(n)                                                                                \
