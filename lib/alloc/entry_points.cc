@@ -219,7 +219,9 @@ void tc_malloc_stats() noexcept { PrintStatistics(); }
 struct mallinfo tc_mallinfo() noexcept {
   return DescribeHeap<struct mallinfo>();
 }
-TALLY_API struct mallinfo2 tc_mallinfo2() noexcept { return DescribeHeap<struct mallinfo2>(); }
+extern "C" TALLY_API struct mallinfo2 tc_mallinfo2() noexcept {
+  return DescribeHeap<struct mallinfo2>();
+}
 
 const char* tc_version(int* major, int* minor, const char** patch) noexcept {
   if (major != nullptr) *major = TC_VERSION_MAJOR;

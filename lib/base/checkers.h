@@ -46,6 +46,19 @@ void LookBack();
 // Helgrind does not know our locks, so it is told not to look for races in our memory.
 void IgnoreRaces(const void* start, size_t bytes);
 
+// Put it around the start of a thread of ours. Memcheck keeps one current stack for all threads,
+// and misses a change of the program's stack pointer each time that it has been another.
+class NewStackHidden {
+ public:
+  NewStackHidden();
+  NewStackHidden(const NewStackHidden&) = delete;
+  NewStackHidden& operator=(const NewStackHidden&) = delete;
+  ~NewStackHidden();
+
+ private:
+  unsigned id_before_;
+};
+
 class Unwatched {
  public:
   Unwatched() { LookAway(); }

@@ -103,7 +103,10 @@ void OnEnding(Ending ending) {
     case Ending::kExit:
     case Ending::kBareExit:
     case Ending::kSignal:
-      return recording.Stop();
+      recording.Stop();
+      // Valgrind warns of a thread that ends while its errors are not being reported.
+      if (valgrind::IsRunning()) helper_thread::AwaitRest();
+      return;
     case Ending::kLikelySignal:
       return recording.Flush();
     case Ending::kExec:

@@ -28,6 +28,7 @@ int Create(const pthread_attr_t& attributes, void* (*run)(void*), void* argument
   if (create == nullptr) {
     create = reinterpret_cast<decltype(create)>(FindBehindInterceptor("pthread_create"));
   }
+  const valgrind::NewStackHidden hidden;
   pthread_t thread;
   const int error =
       (create != nullptr ? create : pthread_create)(&thread, &attributes, run, argument);
