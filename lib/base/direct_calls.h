@@ -7,21 +7,14 @@
 #pragma once
 
 // Their arguments and results are all integers or pointers.
-#define TALLY_FOR_EACH_DIRECT_CALL(X)                                                              \
-  X(bcmp)                                                                                          \
-  X(memchr)                                                                                        \
-  X(memcmp)                                                                                        \
-  X(memcpy)                                                                                        \
-  X(memmem)                                                                                        \
-  X(memmove)                                                                                       \
-  X(memset)                                                                                        \
-  X(strcmp)                                                                                        \
-  X(strlen)                                                                                        \
-  X(strncasecmp)                                                                                   \
-  X(sigaddset)                                                                                     \
-  X(sigdelset) X(sigemptyset) X(sigfillset) X(kill) X(raise) X(clock_getres) X(clock_gettime)      \
-      X(getcontext) X(makecontext) X(swapcontext) X(prctl) X(pthread_setname_np) X(fstat) X(lstat) \
-          X(stat) X(readlink) X(unlink) X(poll) X(socket) X(connect) X(getsockopt) X(recv) X(send)
+// clang-format off
+#define TALLY_FOR_EACH_DIRECT_CALL(X)                                                      \
+  X(bcmp) X(memchr) X(memcmp) X(memcpy) X(memmem) X(memmove) X(memset) X(strcmp) X(strlen) \
+  X(strncasecmp) X(sigaddset) X(sigdelset) X(sigemptyset) X(sigfillset) X(kill) X(raise)   \
+  X(clock_getres) X(clock_gettime) X(getcontext) X(makecontext) X(swapcontext) X(prctl)    \
+  X(pthread_setname_np) X(fstat) X(lstat) X(stat) X(readlink) X(unlink) X(poll) X(socket)  \
+  X(connect) X(getsockopt) X(recv) X(send)
+// clang-format on
 
 #ifndef TALLY_DEFINES_DIRECT_CALLS
 #define TALLY_RENAME(name) asm(#name " = tally_direct_" #name);

@@ -59,7 +59,8 @@ def measure_plugins(bench: Bench) -> list[list[str | float]]:
     for naming in "absolute", "relative", "same":
         few, many = (first_number(bench, Command([host, naming, count], PROFILE))
                      for count in ("1000", "5000"))
-        rows.append([f"5,000 plugins, x 1,000; names: {naming}", many / few, verdict(many / few, 6)])
+        ratio = many / few
+        rows.append([f"5,000 plugins, x 1,000; names: {naming}", ratio, verdict(ratio, 6)])
     return rows
 
 
