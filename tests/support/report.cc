@@ -22,7 +22,7 @@ Report::Report(const Sandbox& sandbox, const std::string& arguments) {
   const auto json = nlohmann::json::parse(sandbox.Must("pprof --json " + arguments));
   total = json.at("total");
   total_calls = Count(json.at("total_calls"));
-  lost = json.at("lost");
+  json.at("lost").get_to(lost);
   for (const auto& row : json.at("functions")) {
     functions.push_back({row.at("name"), row.at("full_name"), row.at("flat"), row.at("cum"),
                          Count(row.at("calls"))});
