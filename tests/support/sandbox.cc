@@ -15,12 +15,23 @@ std::filesystem::path PathFromEnvironment(const char* name) {
   return value;
 }
 
-constexpr std::string_view kSetUp = R"(
+constexpr std::string_view kSetUp =
+    R"(
 export PATH=$TALLY_PREFIX/bin:$PATH CPATH=$TALLY_PREFIX/include LIBRARY_PATH=$TALLY_PREFIX/lib
 export LD_LIBRARY_PATH=$TALLY_PREFIX/lib
 set -o pipefail
 ulimit -c 0
-)";
+)"
+#if !__GLIBC_PREREQ(2, 34)
+    // As this system's programs must. The tests' commands leave it out, since later ones need not.
+    R"(
+for compiler in gcc g++ clang clang++; do
+  quiet=; [[ $compiler == g* ]] || quiet=-Qunused-arguments
+  eval "$compiler() { command $compiler \"\$@\" $quiet -pthread -ldl; }"
+done
+)"
+#endif
+    ;
 
 }  // namespace
 

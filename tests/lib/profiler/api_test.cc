@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <csignal>
 
 #include "tests/support/catch.h"
@@ -170,9 +172,9 @@ TEST_CASE("dlopen keeps the caller's search path", "[profiler]") {
 }
 
 TEST_CASE("libprofiler needs only the C library", "[profiler]") {
-  CHECK(Sandbox().Must(
-            "readelf -d $TALLY_PREFIX/lib/libprofiler.so.0 | grep -o 'lib[a-z+_]*\\.so'") ==
-        "libc.so\nlibprofiler.so\n");
+  CHECK(
+      Sandbox().Must("readelf -d $TALLY_PREFIX/lib/libprofiler.so.0 | grep -o 'lib[a-z+_]*\\.so' | "
+                     "grep -v -e libpthread -e libdl") == "libc.so\nlibprofiler.so\n");
 }
 
 }  // namespace

@@ -134,6 +134,11 @@ TEST_CASE("a sample survives cancellation and a tiny alternate stack", "[profile
   const Sandbox sandbox;
   BuildProgram(sandbox, R"(
     #include <sys/mman.h>
+    #ifdef _SC_MINSIGSTKSZ
+    #define LEAST_STACK sysconf(_SC_MINSIGSTKSZ)
+    #else
+    #define LEAST_STACK MINSIGSTKSZ
+    #endif
     NOINLINE void spin(int depth) { if (depth > 0) spin(depth - 1); for (;;) KEEP(0); }
     void *victim(void *unused) {
       pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL), spin(1500);
@@ -141,7 +146,7 @@ TEST_CASE("a sample survives cancellation and a tiny alternate stack", "[profile
     }
     int main(void) {
       char *pages = mmap(NULL, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      stack_t tiny = {.ss_sp = pages + (1 << 16), .ss_size = sysconf(_SC_MINSIGSTKSZ)}, seen;
+      stack_t tiny = {.ss_sp = pages + (1 << 16), .ss_size = LEAST_STACK}, seen;
       REQUIRE(mprotect(pages, 1 << 16, PROT_NONE) == 0 && sigaltstack(&tiny, NULL) == 0);
       REQUIRE(sigaltstack(NULL, &seen) == 0 && seen.ss_sp == tiny.ss_sp);
       for (int round = 0; round < 100; round++) {

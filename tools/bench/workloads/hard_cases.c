@@ -13,16 +13,16 @@ static volatile long made;
 __attribute__((noinline)) static void count(void) { made = made + 1; }
 
 // Every function of a layer calls every function of the next, so each call has a path of its own.
-#define EACH(DO, layer)                                                                          \
-  DO(layer, 0)                                                                                   \
-  DO(layer, 1)                                                                                   \
-  DO(layer, 2)                                                                                   \
-  DO(layer, 3)                                                                                   \
-  DO(layer, 4)                                                                                   \
-  DO(layer, 5)                                                                                   \
-  DO(layer, 6)                                                                                   \
-  DO(layer, 7) DO(layer, 8) DO(layer, 9) DO(layer, 10) DO(layer, 11) DO(layer, 12) DO(layer, 13) \
-      DO(layer, 14)
+#define EACH(DO, layer) \
+  DO(layer, 0)          \
+  DO(layer, 1)          \
+  DO(layer, 2)          \
+  DO(layer, 3)          \
+  DO(layer, 4)          \
+  DO(layer, 5)          \
+  DO(layer, 6)          \
+  DO(layer, 7)          \
+  DO(layer, 8) DO(layer, 9) DO(layer, 10) DO(layer, 11) DO(layer, 12) DO(layer, 13) DO(layer, 14)
 #define NAME(layer, number) node_##layer##_##number,
 #define DEFINE(layer, number)                                                              \
   static void node_##layer##_##number(void) {                                              \

@@ -134,7 +134,9 @@ void CheckStatistics() {
   void* block = Opaque(malloc(8 << 20));
   CHECK(BytesInUse() == before + (8 << 20));
   CHECK(static_cast<size_t>(tc_mallinfo().uordblks) == BytesInUse());
+#if __GLIBC_PREREQ(2, 33)
   CHECK(mallinfo2().arena == Property("generic.heap_size"));
+#endif
   CHECK(Property("generic.heap_size") == BytesInUse() + Property("tcmalloc.slack_bytes") +
                                              Property("tcmalloc.central_cache_free_bytes") +
                                              Property("tcmalloc.transfer_cache_free_bytes") +

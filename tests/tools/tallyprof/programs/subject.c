@@ -32,6 +32,13 @@ void lose(void) {
 void parent_work(void) { step(); }
 void child_work(void) { step(); }
 
+#if __GLIBC_PREREQ(2, 32)
+#define SIGNAL_NAME sigabbrev_np
+#else
+extern const char* const sys_sigabbrev[];
+#define SIGNAL_NAME(number) sys_sigabbrev[number]
+#endif
+
 // Until the file "stop" appears, or the test has removed the folder.
 void serve(void (*work)(void)) {
   char folder[4096];
@@ -62,7 +69,7 @@ void report_signals(void) {
   sigprocmask(SIG_BLOCK, &all, NULL);
   puts("ready");
   for (siginfo_t info; sigwaitinfo(&all, &info) != SIGTERM;) {
-    if (info.si_signo != SIGPROF) printf("%s\n", sigabbrev_np(info.si_signo));
+    if (info.si_signo != SIGPROF) printf("%s\n", SIGNAL_NAME(info.si_signo));
   }
 }
 
@@ -78,7 +85,8 @@ int main(int count, char** steps) {
     if (!strcmp(name, "free")) free(kept);
     if (!strcmp(name, "lose")) lose();
     if (!strcmp(name, "address")) printf("%p\n", (void*)step);
-    if (!strcmp(name, "close")) closefrom(3);
+    if (!strcmp(name, "close"))
+      for (int number = 3; number < 1024; ++number) close(number);
     if (!strcmp(name, "nobody") && geteuid() == 0 && setuid(65534) != 0) return 1;
     if (!strcmp(name, "signals")) report_signals();
     if (!strcmp(name, "ready")) puts("ready");
