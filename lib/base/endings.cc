@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <iterator>
 
 #include "lib/base/fork.h"
 #include "lib/base/lock.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <iterator>
 
 #include "lib/base/sparse_pages.h"
 #include "lib/base/system.h"

@@ -1,5 +1,7 @@
 #include "lib/calls/segment_hints.h"
 
+#include <iterator>
+
 #include "lib/base/cpu.h"
 #include "lib/base/pointer_set.h"
 #include "lib/base/sparse_pages.h"
