@@ -78,10 +78,11 @@ TEST_CASE("no library is killed by the filter, whatever the settings", "[filter]
 TEST_CASE("a filter may come late, on one thread, or on top of another", "[filter]") {
   const Confined confined;
   confined.BuildService("-ltcmalloc_and_profiler");
+  const std::string settings = kOften + kChecked + "TCMALLOC_STACKTRACE_METHOD=libunwind ";
   for (const std::string command :
        {"./service main kill", "./service thread kill", "./service thread kill_thread",
         "./service main trap", "./service main deny", "./confine allow ./service thread kill"}) {
-    confined.Serve(kOften + kChecked + "TCMALLOC_STACKTRACE_METHOD=libunwind " + command);
+    confined.Serve(settings + command);
   }
   confined.Serve(kOften + "./service main ask");
 }

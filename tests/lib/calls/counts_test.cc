@@ -90,7 +90,9 @@ TEST_CASE("without debug data, a caller that Clang's exceptions hide is unknown"
 }
 
 TEST_CASE("a coroutine is the caller of what its body calls", "[calls]") {
-  const std::string compiler = GENERATE("g++ -O0", "g++ -O2", "clang++ -O0", "clang++ -O2");
+  // GCC 10 has coroutines only on request.
+  const std::string compiler =
+      GENERATE("g++ -fcoroutines -O0", "g++ -fcoroutines -O2", "clang++ -O0", "clang++ -O2");
   CAPTURE(compiler);
   const Sandbox sandbox;
   sandbox.Must(compiler + " -std=c++20 -g" + kHooks + kPrograms + "coroutines.cc -lprofiler");

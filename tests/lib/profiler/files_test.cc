@@ -42,9 +42,10 @@ TEST_CASE("a service's profile outlives its descriptors and its privileges", "[f
   if (!IsRoot()) return;
   const Sandbox sandbox;
   BuildProgram(sandbox, kService);
+  const std::string run = kSetUp + "chmod 755 .; rm -rf p*; CPUPROFILE=p ./a.out ";
   for (const std::string steps : {"cd", "dc", "crd", "fdf", "fdx", "dcf", "fdcxf", "mdx"}) {
     CAPTURE(steps);
-    sandbox.Must(kSetUp + "chmod 755 .; rm -rf p*; CPUPROFILE=p ./a.out " + steps);
+    sandbox.Must(run + steps);
     CHECK(Report(sandbox, "a.out p*").Calls("serve") == 1000);
   }
 }
