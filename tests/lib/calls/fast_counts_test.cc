@@ -7,7 +7,7 @@ namespace tally::test {
 namespace {
 
 constexpr int64_t kCallsOfAllThreads = 6 * 5'000'000;
-const std::string kThreads = " $TALLY_SOURCE/tests/lib/calls/programs/fast_threads.c ";
+const std::string kThreads = " $TALLY_SOURCE/tests/lib/calls/programs/fast_threads.c -lrt ";
 
 // Whether the program's calls went through the ordinary hooks.
 bool CallsHooks(const Sandbox& sandbox, const std::string& file) {
