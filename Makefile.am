@@ -23,12 +23,15 @@ TESTS =
 EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/build-deb tools/check-distros \
   tools/check-layers tools/install-packages tools/lint
 
+INSTALL_DEFINES = -DTALLY_BINDIR='"$(bindir)"' -DTALLY_LIBDIR='"$(libdir)"' -DTALLY_CPU='"$(host_cpu)"'
+
 # What clang-tidy needs to parse any source, from the top of the source tree.
 # Leaving out the templates that a file does not use halves its time.
 .PHONY: check-unit print-lint-flags stage
 print-lint-flags:
 	@echo -std=gnu++20 -fdelayed-template-parsing -fsized-deallocation -I. -Ilib/include -I'$(abs_builddir)' \
-	  $(STACK_METHOD_DEFINES) $(INSTALL_DEFINES) -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'
+	  $(STACK_METHOD_DEFINES) $(INSTALL_DEFINES) -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"' \
+	  $(foreach pair,$(PLUGIN_HEADERS),-isystem $(lastword $(subst =, ,$(pair))))
 
 include lib/build.am
 if PPROF
@@ -36,6 +39,12 @@ include tools/pprof/build.am
 endif
 if LAUNCHER
 include tools/tallyprof/build.am
+endif
+if CPU_PROFILER
+include tools/plugins/build.am
+if PPROF
+include tools/cc/build.am
+endif
 endif
 include tools/package/build.am
 

@@ -57,6 +57,8 @@ AS_IF([test "$enable_pprof" = yes], [
   TALLY_REQUIRE_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
 ])
 
+TALLY_FIND_PLUGINS
+
 # The tests. Catch2 3 is a library, and Catch2 2 a header alone.
 PKG_CHECK_MODULES([CATCH2], [catch2 >= 3], [], [:])
 

@@ -64,6 +64,7 @@ $PACKAGE_STRING will be built with
   leak checker       $enable_heap_checker
   pprof              $enable_pprof
   launcher           $enable_launcher
+  compiler plugins  ${tally_plugins:- none}
   stack walks        $tally_walks])
    AS_IF([test -n "$tally_ignored"],
      [AC_MSG_RESULT([These switches have no effect (see doc/install.md):$tally_ignored])])])

@@ -24,8 +24,8 @@
 //   HasThreadPointer()               false early in a static program; needs no relocation
 //   ReadThreadWord<more>(offset)     the word at ThreadPointer() + offset + more
 //   Ticks()                          a counter that rises at a constant rate, maybe only 24 MHz
-//   SetSpareSegment(base)            for fast counts: points %gs there; false if it cannot
-//   kMapBelow2Gb                     for fast counts: the mmap flag
+//   SetSpareSegment(base)            points %gs there, if there is one; false if that fails
+//   kMapBelow2Gb                     the mmap flag
 //
 // For finding the pointers that a thread holds:
 //   kRedZone                         bytes below the stack pointer that a function may be using

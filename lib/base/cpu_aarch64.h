@@ -106,7 +106,7 @@ inline uintptr_t StripSignature(uintptr_t return_address) {
 }
 
 inline constexpr int kMapBelow2Gb = 0;
-inline bool SetSpareSegment(uintptr_t) { return false; }
+inline bool SetSpareSegment(uintptr_t) { return true; }
 
 [[gnu::always_inline]] inline uint64_t Ticks() {
   uint64_t ticks;

@@ -3,6 +3,8 @@
 #include "lib/calls/calibration.h"
 #include "lib/calls/early_calls.h"
 #include "lib/calls/ended_threads.h"
+#include "lib/calls/entries.h"
+#include "lib/calls/entry_slots.h"
 #include "lib/calls/fast_counters.h"
 #include "lib/calls/fast_sites.h"
 #include "lib/calls/hooks.h"
@@ -21,8 +23,9 @@ void ForEachThread(Visitor visit) {
 
 }  // namespace
 
-void CallSource::Initialize(const Settings&) {
+void CallSource::Initialize(const Settings& settings) {
   early_calls::MoveTo(totals_);
+  plugin::Initialize(!settings.must_find_threads);
   if (Details::Chosen().timing) CalibrateTiming();
 }
 
@@ -35,9 +38,10 @@ void CallSource::Start(const Settings& settings) {
 
 void CallSource::Stop() {
   counting_ = false;
+  totals_.Clear();
+  if (is_watched_) return;
   hooks::SetCounting(false);
   ended_threads::Take(false).Clear();
-  totals_.Clear();
   losses::Clear();
 }
 
@@ -48,23 +52,48 @@ void CallSource::ForgetParent() {
 }
 
 void CallSource::Collect() {
+  is_watched_ ? Watch() : Gather(totals_);
+  has_paths_ = Details::Chosen().paths && !PathTable::IsOverLimit();
+  if (!has_paths_) totals_.DropPaths();
+}
+
+std::optional<uint64_t> CallSource::ReadCalls(uintptr_t caller, uintptr_t callee) {
+  if (!is_watched_) {
+    hooks::SetCounting(true);
+    counting_ ? Gather(totals_) : DropCallsSoFar();
+    is_watched_ = true;
+  }
+  Watch();
+  return IsInUse() && !losses::AnyCalls() ? watched_.Calls(caller, callee) : std::nullopt;
+}
+
+void CallSource::Gather(CallTotals& totals) {
   ForEachThread([&](Thread& thread, ThreadCalls& calls) {
-    calls.Collect(&totals_, thread.ReadName());
+    calls.Collect(&totals, thread.ReadName());
     calls.stack.NoteOpenFrames();
   });
   Segment::NoteOpenFramesOfAll();
-  fast::Collect(totals_);
+  fast::Collect(totals);
+  plugin::EntrySlots::CollectAll(&totals);
   CallTotals ended = ended_threads::Take(true);
-  totals_.TakeOver(ended);
-  has_paths_ = Details::Chosen().paths && !PathTable::IsOverLimit();
-  if (!has_paths_) totals_.DropPaths();
+  totals.TakeOver(ended);
+}
+
+void CallSource::Watch() {
+  CallTotals fresh;
+  Gather(fresh);
+  watched_.Add(fresh);
+  counting_ ? totals_.TakeOver(fresh) : fresh.Clear();
+}
+
+bool CallSource::IsInUse() {
+  return ThreadCalls::AnyAttached() || fast::IsInUse() || early_calls::AnyCounted();
 }
 
 void CallSource::Describe(CpuProfileHeader& header) const {
   header.extra.timed = Details::Chosen().timing;
   header.extra.paths = has_paths_;
-  header.needs_proto |=
-      ThreadCalls::AnyAttached() || fast::IsInUse() || early_calls::AnyCounted() || losses::Any();
+  header.needs_proto |= IsInUse() || losses::Any();
 }
 
 void CallSource::WriteTo(ProfileWriter& writer) const {
@@ -76,17 +105,22 @@ void CallSource::WriteTo(ProfileWriter& writer) const {
   }
   if (reads_shadow_stacks_ && totals_.fast_calls() != 0) {
     writer.AddLost(totals_.fast_calls(),
-                   "calls' wall time, timing and paths, since fast counts keep no shadow stack");
+                   "calls' wall time, timing and paths, since only the hooks keep a shadow stack");
   }
 }
 
 void CallSource::OnThreadStart(const ThreadListGuard& guard) { fast::AttachNewThread(guard); }
 
 void CallSource::DropCallsSoFar() {
+  if (is_watched_) {
+    Watch();
+    return totals_.Clear();
+  }
   totals_.Clear();
   losses::Clear();
   ForEachThread([](Thread&, ThreadCalls& calls) { calls.Collect(nullptr, nullptr); });
   fast::Drop(totals_);
+  plugin::EntrySlots::CollectAll(nullptr);
   ended_threads::Take(true).Clear();
 }
 

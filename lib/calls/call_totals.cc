@@ -31,7 +31,7 @@ void CallTotals::AddCalls(const Edge& edge, const char* thread, uint64_t calls) 
   if (sum == nullptr) return losses::Add(Loss::kNoMemory, calls);
   *sum += calls;
   calls_ += calls;
-  if (edge.kind == Edge::Kind::kFast) fast_calls_ += calls;
+  if (edge.kind >= Edge::Kind::kFast) fast_calls_ += calls;
 }
 
 void CallTotals::AddCalls(const CallPath& path, const char* thread, uint64_t calls) {

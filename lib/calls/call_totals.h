@@ -29,6 +29,12 @@ class CallTotals {
   void Clear();
   void DropPaths() { paths_.Clear(); }
 
+  // Calls `visit(edge, calls)` for each edge of each thread.
+  template <typename Visitor>
+  void ForEachEdge(Visitor visit) const {
+    edges_.ForEach([&](auto& key, uint64_t calls) { visit(key.what, calls); });
+  }
+
   uint64_t calls() const { return calls_; }
   uint64_t fast_calls() const { return fast_calls_; }
   void WriteTo(ProfileWriter& writer) const;

@@ -80,10 +80,22 @@ void Exit() {
 
 void CountFast(uintptr_t callee, uintptr_t site) { Count(callee, 0, site, 0, Edge::Kind::kFast); }
 
+void CountEntry(uintptr_t data, uintptr_t return_address) {
+  Count(data, 0, 0, return_address, Edge::Kind::kCompiled);
+}
+
+void ForEachEntry(void (*visit)(uintptr_t data, uintptr_t return_address)) {
+  for (const Counter& counter : std::span(counters, counters_used)) {
+    if (counter.kind != Edge::Kind::kCompiled) continue;
+    for (uint64_t call = 0; call < counter.calls; ++call) visit(counter.callee, counter.call_site);
+  }
+}
+
 void MoveTo(CallTotals& totals) {
   are_over = true;
   Thread* thread = counters_used != 0 ? Thread::Attach(ThreadListGuard()) : nullptr;
   for (const Counter& counter : std::span(counters, counters_used)) {
+    if (counter.kind == Edge::Kind::kCompiled) continue;
     totals.AddCalls(
         {StableAddress(counter.callee), StableAddress(counter.caller), StableAddress(counter.site),
          StableAddress(counter.call_site), 0, counter.kind},

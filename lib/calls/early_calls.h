@@ -10,7 +10,7 @@
 #pragma GCC visibility push(hidden)
 namespace tally::early_calls {
 
-// Once this is true it stays so, and nothing else here is called but MoveTo.
+// Once this is true it stays so, and nothing else here counts.
 bool CheckIfOver();
 
 void Enter(const Frame& entering);
@@ -18,6 +18,10 @@ void Exit();
 
 // A call that fast counts have seen at `site`.
 void CountFast(uintptr_t callee, uintptr_t site);
+
+// One that a plugin's entry has seen. ForEachEntry gives each again, callers first.
+void CountEntry(uintptr_t data, uintptr_t return_address);
+void ForEachEntry(void (*visit)(uintptr_t data, uintptr_t return_address));
 
 // Call it once, from a constructor.
 void MoveTo(CallTotals& totals);

@@ -6,12 +6,13 @@
 
 namespace tally {
 
-// A place where calls are counted, in stable addresses (see StableAddress).
+// A place where calls are counted, in stable addresses (see StableAddress) or Places.
 struct Edge {
   enum class Kind : uint8_t {
     kAdjacent,  // No uninstrumented code lies between caller and callee.
     kIndirect,  // Some may.
     kFast,      // Of fast counts, which know only the callee and the site.
+    kCompiled,  // Of a plugin, which gives places and no addresses.
   };
 
   bool operator==(const Edge&) const = default;

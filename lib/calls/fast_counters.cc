@@ -13,6 +13,7 @@
 #include "lib/calls/ended_threads.h"
 #include "lib/calls/fast_sites.h"
 #include "lib/calls/losses.h"
+#include "lib/calls/units.h"
 
 extern "C" {
 TALLY_API constinit thread_local bool tallyprof_fast_attached = false;
@@ -47,6 +48,26 @@ class Counters final : public ThreadPart {
       if (totals == nullptr || calls == 0) return;
       totals->AddCalls({site.callee, 0, site.address, 0, 0, Edge::Kind::kFast}, thread, calls);
     });
+    MoveUnitsTo(totals, thread);
+  }
+
+  void MoveUnitsTo(CallTotals* totals, const char* thread) {
+    PageUse pages;
+    size_t read = 0;
+    for (const auto* unit = plugin::FirstUnit(); unit != nullptr; unit = unit->next) {
+      const auto counters = unit->table.counters;
+      for (size_t at = 0; at < counters.size(); ++at) {
+        const uintptr_t counter = unit->counters + at * sizeof(uint64_t);
+        if ((at == 0 || counter % PageSize() == 0) && read > kFewSites &&
+            !pages.IsTouched(counter + shift)) {
+          at += (AlignUp(counter + 1, PageSize()) - counter) / sizeof(uint64_t) - 1;
+          continue;
+        }
+        ++read;
+        const uint64_t count = TakeNew(counter).value_or(0);
+        if (count != 0 && totals != nullptr) plugin::AddCalls(counters[at], count, thread, *totals);
+      }
+    }
   }
 
   void OnEnded(Thread& thread, const ThreadListGuard& guard) override {
@@ -56,30 +77,35 @@ class Counters final : public ThreadPart {
   Relaxed<uintptr_t> shift;  // From a site's counter to this one's.
 
  private:
+  static constexpr size_t kFewSites = 2048;  // Reading so many is quicker than asking the kernel.
+
   template <typename Visitor>
   void Take(std::span<const Site> sites, Visitor visit) {
-    constexpr size_t kFewSites = 2048;  // Reading so many is quicker than asking the kernel.
     PageUse pages;
     for (auto site = sites.begin(); site != sites.end();) {
       const uintptr_t page_end = AlignUp(site->counter + 1, PageSize());
       const auto next_page = std::partition_point(
           site, sites.end(), [&](const Site& other) { return other.counter < page_end; });
       if (sites.size() < kFewSites || pages.IsTouched(site->counter + shift)) {
-        std::for_each(site, next_page, [&](const Site& each) { Take(each, visit); });
+        std::for_each(site, next_page, [&](const Site& each) {
+          if (const auto calls = TakeNew(each.counter)) visit(each, *calls);
+        });
       }
       site = next_page;
     }
   }
 
-  template <typename Visitor>
-  void Take(const Site& site, Visitor visit) {
+  // Nothing if it has never counted.
+  std::optional<uint64_t> TakeNew(uintptr_t counter) {
     const uint64_t count =
-        __atomic_load_n(reinterpret_cast<uint64_t*>(site.counter + shift), __ATOMIC_RELAXED);
-    if (count == 0) return;
+        __atomic_load_n(reinterpret_cast<uint64_t*>(counter + shift), __ATOMIC_RELAXED);
+    if (count == 0) return std::nullopt;
     if (collected_shift_ == 0) collected_shift_ = MapMirror();
-    if (collected_shift_ == 0) return losses::Add(Loss::kNoMemory, count);
-    auto& collected = *reinterpret_cast<uint64_t*>(site.counter + collected_shift_);
-    visit(site, count - std::exchange(collected, count));
+    if (collected_shift_ == 0) {
+      losses::Add(Loss::kNoMemory, count);
+      return std::nullopt;
+    }
+    return count - std::exchange(*reinterpret_cast<uint64_t*>(counter + collected_shift_), count);
   }
 
   uintptr_t collected_shift_ = 0;  // To what each counter held when it was last read.
@@ -88,14 +114,13 @@ class Counters final : public ThreadPart {
 // Of threads whose %gs is 0.
 constinit Counters shared_counters;
 
-constinit thread_local uintptr_t own_shift = 0;
-
 void Attach(const ThreadListGuard& guard) {
   if (tallyprof_fast_attached) return;
   Thread* thread = Thread::Attach(guard);
   auto* own = thread != nullptr ? thread->GetOrMake<Counters>(guard) : nullptr;
   if (own != nullptr && own->shift == 0) own->shift = MapMirror();
-  own_shift = own != nullptr ? static_cast<uintptr_t>(own->shift) : 0;
+  const uintptr_t own_shift = own != nullptr ? static_cast<uintptr_t>(own->shift) : 0;
+  plugin::thread_words.shift = own_shift;
   if (!cpu::SetSpareSegment(own_shift) || own_shift == 0) losses::Add(Loss::kSharedCounters);
   // The child of vfork shares the flag with its parent, but not the register.
   tallyprof_fast_attached = InOwnProcess();
@@ -132,7 +157,7 @@ void ForEachCounters(Visitor visit) {
   // If another thread comes first, this counter is simply never used.
   if (uintptr_t none = 0; word == 0) word.compare_exchange_strong(none, Register(stub));
   if (word == 0) return losses::Add(Loss::kNoMemory);
-  cpu::Add(*reinterpret_cast<uint64_t*>(word + own_shift), 1);
+  cpu::Add(*reinterpret_cast<uint64_t*>(word + plugin::thread_words.shift), 1);
 }
 
 }  // namespace
@@ -152,6 +177,7 @@ void Drop(CallTotals& totals) {
     counters.Take([&](const Site& site, uint64_t) {
       totals.AddCalls({site.callee, 0, 0, 0, 0, Edge::Kind::kFast}, "", 0);
     });
+    counters.MoveUnitsTo(nullptr, nullptr);
   });
 }
 

@@ -1,4 +1,4 @@
-// Each thread's counters for the sites of fast_sites.h. Async-signal-safe.
+// Each thread's counters for the sites of fast_sites.h and for plugins' units. Async-signal-safe.
 #pragma once
 
 #include "lib/base/threads.h"
@@ -6,7 +6,8 @@
 
 namespace tally::fast {
 
-// For a new thread, which would otherwise count in the mirror of the thread that created it.
+// For a new thread, which would otherwise count in the mirror of the thread that created it. Does
+// nothing the second time.
 void AttachNewThread(const ThreadListGuard&);
 
 // Moves all threads' calls since the last time into the totals.

@@ -16,9 +16,10 @@
 namespace tally::fast {
 namespace {
 
-// Sites of libraries that have run. The calls of any more are reported as lost.
+// Libraries' sites fill the pool from below, and plugins' units from above. The calls of any more
+// are reported as lost.
 constexpr size_t kPoolSites = size_t{1} << 21;
-constexpr size_t kPoolBytes = kPoolSites * sizeof(uint64_t);
+constexpr size_t kPoolSitesForUnits = size_t{1} << 23;
 
 using Guard = SignalSafeLock::Guard;
 
@@ -34,6 +35,7 @@ constinit Range ranges[2] = {};
 constinit std::atomic<const std::span<const Site>*> program_sites = nullptr;
 constinit Site* library_sites = nullptr;
 constinit std::atomic<size_t> library_site_count = 0;
+constinit size_t reserved = 0;
 
 // Sites are read without it.
 constinit SignalSafeLock lock;
@@ -44,14 +46,14 @@ Range& program_range = ranges[0];
 Range& pool = ranges[1];
 
 // A mirror spans both ranges, so the pool must be near the program: just below it if there is room.
-void MapPool(const Module& program) {
+void MapPool(const Module& program, size_t counters) {
+  const size_t bytes = counters * sizeof(uint64_t);
   const bool is_low = program.start < uintptr_t{1} << 32;
-  void* start = MapSparsePages(kPoolBytes, is_low ? cpu::kMapBelow2Gb : 0,
-                               is_low ? 0 : program.start - kPoolBytes);
+  void* start = MapSparsePages(bytes, is_low ? cpu::kMapBelow2Gb : 0, is_low ? 0 : program.start - bytes);
   auto* sites = static_cast<Site*>(MapSparsePages(kPoolSites * sizeof(Site)));
   if (start == nullptr || sites == nullptr) return;
   library_sites = sites;
-  pool = {reinterpret_cast<uintptr_t>(start), reinterpret_cast<uintptr_t>(start) + kPoolBytes};
+  pool = Range::Of(start, bytes);
   program_range = {program.end, program.end};
   for (const auto& segment : program.segments) {
     if (segment.p_type != PT_LOAD || segment.p_memsz == segment.p_filesz) continue;
@@ -115,17 +117,34 @@ void NoteHost(uintptr_t start, bool has_site, const Guard& guard) {
   }
 }
 
+void SetUp(size_t counters) {
+  if (in_use) return;
+  const Guard guard(lock);
+  if (!in_use && FirstModule() != nullptr) MapPool(*FirstModule(), counters);
+  in_use = true;
+}
+
+size_t FreeCounters(const Guard&) {
+  return pool.size() / sizeof(uint64_t) - library_site_count - reserved;
+}
+
 }  // namespace
 
 std::span<const Range, 2> CounterRanges() {
-  if (in_use) return ranges;
-  const Guard guard(lock);
-  if (!in_use && FirstModule() != nullptr) MapPool(*FirstModule());
-  in_use = true;
+  SetUp(kPoolSites);
   return ranges;
 }
 
+uintptr_t Reserve(size_t counters) {
+  SetUp(kPoolSitesForUnits);
+  const Guard guard(lock);
+  if (counters > FreeCounters(guard)) return 0;
+  reserved += counters;
+  return pool.end - reserved * sizeof(uint64_t);
+}
+
 bool IsInUse() { return in_use; }
+bool HasSites() { return program_has_sites || library_site_count != 0; }
 void NoteProgramHasSites() { program_has_sites = true; }
 
 uintptr_t Register(const Stub& stub) {
@@ -140,7 +159,7 @@ uintptr_t Register(const Stub& stub) {
   });
   if (known != nullptr) return known->counter;
   const size_t index = library_site_count;
-  if (index == kPoolSites) return 0;
+  if (index == kPoolSites || FreeCounters(guard) == 0) return 0;
   Site& site = library_sites[index] = {pool.start + index * sizeof(uint64_t), callee, address};
   library_site_count = index + 1;
   if (!module->permanent) unloadable_sites.Insert(HashWord(address), &site);

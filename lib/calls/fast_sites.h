@@ -15,16 +15,11 @@
 #include <string_view>
 
 #include "lib/base/range.h"
+#include "lib/base/relative.h"
 
 namespace tally::fast {
 
 inline constexpr uint8_t kAbiVersion = 1;
-
-// An address, as its distance from where it is stored.
-struct [[gnu::packed]] Relative {
-  uintptr_t get() const { return reinterpret_cast<uintptr_t>(this) + offset; }
-  int32_t offset;
-};
 
 struct [[gnu::packed]] Description {
   Relative word;
@@ -61,13 +56,17 @@ struct Site {
 // memory. The first call sets them up.
 std::span<const Range, 2> CounterRanges();
 
-// Whether any code built with the header has run.
+// Whether the ranges have been set up, and whether that was for code built with the header.
 bool IsInUse();
+bool HasSites();
 void NoteProgramHasSites();
 
 // Gives a library's site its counter. A library that is loaded again gets the counters that it had.
 // Returns 0 if there is no room.
 uintptr_t Register(const Stub& stub);
+
+// Gives a plugin's unit so many counters from the pool. Returns 0 if there is no room.
+uintptr_t Reserve(size_t counters);
 
 // Both in the order of their counters. The first call of ProgramSites reads all of its code.
 std::span<const Site> ProgramSites();

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "lib/base/api.h"
+#include "lib/base/cpu_marks.h"
 #include "lib/calls/early_calls.h"
 #include "lib/calls/losses.h"
 #include "lib/calls/thread_calls.h"
+#include "lib/calls/units.h"
 
 // One section, so that a sample can be recognised by its address.
 #define TALLY_HOOK [[gnu::section("tally_hooks"), gnu::noinline, gnu::aligned(64)]]
@@ -159,6 +161,7 @@ bool IsInHooks(uintptr_t address) {
 bool IsStubOfHook(uintptr_t pc) {
   constexpr size_t kStubBytes = 16;
   if (!IsReadable(pc, kStubBytes)) return false;
+  if (pc % PageSize() >= cpu::kMarkBytes && cpu::IsOnWayToEntryMiss(pc)) return true;
   const uintptr_t slot = cpu::JumpSlot(reinterpret_cast<const uint8_t*>(pc));
   return slot % sizeof slot == 0 && IsReadable(slot) &&
          IsInHooks(*reinterpret_cast<const uintptr_t*>(slot));
@@ -175,7 +178,7 @@ TALLY_HOOK void hooks::NoteJump(const cpu::Registers& target) {
 }
 
 bool hooks::IsOverhead(std::span<const uintptr_t> stack) {
-  if (stack.empty() || !ThreadCalls::AnyAttached()) return false;
+  if (stack.empty() || !(ThreadCalls::AnyAttached() || plugin::FirstUnit() != nullptr)) return false;
   const auto hook = std::find_if(stack.begin(), stack.end(), IsInHooks);
   if (hook == stack.end()) return IsStubOfHook(stack.front());
   return std::none_of(stack.begin(), hook, IsSignalReturn);  // Else a handler interrupted the hook.

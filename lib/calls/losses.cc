@@ -14,6 +14,7 @@ constexpr std::string_view kReasons[kKinds] = {
     "threads' own fast counters, for lack of memory, so counts may be too low",
     "calls' times, since they began on another thread",
     "calls' times and paths, since the loader made them before the C library was ready",
+    "or more calls, in code whose tables are of another version, damaged or over the limit",
 };
 
 constinit std::atomic<uint64_t> counts[kKinds] = {};
@@ -24,6 +25,12 @@ void Add(Loss loss, uint64_t count) { counts[static_cast<size_t>(loss)] += count
 
 bool Any() {
   return std::any_of(counts, counts + kKinds, [](const auto& count) { return count != 0; });
+}
+
+bool AnyCalls() {
+  const auto has = [](Loss loss) { return counts[static_cast<size_t>(loss)] != 0; };
+  return has(Loss::kNoMemory) || has(Loss::kOtherAbi) || has(Loss::kSharedCounters) ||
+         has(Loss::kRefusedUnit);
 }
 
 void Clear() {

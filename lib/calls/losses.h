@@ -7,12 +7,13 @@
 
 namespace tally {
 
-enum class Loss { kNoMemory, kOtherAbi, kSharedCounters, kUntimed, kEarly, kCount };
+enum class Loss { kNoMemory, kOtherAbi, kSharedCounters, kUntimed, kEarly, kRefusedUnit, kCount };
 
 namespace losses {
 
 void Add(Loss loss, uint64_t count = 1);
 bool Any();
+bool AnyCalls();  // And not just their details.
 void Clear();
 void WriteTo(ProfileWriter& writer);
 

@@ -4,6 +4,8 @@
 #include "lib/base/modules.h"
 #include "lib/calls/dispatch.h"
 #include "lib/calls/ended_threads.h"
+#include "lib/calls/entries.h"
+#include "lib/calls/entry_slots.h"
 #include "lib/calls/fast_sites.h"
 #include "lib/calls/losses.h"
 
@@ -37,7 +39,7 @@ PlainKey WithoutDistance(const ProvingKey& key, uintptr_t outer_return) {
 // but not one beyond uninstrumented code. Returns the return address into such a one, or 0.
 uintptr_t FastCallerBeyondFirst(MachineFrames frames, const Match& match) {
   const bool bounded = match.frame != nullptr;
-  if (!fast::IsInUse() || (bounded && match.depth <= 2)) return 0;
+  if (!fast::HasSites() || (bounded && match.depth <= 2)) return 0;
   while (frames.Next() && (!bounded || frames.depth() < match.depth)) {
     if (frames.depth() == 0 || !fast::IsInFastFunction(frames.pc())) continue;
     return frames.depth() > 1 ? frames.pc() : 0;
@@ -45,10 +47,20 @@ uintptr_t FastCallerBeyondFirst(MachineFrames frames, const Match& match) {
   return 0;
 }
 
+// Nor has one that a plugin has built. Returns the nearest as a caller, or 0.
+uintptr_t PluginCaller(MachineFrames& frames, const Match& match) {
+  if (plugin::FirstUnit() == nullptr) return 0;
+  while (frames.Next() && (match.frame == nullptr || frames.depth() < match.depth)) {
+    if (frames.depth() == 0) continue;
+    if (const uintptr_t caller = plugin::CallerAt(frames.pc())) return caller;
+  }
+  return 0;
+}
+
 EntryInfo Describe(const PlainKey& key, Edge::Kind kind) {
   EntryInfo info = {};
   const auto stable = [&](uintptr_t address) -> uintptr_t {
-    if (address == 0) return 0;
+    if (address <= kUnknownCaller || Place::In(address) != nullptr) return address;
     const Module* module = FindModuleOfRunningCode(address);
     info.is_unloadable |= module == nullptr || !module->permanent;
     return module != nullptr ? address + module->stable_shift : address;
@@ -115,6 +127,16 @@ ThreadCalls::Counter ThreadCalls::FindAfterWalk(const MachineFrames& frames, con
                      Kind::kIndirect);
   }
   const ProvingKey key = KeyOf(entering, *stack.top());
+  MachineFrames walked = frames;
+  if (const uintptr_t caller = PluginCaller(walked, match)) {
+    // The key has the return address, which tells a direct caller.
+    if (walked.depth() == 1 && !link.begins_segment &&
+        (direct.Find(key) != nullptr || ++variable_distances_ <= kMostVariableDistances)) {
+      return FindOrAdd(direct, key, Kind::kAdjacent, {}, caller);
+    }
+    return FindOrAdd(indirect_, {entering.site, entering.call_site, entering.callee, caller, 0},
+                     Kind::kAdjacent);
+  }
   if (match.depth > 1) {
     NoteReturnSlot(key, match);
     return FindOrAdd(indirect_, WithoutDistance(key, match.pc), Kind::kIndirect);
@@ -143,10 +165,11 @@ void ThreadCalls::NoteReturnSlot(const ProvingKey& key, const Match& match) {
 template <typename Key, typename Value>
 typename CallTable<Key, Value>::Entry* ThreadCalls::FindOrAdd(CallTable<Key, Value>& table,
                                                               const Key& key, Edge::Kind kind,
-                                                              Value first) {
+                                                              Value first, uintptr_t other_caller) {
   if (auto* known = table.Find(key)) return known;
   const SignalsBlocked blocked;
   EntryInfo info = Describe(key, kind);
+  if (other_caller != 0) info.edge.caller = other_caller;
   if (details.timing) info.durations = timing.For(info.edge.callee, blocked);
   const Guard guard(index_lock_);
   return table.FindOrAdd(key, info, first, unloads_in_progress > 0, guard);
@@ -221,6 +244,7 @@ void ThreadCalls::BeginUnloading() {
 
 // The child of a fork may end one that it has forgotten.
 void ThreadCalls::EndUnloading() {
+  plugin::EntrySlots::HideUnloadable();
   if (--unloads_in_progress < 0) ++unloads_in_progress;
 }
 

@@ -43,9 +43,28 @@ struct TimeSample {
 // may then have been credited to it wrongly. The file has it as the label "doubt".
 enum class Unreturned : uint8_t { kNever, kStillOpen, kAbandoned };
 
+// A line of a function that a compiler plugin has named, since it may have no address.
+struct Place {
+  // In a call sample, a frame with this bit is the address of a Place that lasts for good.
+  static constexpr uintptr_t kTag = uintptr_t{1} << 63;
+
+  static const Place* In(uintptr_t frame) {
+    return (frame & kTag) != 0 ? reinterpret_cast<const Place*>(frame - kTag) : nullptr;
+  }
+  uintptr_t AsFrame() const { return reinterpret_cast<uintptr_t>(this) + kTag; }
+
+  const Place* start;  // Of its function. There is one for each, which is its own start.
+  const char* symbol;
+  const char* file;
+  uint32_t line;
+};
+
+// In place of a caller that there was, and that cannot be named.
+inline constexpr uintptr_t kUnknownCaller = 1;
+
 struct CallSample {
   uintptr_t callee;
-  uintptr_t caller;     // 0 if unknown.
+  uintptr_t caller;     // 0 if there is none, or debug data must tell.
   uintptr_t site;       // 0 if debug data has nothing to add.
   uintptr_t call_site;  // 0 for fast counts.
   uintptr_t outer_site;

@@ -68,9 +68,12 @@ void ProtoWriter::Add(const TimeSample& sample) {
 }
 
 void ProtoWriter::Add(const CallSample& sample) {
+  const bool is_unknown = sample.caller == kUnknownCaller;
+  if (const Place* site = Place::In(sample.caller)) LocationOf(site->start->AsFrame());
   AppendVarint(part_, LocationOf(sample.callee));
-  if (sample.caller != 0) AppendVarint(part_, LocationOf(sample.caller));
+  if (sample.caller != 0 && !is_unknown) AppendVarint(part_, LocationOf(sample.caller));
   MoveInto(message_, sample::kLocationId, part_);
+  if (is_unknown) AddLabel(kCallerLabel, "unknown");
   if (sample.site != 0) AddLabel(kSiteLabel, sample.site);
   if (sample.call_site != 0) AddLabel(kCallSiteLabel, sample.call_site);
   if (sample.outer_site != 0) AddLabel(kOuterSiteLabel, sample.outer_site);
@@ -186,6 +189,26 @@ void ProtoWriter::AddRows() {
   }
 }
 
+// A function's id is that of its start's location. It is repeated for a line in another file.
+void ProtoWriter::AddPlace(const Place& place, uint64_t id) {
+  const Place& start = *place.start;
+  const bool is_elsewhere = place.file != start.file;
+  const uint64_t function_id = LocationOf(start.AsFrame()) | (is_elsewhere ? id << 32 : 0);
+  if (&place == &start || is_elsewhere) {
+    AppendNumber(message_, function::kId, function_id);
+    AppendNumber(message_, function::kName, IndexOf(start.symbol));
+    AppendNumber(message_, function::kSystemName, IndexOf(start.symbol));
+    AppendNumber(message_, function::kFile, IndexOf(place.file));
+    AppendNumber(message_, function::kStartLine, start.line);
+    MoveInto(out_, profile::kFunction, message_);
+  }
+  AppendNumber(message_, location::kId, id);
+  AppendNumber(part_, line::kFunctionId, function_id);
+  AppendNumber(part_, line::kLine, place.line);
+  MoveInto(message_, location::kLine, part_);
+  MoveInto(out_, profile::kLocation, message_);
+}
+
 void ProtoWriter::AddMappingsAndLocations() {
   struct Range {
     uintptr_t start;
@@ -212,8 +235,16 @@ void ProtoWriter::AddMappingsAndLocations() {
   });
   std::sort(ranges, ranges + count, [](const Range& a, const Range& b) { return a.end < b.end; });
 
+  // The starts come first, so that a reader meets each function with its own file.
+  for (const bool wants_start : {true, false}) {
+    locations_.ForEach([&](const Location& used) {
+      const Place* place = Place::In(used.address);
+      if (failed_ || place == nullptr || (place == place->start) != wants_start) return;
+      AddPlace(*place, used.id);
+    });
+  }
   locations_.ForEach([&](const Location& used) {
-    if (used.written) return;
+    if (used.written || Place::In(used.address) != nullptr) return;
     const Range* range = std::partition_point(
         ranges, ranges + count, [&](const Range& other) { return other.end <= used.address; });
     AppendNumber(message_, location::kId, used.id);

@@ -49,6 +49,7 @@ class ProtoWriter final : public ProfileWriter {
   void AddLabel(std::string_view key, uint64_t number);
   void EndSample(const Values& values, std::string_view thread);
   void AddRows();
+  void AddPlace(const Place& place, uint64_t id);
   void AddMappingsAndLocations();
 
   Buffer& out_;

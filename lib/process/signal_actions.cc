@@ -35,6 +35,8 @@ constinit int guards = 0;
 constinit Relaxed<void (*)(bool)> guard_elsewhere;
 constinit std::atomic<SignalBits> guarded_defaults = 0;
 constinit Action program_actions[NSIG] = {};  // Valid while the kernel holds our handler.
+constinit Relaxed<void (*)(Handler, int, siginfo_t*, void*)> relay;
+constinit Relaxed<Handler> relayed_handlers[NSIG];
 constinit std::atomic<bool> has_alternate_stack_handler = false;
 
 // Until we first stand in front of a signal, the program's calls go straight on, without the lock.
@@ -63,8 +65,18 @@ bool IsFronted(int signal, const Action& action) {
   return !HasHandler(action) || signal == SIGABRT || (action.sa_flags & SA_RESETHAND) != 0;
 }
 
-bool IsOurs(sighandler_t handler) {
-  return reinterpret_cast<uintptr_t>(handler) == reinterpret_cast<uintptr_t>(Handle);
+// A handler that takes one argument ignores the others.
+void Relay(int signal, siginfo_t* info, void* context) {
+  relay(relayed_handlers[signal], signal, info, context);
+}
+
+bool IsOurs(sighandler_t handler, Handler ours = Handle) {
+  return reinterpret_cast<uintptr_t>(handler) == reinterpret_cast<uintptr_t>(ours);
+}
+
+bool IsRelayed(const Action& action) {
+  return relay != nullptr && HasHandler(action) && !IsOurs(action.sa_handler, Relay) &&
+         InOwnProcess();
 }
 
 // ThreadSanitizer may be the next. It puts a handler off until the program next calls it, which the
@@ -90,6 +102,7 @@ int GetHeld(int signal, Action& held) {
 int Get(int signal, Action& action) {
   if (GetHeld(signal, action) != 0) return -1;
   if (IsOurs(action.sa_handler)) action = program_actions[signal];
+  if (IsOurs(action.sa_handler, Relay)) action.sa_sigaction = relayed_handlers[signal];
   return 0;
 }
 
@@ -98,6 +111,12 @@ int Set(int signal, const Action& action) {
   if (InOwnProcess()) {
     const SignalBits bit = SignalBit(signal);
     guarded_defaults = (guarded_defaults & ~bit) | (fronted && !HasHandler(action) ? bit : 0);
+  }
+  if (!fronted && IsRelayed(action)) {
+    relayed_handlers[signal] = action.sa_sigaction;
+    Action relayed = action;
+    relayed.sa_sigaction = Relay;
+    return Install(signal, relayed, true);
   }
   if (!fronted) return Install(signal, action, HasHandler(action));
   program_actions[signal] = action;
@@ -117,8 +136,10 @@ void Refresh(int signal) {
   Action held;
   if (GetHeld(signal, held) != 0) return;
   const bool fronted = IsOurs(held.sa_handler);
-  const Action action = fronted ? program_actions[signal] : held;
-  if (fronted != IsFronted(signal, action)) Set(signal, action);
+  Action action = fronted ? program_actions[signal] : held;
+  const bool lacks_relay = !fronted && IsRelayed(action);
+  if (IsOurs(action.sa_handler, Relay)) action.sa_sigaction = relayed_handlers[signal];
+  if (lacks_relay || fronted != IsFronted(signal, action)) Set(signal, action);
 }
 
 // The wait is bounded, since such a call may be the one that we have interrupted.
@@ -179,7 +200,9 @@ void RunProgramHandler(const Action& action, int signal, siginfo_t* info, uconte
   }
   if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, signal);
   signal_mask::SetInKernel(mask);
-  if ((action.sa_flags & SA_SIGINFO) != 0) {
+  if (relay != nullptr) {
+    relay(action.sa_sigaction, signal, info, &context);
+  } else if ((action.sa_flags & SA_SIGINFO) != 0) {
     action.sa_sigaction(signal, info, &context);
   } else {
     action.sa_handler(signal);
@@ -245,6 +268,14 @@ bool LeaveGuardingTo(void (*other)(bool)) {
   }
   for (int each = 0; each < held; ++each) other(true);
   return true;
+}
+
+void RunHandlersThrough(void (*function)(Handler, int, siginfo_t*, void*)) {
+  if (HasThreadSanitizer()) return;  // It puts handlers off until a call, where no relay is needed.
+  const SignalSafeLock::Guard guard(lock);
+  EndGoingStraight();
+  relay = function;
+  for (int signal = 1; signal < NSIG; ++signal) Refresh(signal);
 }
 
 bool HasAlternateStackHandler() { return has_alternate_stack_handler; }

@@ -27,6 +27,10 @@ void GuardAgainstDeath(bool guard);
 // asks `other` to guard in its place. False if that is its own function.
 bool LeaveGuardingTo(void (*other)(bool));
 
+// From now on the program's handlers are called by `relay`, with the mask and flags that they have.
+using Handler = void (*)(int, siginfo_t*, void*);
+void RunHandlersThrough(void (*relay)(Handler, int, siginfo_t*, void*));
+
 // Whether the program has ever asked for a handler to run on the alternate stack.
 bool HasAlternateStackHandler();
 

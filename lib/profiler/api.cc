@@ -1,18 +1,37 @@
-// The functions of gperftools/profiler.h.
+// The functions of gperftools/profiler.h and tallyprof/calls.h.
 #include "lib/base/api.h"
 
 #include <gperftools/profiler.h>
+#include <tallyprof/calls.h>
 
 #include <algorithm>
 #include <climits>
 
 #include "lib/base/checkers.h"
+#include "lib/base/modules.h"
 #include "lib/profiler/lifecycle.h"
 #include "lib/unwind/stack_trace.h"
 
 using namespace tally;
 
+static int64_t CallsOrUnknown(const void* caller, const void* callee) {
+  const KeepErrno keep_errno;
+  lifecycle::Initialize();
+  const auto calls =
+      ReadCalls(reinterpret_cast<uintptr_t>(caller), reinterpret_cast<uintptr_t>(callee));
+  return calls && FindModule(reinterpret_cast<uintptr_t>(callee)) != nullptr
+             ? static_cast<int64_t>(*calls)
+             : -1;
+}
+
 extern "C" {
+
+TALLY_API int64_t tallyprof_calls(const void* function) { return CallsOrUnknown(nullptr, function); }
+
+TALLY_API int64_t tallyprof_calls_from(const void* caller, const void* callee) {
+  const bool is_function = FindModule(reinterpret_cast<uintptr_t>(caller)) != nullptr;
+  return is_function ? CallsOrUnknown(caller, callee) : -1;
+}
 
 TALLY_API int ProfilerStartWithOptions(const char* fname, const ProfilerOptions* options) {
   if (fname == nullptr) return 0;

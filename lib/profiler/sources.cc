@@ -19,4 +19,8 @@ constinit Recording recording(kSources);
 
 Recording& TheRecording() { return recording; }
 
+std::optional<uint64_t> ReadCalls(uintptr_t caller, uintptr_t callee) {
+  return recording.UnderLock([&] { return calls.ReadCalls(caller, callee); });
+}
+
 }  // namespace tally

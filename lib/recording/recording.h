@@ -38,6 +38,13 @@ class Recording {
   // In the child of a fork: goes on in a file of its own, with none of the parent's work.
   void RestartInChild();
 
+  // For what a source offers beside its part in profiles.
+  template <typename Work>
+  auto UnderLock(Work work) {
+    const Guard guard(lock_);
+    return work();
+  }
+
   // The rest do not take the lock.
   bool MayBeRunning() const { return running_; }
 

@@ -12,13 +12,13 @@ fs::path OwnFolder() {
   return folder;
 }
 
+}  // namespace
+
 fs::path LibraryFolder() {
   // Where bindir is a symbolic link, ".." would lead elsewhere.
   if (std::error_code none; fs::equivalent(OwnFolder(), TALLY_BINDIR, none)) return TALLY_LIBDIR;
   return (OwnFolder() / fs::path(TALLY_LIBDIR).lexically_relative(TALLY_BINDIR)).lexically_normal();
 }
-
-}  // namespace
 
 bool HasLibrary(std::string_view soname) { return fs::exists(LibraryFolder() / soname); }
 

@@ -8,6 +8,7 @@ namespace tally::launcher {
 
 // Fails if that library is not installed.
 std::filesystem::path FindLibrary(std::string_view soname);
+std::filesystem::path LibraryFolder();
 bool HasLibrary(std::string_view soname);
 
 std::filesystem::path PprofPath();

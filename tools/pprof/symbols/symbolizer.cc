@@ -12,6 +12,7 @@
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/symbols/callers.h"
+#include "tools/pprof/symbols/described.h"
 #include "tools/pprof/symbols/module.h"
 
 namespace tally::pprof {
@@ -143,6 +144,14 @@ Symbolizer::Result Symbolizer::FindImport(const char* name) {
   return {.lines = {{InternUnnamed(FunctionNamed(name))}}, .is_named = true};
 }
 
+std::string_view Symbolizer::SymbolAt(Index mapping, uint64_t address) {
+  Module* module = ModuleOf(mapping);
+  const Mapping* home = mapping != kNone ? &profile_.mappings[mapping] : nullptr;
+  const auto link_address = module != nullptr ? LinkAddress(*module, home, address) : std::nullopt;
+  const Symbol* symbol = link_address ? module->symbols().Find(*link_address) : nullptr;
+  return symbol != nullptr ? symbol->name : "";
+}
+
 bool Symbolizer::JoinFolded(Index mapping, uint64_t entry) {
   Module* module = ModuleOf(mapping);
   const Mapping* home = mapping != kNone ? &profile_.mappings[mapping] : nullptr;
@@ -205,15 +214,20 @@ void Symbolize(Profile& profile, Binaries& binaries, const SymbolizeOptions& opt
   for (const Index location : profile.stacks) is_used[location] = true;
   // In the order of addresses, each unit of debug data is visited once.
   std::vector<std::pair<uint64_t, Index>> unnamed;
-  bool has_unnamed_calls = false;
+  bool has_unnamed_calls = false, has_described_calls = false, has_named_addresses = false;
   for (Index i = 0; i < profile.locations.size(); ++i) {
     const Location& location = profile.locations[i];
+    if (!location.lines.empty()) {
+      has_named_addresses |= location.mapping != kNone;
+      has_described_calls |= location.is_function && location.address == 0;
+    }
     if (!is_used[i] || !location.lines.empty()) continue;
     unnamed.emplace_back(location.address, i);
     has_unnamed_calls |= location.is_function;
   }
   std::sort(unnamed.begin(), unnamed.end());
 
+  const Index described = profile.functions.size();
   Symbolizer symbolizer(profile, binaries, options);
   // Even a profile without samples is checked against the program.
   if (profile.functions.empty() || !unnamed.empty()) symbolizer.PlaceProgram();
@@ -240,6 +254,9 @@ void Symbolize(Profile& profile, Binaries& binaries, const SymbolizeOptions& opt
     progress.Step();
   }
   NameCallers(profile, has_unnamed_calls ? &symbolizer : nullptr);
+  if (has_described_calls && !has_named_addresses) {
+    JoinDescribedFunctions(profile, described, symbolizer);
+  }
 }
 
 }  // namespace tally::pprof

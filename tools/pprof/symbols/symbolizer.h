@@ -43,6 +43,9 @@ class Symbolizer {
   };
   Result Find(Index mapping, uint64_t address, Detail detail);
 
+  // The linker's name for the code there; empty if it has none.
+  std::string_view SymbolAt(Index mapping, uint64_t address);
+
   // Puts the program of the options in the place of its mapping. Call it before Find.
   void PlaceProgram();
 

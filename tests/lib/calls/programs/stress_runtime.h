@@ -69,8 +69,11 @@ HELPER void through_foreign_code(Function* function, Context c) {
   Keep(nullptr);
 }
 
+HELPER Function* Hidden(Function* volatile function) { return function; }
+
 HELPER void CallAny(const Context& c) {
-  const int callee = 1 + Random() % kFunctions;
+  int callee = 1 + Random() % kFunctions;
+  while (functions[callee - 1] == nullptr) callee = 1 + callee % kFunctions;
   functions[callee - 1](Call(c, callee));
   Keep(nullptr);
 }

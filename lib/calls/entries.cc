@@ -1,0 +1,180 @@
+#include "lib/calls/entries.h"
+
+#include "lib/base/modules.h"
+#include "lib/base/system.h"
+#include "lib/calls/dispatch.h"
+#include "lib/calls/early_calls.h"
+#include "lib/calls/entry_slots.h"
+#include "lib/calls/fast_counters.h"
+#include "lib/calls/fast_sites.h"
+#include "lib/calls/losses.h"
+#include "lib/calls/marks.h"
+#include "lib/calls/thread_calls.h"
+#include "lib/process/signal_actions.h"
+
+namespace tally::plugin {
+namespace {
+
+using abi::SiteKind;
+using Site = UnitTable::Site;
+
+constinit std::atomic<bool> may_front = false;
+constinit std::atomic<bool> has_notes = false;
+
+// One call, as its callee's entry sees it.
+struct Arrival {
+  const cpu::EntryData& data;
+  uintptr_t return_address;
+  uint64_t key;  // 0 if the code has made none.
+  cpu::Registers registers;
+  abi::CallNote note;
+};
+
+struct Caller {
+  uintptr_t frame;     // As in a CallSample.
+  bool is_told_by_key;  // Any call with the same key has the same caller.
+  bool is_unloadable = true;
+};
+
+// A signal may come between a note and its callee's entry.
+void RunKeepingNote(signal_actions::Handler handler, int signal, siginfo_t* info, void* context) {
+  const abi::CallNote note = std::exchange(thread_words.note, {});
+  handler(signal, info, context);
+  thread_words.note = note;
+}
+
+void FrontHandlersIfNeeded() {
+  if (may_front && has_notes) signal_actions::RunHandlersThrough(RunKeepingNote);
+}
+
+abi::Unit& UnitOf(const cpu::EntryData& data) {
+  return *reinterpret_cast<abi::Unit*>(data.unit.get());
+}
+
+const UnitTable::Entry* FindEntry(const Unit& unit, const cpu::EntryData& data) {
+  return data.index < unit.table.entries.size() ? &unit.table.entries[data.index] : nullptr;
+}
+
+bool IsTail(const Site& site) { return site.kind >= SiteKind::kDirectTail; }
+
+bool IsTargetOf(const Site& tail, const Arrival& call, const UnitTable::Entry* entry) {
+  if (tail.kind == SiteKind::kIndirectTail) return EntryOfFunction(call.note.target) == &call.data;
+  return entry != nullptr && abi::HashSymbol(entry->function->symbol) == tail.callee_hash;
+}
+
+void NoteHiddenCaller(uintptr_t origin) {
+  if (const ReturnPoint* point = FindReturnPoint(origin)) point->may_hide_caller = true;
+}
+
+// Nothing if the note was for some other function, and the return address tells the caller.
+std::optional<Caller> FindByNote(const Arrival& call, const Unit& unit,
+                                 const UnitTable::Entry* entry) {
+  const Site* site = call.note.token != 0 ? SiteOfMarker(call.note.marker) : nullptr;
+  if ((unit.flags & abi::kIsOptimizedAgain) != 0 && IsInlined(call.data)) {
+    return Caller{site != nullptr ? site->AsCaller() : kUnknownCaller, true};
+  }
+  if (site == nullptr || !IsTail(*site)) return std::nullopt;
+  const uintptr_t origin = cpu::StripSignature(call.note.origin);
+  const bool is_target = IsTargetOf(*site, call, entry);
+  if (!is_target || entry == nullptr) NoteHiddenCaller(origin);
+  if (origin != call.return_address) return std::nullopt;
+  if (is_target) return Caller{site->AsCaller(), true};
+  // The other code has either jumped here, or returned to a loop that has made a new call.
+  const ReturnPoint* point = FindReturnPoint(origin);
+  const bool is_new_call =
+      point != nullptr && point->site != nullptr && EntryOfFunction(point->called) == &call.data;
+  return is_new_call ? std::nullopt : std::optional(Caller{kUnknownCaller, true});
+}
+
+// The innermost function with hooks in the machine frame from `sp` up to where `outer` now is.
+// Moves `top` past the frames that are further in, which have been abandoned.
+const Frame* FindHooksFrame(const Frame*& top, uintptr_t sp, const Cursor& outer) {
+  while (!top->is_sentinel() && top->sp() < sp) --top;
+  for (const Frame* each = top; !each->is_sentinel() && each->sp() < outer.sp(); --each) {
+    if (each->call_site == outer.pc()) return each;
+  }
+  return nullptr;
+}
+
+// The nearest instrumented function on the stack, whichever way it was built.
+Caller FindOnStack(const Arrival& call) {
+  const ReturnPoint* direct = FindReturnPoint(call.return_address);
+  if (direct != nullptr && direct->site != nullptr) {
+    return {direct->site->AsCaller(), true, direct->is_unloadable};
+  }
+  if (call.registers.sp == 0) return {kUnknownCaller, false};
+  const Frame* top = ThreadCalls::Own().stack.top();
+  Cursor cursor(call.registers);
+  Cursor::Step step = cursor.Next();
+  for (bool is_direct = true; step == Cursor::Step::kCaller; is_direct = false) {
+    const uintptr_t pc = cursor.pc(), sp = cursor.sp();
+    const ReturnPoint* point = FindReturnPoint(pc);
+    if (point == nullptr || point->may_hide_caller) break;
+    if (point->site != nullptr) return {point->site->AsCaller(), false};
+    if (fast::HasSites() && fast::IsInFastFunction(pc)) return {kUnknownCaller, is_direct};
+    step = cursor.Next();
+    if (step == Cursor::Step::kInterrupted || step == Cursor::Step::kOutermost) return {0, false};
+    if (const Frame* hooked = FindHooksFrame(top, sp, cursor)) {
+      return {StableAddress(BehindDispatchStub(hooked->callee)), is_direct, point->is_unloadable};
+    }
+  }
+  return {kUnknownCaller, false};
+}
+
+void Count(const Arrival& call) {
+  const Unit* unit = Register(UnitOf(call.data));
+  if (unit == nullptr) {
+    fast::AttachNewThread(ThreadListGuard());
+    return losses::Add(Loss::kRefusedUnit);
+  }
+  if ((unit->flags & abi::kLeavesNotes) != 0 && !has_notes.exchange(true)) FrontHandlersIfNeeded();
+  const UnitTable::Entry* entry = FindEntry(*unit, call.data);
+  const std::optional<Caller> noted = FindByNote(call, *unit, entry);
+  const Caller caller = noted ? *noted : entry != nullptr ? FindOnStack(call) : Caller{0, true};
+  if (caller.is_told_by_key && call.key != 0) {
+    const bool is_unloadable = caller.is_unloadable || unit->is_unloadable || call.note.token != 0;
+    return EntrySlots::Count(call.key, {entry, caller.frame, is_unloadable});
+  }
+  const uint64_t own_key = HashWord(HashWord(reinterpret_cast<uintptr_t>(entry)) + caller.frame);
+  EntrySlots::Count(own_key | 2, {entry, caller.frame, false});
+}
+
+// Out of line, since it uses TLS.
+[[gnu::noinline]] void CountArrival(const cpu::EntryData& data, uintptr_t return_address,
+                                    uint64_t key, uintptr_t sp, uintptr_t fp) {
+  const KeepErrno keep_errno;
+  const abi::CallNote note = thread_words.note;
+  thread_words.note.token = 0;
+  Count({data, cpu::StripSignature(return_address), key, {data.resume.get(), sp, fp, 0}, note});
+}
+
+}  // namespace
+
+void Initialize(bool may_front_handlers) {
+  may_front = may_front_handlers;
+  FrontHandlersIfNeeded();
+  early_calls::ForEachEntry([](uintptr_t data, uintptr_t return_address) {
+    CountArrival(*reinterpret_cast<const cpu::EntryData*>(data), return_address, 0, 0, 0);
+  });
+}
+
+uintptr_t CallerAt(uintptr_t address) {
+  const abi::CallNote& note = thread_words.note;
+  if (note.token != 0 && cpu::StripSignature(note.origin) == address) {
+    const Site* site = SiteOfMarker(note.marker);
+    if (site != nullptr && IsTail(*site)) NoteHiddenCaller(address);
+  }
+  const ReturnPoint* point = FindReturnPoint(address);
+  if (point == nullptr) return 0;
+  if (point->may_hide_caller) return kUnknownCaller;
+  return point->site != nullptr ? point->site->AsCaller() : 0;
+}
+
+extern "C" [[gnu::used]] void tallyprof_count_entry(const cpu::EntryData& data,
+                                                    uintptr_t return_address, uint64_t key,
+                                                    uintptr_t sp, uintptr_t fp) {
+  if (early_calls::CheckIfOver()) return CountArrival(data, return_address, key, sp, fp);
+  early_calls::CountEntry(reinterpret_cast<uintptr_t>(&data), return_address);
+}
+
+}  // namespace tally::plugin

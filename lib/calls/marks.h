@@ -1,0 +1,39 @@
+// What the markers and entries in a plugin's code say about an address. Async-signal-safe and
+// thread-safe.
+#pragma once
+
+#include <atomic>
+
+#include "lib/base/cpu_marks.h"
+#include "lib/calls/unit_table.h"
+
+namespace tally::plugin {
+
+// What a return address leads back into.
+struct ReturnPoint {
+  // Null for code that no plugin has touched, and for transparent sites.
+  const UnitTable::Site* site;
+  uintptr_t called;  // With a site, the target if the instruction holds it.
+  bool is_unloadable;
+
+  // A function that was called from here has left by a tail call of code that no plugin has built.
+  // So there may be a caller between this point and the frames further in.
+  mutable std::atomic<bool> may_hide_caller;
+};
+
+// Null outside the modules' code, or if there is no memory. No lock once it has been found.
+const ReturnPoint* FindReturnPoint(uintptr_t address);
+
+// The site of the marker at `code`, or null if there is none.
+const UnitTable::Site* SiteOfMarker(uintptr_t code);
+
+// The entry with which a function begins, behind any thunk or PLT stub; null if it has none.
+const cpu::EntryData* EntryOfFunction(uintptr_t function);
+
+// Whether the linker has inlined this entry's function here.
+bool IsInlined(const cpu::EntryData& entry);
+
+// The function that a call of `function` leads to at once: itself, unless it is a thunk or a stub.
+uintptr_t BehindJumps(uintptr_t function);
+
+}  // namespace tally::plugin

@@ -1,0 +1,196 @@
+#include "tools/plugins/common/table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tools/plugins/common/marks.h"
+
+namespace tally::plugins {
+namespace {
+
+void AppendNumber(std::string& out, uint64_t number) {
+  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
+  out += static_cast<char>(number);
+}
+
+void AppendDifference(std::string& out, int64_t difference) {
+  AppendNumber(out, difference >= 0 ? 2 * difference : -2 * difference - 1);
+}
+
+class Column {
+ public:
+  void Append(std::string& out, int64_t index) {
+    AppendDifference(out, index - last_);
+    last_ = index;
+  }
+
+ private:
+  int64_t last_ = 0;
+};
+
+uint64_t Mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 29;
+}
+
+uint64_t Mix(uint64_t hash, std::string_view text) {
+  return Mix(hash, std::hash<std::string_view>()(text));
+}
+
+// Finds the longest earlier copy of the bytes at each position, among the latest that begin alike.
+class Matcher {
+ public:
+  struct Match {
+    size_t length = 0;
+    size_t distance = 0;
+  };
+  static constexpr size_t kShortest = 5;
+
+  explicit Matcher(std::string_view bytes) : bytes_(bytes), earlier_(bytes.size()) {}
+
+  Match Find(size_t at) {
+    constexpr int kMostTries = 48;
+    Match best;
+    if (at + kShortest > bytes_.size()) return best;
+    for (; noted_ < at; ++noted_) earlier_[noted_] = std::exchange(Latest(noted_), noted_ + 1);
+    const std::string_view rest = bytes_.substr(at);
+    uint32_t after = Latest(at);
+    for (int tries = 0; after != 0 && tries < kMostTries; ++tries, after = earlier_[after - 1]) {
+      const char* copy = bytes_.data() + after - 1;
+      if (best.length == rest.size() || copy[best.length] != rest[best.length]) continue;
+      const size_t length = std::mismatch(rest.begin(), rest.end(), copy).first - rest.begin();
+      if (length > best.length) best = {length, at - (after - 1)};
+    }
+    return best.length >= kShortest ? best : Match();
+  }
+
+ private:
+  uint32_t& Latest(size_t at) {
+    return latest_[Mix(0, bytes_.substr(at, kShortest)) % latest_.size()];
+  }
+
+  std::string_view bytes_;
+  size_t noted_ = 0;
+  // Both hold positions plus one.
+  std::vector<uint32_t> latest_ = std::vector<uint32_t>(1 << 16);
+  std::vector<uint32_t> earlier_;
+};
+
+}  // namespace
+
+uint32_t Table::Texts::Add(std::string_view text) {
+  if (const auto known = indexes.find(text); known != indexes.end()) return known->second;
+  const uint32_t index = items.size();
+  return indexes[items.emplace_back(text)] = index;
+}
+
+uint32_t Table::AddFunction(std::string_view function) {
+  files_.Add(FunctionMark::From(function).start.file);
+  return functions_.Add(function);
+}
+
+uint32_t Table::AddSite(std::string_view call, abi::SiteKind kind, std::string_view callee_symbol) {
+  if (call == kUnknownCall) return abi::kUnknownSite;
+  if (call == kTransparentCall) return abi::kTransparentSite;
+  const CallMark mark = CallMark::From(call);
+  has_tail_sites_ |= kind != abi::SiteKind::kPlain;
+  const uint32_t hash = kind == abi::SiteKind::kDirectTail ? abi::HashSymbol(callee_symbol) : 0;
+  const uint32_t caller = AddFunction(mark.caller);
+  return kFixedSites + sites_.Add({kind, caller, files_.Add(mark.place.file), mark.place.line, hash});
+}
+
+uint32_t Table::AddEdge(std::string_view call, std::string_view callee) {
+  const uint32_t site = AddSite(call);
+  return edges_.Add({site, AddFunction(callee)});
+}
+
+Table::Entry Table::AddEntry(std::string_view function, const Terms& terms) {
+  uint64_t id = Mix(0, function);
+  for (const auto& [edge, times] : terms) {
+    const auto [site, callee] = edges_.items[edge];
+    id = Mix(Mix(id, functions_.items[callee]), times);
+    if (site < kFixedSites) continue;
+    const Site& place = sites_.items[site - kFixedSites];
+    id = Mix(Mix(id, functions_.items[std::get<1>(place)]), std::get<3>(place));
+  }
+  return {entries_.Add({AddFunction(function), terms}), id};
+}
+
+size_t Table::ScratchBytes() const {
+  return std::max(counter_count() * sizeof(uint64_t), kFixedSites + sites_.items.size());
+}
+
+std::string Table::Unpacked() const {
+  std::string out;
+  AppendNumber(out, files_.items.size());
+  for (const std::string& file : files_.items) out.append(file) += '\0';
+
+  AppendNumber(out, functions_.items.size());
+  std::vector<unsigned> start_lines;
+  for (const std::string& text : functions_.items) {
+    const FunctionMark function = FunctionMark::From(text);
+    out.append(function.symbol) += '\0';
+    AppendNumber(out, files_.indexes.at(function.start.file));
+    AppendNumber(out, start_lines.emplace_back(function.start.line));
+  }
+
+  Column callers, sites, callees, edges;
+  AppendNumber(out, kFixedSites + sites_.items.size());
+  AppendNumber(out, static_cast<int>(abi::SiteKind::kUnknown));
+  AppendNumber(out, static_cast<int>(abi::SiteKind::kTransparent));
+  for (const auto& [kind, caller, file, line, hash] : sites_.items) {
+    AppendNumber(out, static_cast<int>(kind));
+    callers.Append(out, caller);
+    AppendNumber(out, file);
+    AppendDifference(out, int64_t{line} - start_lines[caller]);
+    if (kind == abi::SiteKind::kDirectTail) AppendNumber(out, hash);
+  }
+
+  AppendNumber(out, edges_.items.size());
+  for (const auto& [site, callee] : edges_.items) {
+    sites.Append(out, site);
+    callees.Append(out, callee);
+  }
+
+  const auto append_terms = [&](const Terms& terms) {
+    AppendNumber(out, terms.size());
+    for (const auto& [edge, times] : terms) {
+      edges.Append(out, edge);
+      AppendNumber(out, times);
+    }
+  };
+  AppendNumber(out, counters_.items.size());
+  for (const Terms& terms : counters_.items) append_terms(terms);
+  AppendNumber(out, entries_.items.size());
+  for (const auto& [function, terms] : entries_.items) {
+    AppendNumber(out, function);
+    append_terms(terms);
+  }
+  return out;
+}
+
+std::string Table::Packed() const { return Pack(Unpacked()); }
+
+std::string Pack(std::string_view bytes) {
+  std::string out;
+  AppendNumber(out, bytes.size());
+  Matcher matcher(bytes);
+  size_t written = 0;
+  const auto append_new = [&](size_t end) {
+    AppendNumber(out, end - written);
+    out += bytes.substr(written, end - written);
+  };
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    const Matcher::Match match = matcher.Find(at);
+    if (match.length == 0 || matcher.Find(at + 1).length > match.length + 1) continue;
+    append_new(at);
+    AppendNumber(out, match.length);
+    AppendNumber(out, match.distance);
+    written = at + match.length;
+    at = written - 1;
+  }
+  append_new(bytes.size());
+  return out;
+}
+
+}  // namespace tally::plugins
