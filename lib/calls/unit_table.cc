@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "lib/base/arena.h"
+#include "lib/base/byte_coder.h"
 #include "lib/base/hash.h"
 #include "lib/base/mapped_vector.h"
 #include "lib/base/pointer_set.h"
@@ -74,19 +75,60 @@ class Input {
   bool failed_ = false;
 };
 
-bool Unpack(Input in, MappedVector<uint8_t>& out) {
-  const size_t size = in.Number();
-  while (in.Require(size <= kMostUnpackedBytes && !out.failed()) && !in.failed()) {
-    out.Append(in.Bytes(in.Number()));
+class Decoder {
+ public:
+  explicit Decoder(std::span<const uint8_t> packed) : rest_(packed) {
+    for (size_t count = 0; count < sizeof window_; ++count) Shift();
+  }
+
+  uint8_t Byte(ByteKind kind) {
+    return coder_.Code(
+        kind, [&](int, uint32_t middle) { return window_ <= middle; }, [&](uint8_t) { Shift(); });
+  }
+
+  size_t Number(ByteKind kind, ByteKind later) {
+    size_t number = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const uint8_t byte = Byte(shift == 0 ? kind : later);
+      number |= size_t{byte & 0x7fu} << shift;
+      if (byte < 0x80) break;
+    }
+    return number;
+  }
+
+  bool has_run_out() const { return has_run_out_; }
+
+ private:
+  void Shift() {
+    has_run_out_ = rest_.empty();
+    window_ = window_ << 8 | (has_run_out_ ? 0 : rest_.front());
+    if (!has_run_out_) rest_ = rest_.subspan(1);
+  }
+
+  ByteCoder coder_;
+  std::span<const uint8_t> rest_;
+  uint32_t window_ = 0;
+  bool has_run_out_ = false;
+};
+
+bool Unpack(std::span<const uint8_t> packed, MappedVector<uint8_t>& out) {
+  alignas(Decoder) static constinit char room[sizeof(Decoder)] = {};  // Too much for a small stack.
+  Decoder& in = *new (room) Decoder(packed);
+  const size_t size = in.Number(ByteKind::kCount, ByteKind::kCount);
+  const auto is_sound = [&] { return !in.has_run_out() && !out.failed(); };
+  while (size <= kMostUnpackedBytes && is_sound()) {
+    for (size_t left = in.Number(ByteKind::kCount, ByteKind::kCount); left > 0 && is_sound(); --left) {
+      out.Push(in.Byte(KindOfByteAfter(out.empty() ? 0 : out.back())));
+    }
     if (out.size() >= size) break;
-    const size_t length = in.Number();
-    const size_t distance = in.Number();
-    if (!in.Require(distance - 1 < out.size() && length <= size - out.size())) break;
-    for (size_t left = length; left > 0 && !out.failed(); --left) {
+    const size_t length = in.Number(ByteKind::kLength, ByteKind::kLength);
+    const size_t distance = in.Number(ByteKind::kDistance, ByteKind::kDistanceRest);
+    if (distance - 1 >= out.size() || length - 1 >= size - out.size()) return false;
+    for (size_t left = length; left > 0 && is_sound(); --left) {
       out.Push(uint8_t{out[out.size() - distance]});
     }
   }
-  return !in.failed() && out.size() == size;
+  return is_sound() && out.size() == size;
 }
 
 const char* InternFile(std::string_view path) {
@@ -115,7 +157,7 @@ const Place* InternFunction(std::string_view symbol, const char* file, uint32_t 
 std::optional<UnitTable> ReadUnitTable(std::span<const uint8_t> packed,
                                        const SignalSafeLock::Guard&) {
   MappedVector<uint8_t> bytes;
-  if (!Unpack(Input(packed), bytes)) return std::nullopt;
+  if (!Unpack(packed, bytes)) return std::nullopt;
   Input in({bytes.begin(), bytes.size()});
   const auto present = [&](auto* pointer) { return in.Require(pointer != nullptr), pointer; };
 

@@ -13,7 +13,7 @@ constexpr size_t kNoBlock = ~size_t{0};
 constexpr size_t kMostBlocksBetween = 64;
 
 bool EndsRun(const Step& step) {
-  return step.kind == Kind::kRealCall || step.kind == Kind::kBarrier;
+  return (step.kind == Kind::kRealCall && !step.returns_at_once) || step.kind == Kind::kBarrier;
 }
 
 // The block that runs just as often as the end of `first`: all ways from there lead to it, with no
@@ -137,6 +137,11 @@ class Planner {
 };
 
 }  // namespace
+
+bool IsDeallocation(std::string_view symbol) {
+  return symbol == "free" || symbol == "_ZdlPv" || symbol == "_ZdlPvm" || symbol == "_ZdaPv" ||
+         symbol == "_ZdaPvm";
+}
 
 Plan MakePlan(const std::vector<Block>& blocks, bool is_counted_by_callers, Table& table) {
   return Planner(blocks, is_counted_by_callers, table).Make();

@@ -18,7 +18,7 @@ struct Step {
     kCall,           // The mark before `call`.
     kInherit,        // The mark at the start of a function that is not instrumented.
     kInheritedCall,  // The mark before one of its calls, which its own caller stands for.
-    kRealCall,       // Control may not come back from it.
+    kRealCall,       // Control may not come back from it, unless it `returns_at_once`.
     kBarrier,        // Nor from this.
   };
 
@@ -31,7 +31,12 @@ struct Step {
   std::string_view call = {};
   bool is_movable = false;
   void* inherit = nullptr;  // The statement of the kInherit that goes with a kInheritedCall.
+  bool returns_at_once = false;
 };
+
+// Whether the symbol is of a standard function that frees memory. C++ has so many calls of these
+// that a counter behind each would cost a tenth of the code.
+bool IsDeallocation(std::string_view symbol);
 
 struct Block {
   std::vector<Step> steps;

@@ -1,9 +1,9 @@
 #include "tools/plugins/common/table.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "tools/plugins/common/marks.h"
+#include "tools/plugins/common/pack.h"
 
 namespace tally::plugins {
 namespace {
@@ -36,45 +36,6 @@ uint64_t Mix(uint64_t hash, uint64_t value) {
 uint64_t Mix(uint64_t hash, std::string_view text) {
   return Mix(hash, std::hash<std::string_view>()(text));
 }
-
-// Finds the longest earlier copy of the bytes at each position, among the latest that begin alike.
-class Matcher {
- public:
-  struct Match {
-    size_t length = 0;
-    size_t distance = 0;
-  };
-  static constexpr size_t kShortest = 5;
-
-  explicit Matcher(std::string_view bytes) : bytes_(bytes), earlier_(bytes.size()) {}
-
-  Match Find(size_t at) {
-    constexpr int kMostTries = 48;
-    Match best;
-    if (at + kShortest > bytes_.size()) return best;
-    for (; noted_ < at; ++noted_) earlier_[noted_] = std::exchange(Latest(noted_), noted_ + 1);
-    const std::string_view rest = bytes_.substr(at);
-    uint32_t after = Latest(at);
-    for (int tries = 0; after != 0 && tries < kMostTries; ++tries, after = earlier_[after - 1]) {
-      const char* copy = bytes_.data() + after - 1;
-      if (best.length == rest.size() || copy[best.length] != rest[best.length]) continue;
-      const size_t length = std::mismatch(rest.begin(), rest.end(), copy).first - rest.begin();
-      if (length > best.length) best = {length, at - (after - 1)};
-    }
-    return best.length >= kShortest ? best : Match();
-  }
-
- private:
-  uint32_t& Latest(size_t at) {
-    return latest_[Mix(0, bytes_.substr(at, kShortest)) % latest_.size()];
-  }
-
-  std::string_view bytes_;
-  size_t noted_ = 0;
-  // Both hold positions plus one.
-  std::vector<uint32_t> latest_ = std::vector<uint32_t>(1 << 16);
-  std::vector<uint32_t> earlier_;
-};
 
 }  // namespace
 
@@ -170,27 +131,5 @@ std::string Table::Unpacked() const {
 }
 
 std::string Table::Packed() const { return Pack(Unpacked()); }
-
-std::string Pack(std::string_view bytes) {
-  std::string out;
-  AppendNumber(out, bytes.size());
-  Matcher matcher(bytes);
-  size_t written = 0;
-  const auto append_new = [&](size_t end) {
-    AppendNumber(out, end - written);
-    out += bytes.substr(written, end - written);
-  };
-  for (size_t at = 0; at < bytes.size(); ++at) {
-    const Matcher::Match match = matcher.Find(at);
-    if (match.length == 0 || matcher.Find(at + 1).length > match.length + 1) continue;
-    append_new(at);
-    AppendNumber(out, match.length);
-    AppendNumber(out, match.distance);
-    written = at + match.length;
-    at = written - 1;
-  }
-  append_new(bytes.size());
-  return out;
-}
 
 }  // namespace tally::plugins

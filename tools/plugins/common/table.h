@@ -75,7 +75,4 @@ class Table {
   bool is_used_ = false;
 };
 
-// As lib/base/plugin_abi.h says.
-std::string Pack(std::string_view bytes);
-
 }  // namespace tally::plugins

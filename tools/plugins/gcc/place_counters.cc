@@ -39,7 +39,10 @@ Step StepOfCall(gimple* call) {
       (gimple_call_flags(call) & ECF_RETURNS_TWICE) != 0) {
     return {Step::Kind::kBarrier, call};
   }
-  return {Step::Kind::kRealCall, call, MarkIfCountedByCallers(callee), {}, IsMovable(call)};
+  Step step = {Step::Kind::kRealCall, call, MarkIfCountedByCallers(callee), {}, IsMovable(call)};
+  step.returns_at_once =
+      callee != nullptr && !callee->definition && IsDeallocation(SymbolOf(callee->decl));
+  return step;
 }
 
 // The blocks by GCC's numbers, of which 0 is the start.
@@ -106,6 +109,20 @@ bool MayCountInRegister(function* body, class loop* loop) {
   return has_bound;
 }
 
+// A counter stands for many calls. Its time goes to the code around it, not to the first of those.
+location_t LocationOfWorkNear(gimple* mark) {
+  for (const auto move : {gsi_next_nondebug, gsi_prev_nondebug}) {
+    for (gimple_stmt_iterator at = gsi_for_stmt(mark); !gsi_end_p(at); move(&at)) {
+      const gimple* statement = gsi_stmt(at);
+      if (!Mark::In(statement) && !gimple_clobber_p(statement) &&
+          LOCATION_LOCUS(gimple_location(statement)) != UNKNOWN_LOCATION) {
+        return gimple_location(statement);
+      }
+    }
+  }
+  return gimple_location(mark);
+}
+
 class Counters {
  public:
   // Looks at the loops before anything changes.
@@ -119,7 +136,7 @@ class Counters {
   }
 
   void Add(gimple* statement, uint32_t counter) {
-    const location_t location = gimple_location(statement);
+    const location_t location = LocationOfWorkNear(statement);
     class loop* loop = gimple_bb(statement)->loop_father;
     gimple_seq code = nullptr;
     if (suits_[loop]) {

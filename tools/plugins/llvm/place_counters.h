@@ -26,7 +26,11 @@ inline std::optional<Step> StepOf(Instruction& instruction, const Object& object
     const bool is_movable = call->onlyReadsMemory();
     const std::string_view callee = object.MarkIfCountedByCallers(CalleeOf(*call));
     if (is_movable && site.empty() && callee.empty()) return std::nullopt;
-    return Step{Kind::kRealCall, call, callee, site, is_movable};
+    Step step = {Kind::kRealCall, call, callee, site, is_movable};
+    const Function* target = CalleeOf(*call);
+    step.returns_at_once =
+        target != nullptr && target->isDeclaration() && IsDeallocation(target->getName().str());
+    return step;
   }
   if (!site.empty()) return Step{Kind::kCall, call, {}, site};
   if (!TextOf(*call, kEnter).empty()) return Step{Kind::kEnter, call, TextOf(*call, kEnter)};
@@ -57,6 +61,17 @@ inline std::vector<Block> BlocksOf(Function& function, const Object& object) {
   return blocks;
 }
 
+// A counter stands for many calls. Its time goes to the code behind it, not to the first of those.
+inline DebugLoc LocationOfWorkAfter(const Instruction& mark) {
+  for (const Instruction* next = &mark; next != nullptr; next = next->getNextNode()) {
+    const DebugLoc& location = next->getDebugLoc();
+    if (!isa<IntrinsicInst, CastInst, GetElementPtrInst>(next) && location && location.getLine() != 0) {
+      return location;
+    }
+  }
+  return mark.getDebugLoc();
+}
+
 class Counters {
  public:
   // Looks at the loops before anything changes.
@@ -78,11 +93,12 @@ class Counters {
 
   void Add(Instruction* before, uint32_t counter) {
     IRBuilder<> builder(before);
+    builder.SetCurrentDebugLocation(LocationOfWorkAfter(*before));
     const Loop* loop = loop_of_.lookup(before->getParent());
     if (loop == nullptr) {
       return object_.AddAssembly(builder, CountCode(object_.cpu, counter, false), {});
     }
-    AllocaInst* sum = NewSum(*loop, counter, before->getDebugLoc());
+    AllocaInst* sum = NewSum(*loop, counter, builder.getCurrentDebugLocation());
     builder.CreateStore(
         builder.CreateAdd(builder.CreateLoad(builder.getInt64Ty(), sum), builder.getInt64(1)), sum);
   }

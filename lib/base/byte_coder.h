@@ -1,0 +1,55 @@
+// A binary arithmetic coder for the plugins' tables, which learns the odds of each bit of a byte as
+// it goes. zlib would be a dependency of every profiled program, and gains less on tables so small.
+#pragma once
+
+#include <cstdint>
+
+namespace tally {
+
+// What a byte is a part of. Each has odds of its own.
+enum class ByteKind { kCount, kLength, kDistance, kDistanceRest, kLetter, kOther, kKinds };
+
+inline ByteKind KindOfByteAfter(uint8_t last) {
+  return last >= '0' && last <= 'z' ? ByteKind::kLetter : ByteKind::kOther;
+}
+
+class ByteCoder {
+ public:
+  // Both directions narrow the same range. `choose(position, middle)` returns that bit of the byte,
+  // which is 1 for the part up to `middle`. `shift(byte)` is told of each byte that is settled.
+  template <typename Choose, typename Shift>
+  uint8_t Code(ByteKind kind, Choose choose, Shift shift) {
+    unsigned path = 1;
+    for (int position = 7; position >= 0; --position) {
+      Odds& odds = odds_[static_cast<int>(kind)][path];
+      const uint32_t middle = low_ + static_cast<uint32_t>(uint64_t{high_ - low_} * odds.of_one >> 16);
+      const bool bit = choose(position, middle);
+      bit ? high_ = middle : low_ = middle + 1;
+      odds.Learn(bit);
+      path = 2 * path + (bit ? 1 : 0);
+      for (; (low_ ^ high_) >> 24 == 0; low_ <<= 8, high_ = high_ << 8 | 0xff) shift(low_ >> 24);
+    }
+    return static_cast<uint8_t>(path);
+  }
+
+  // Its four bytes, the highest first, end the output.
+  uint32_t low() const { return low_; }
+
+ private:
+  struct Odds {
+    void Learn(bool bit) {
+      constexpr int kSlowest = 48, kMargin = 64;
+      if (seen < kSlowest) ++seen;
+      of_one += ((bit ? UINT16_MAX - kMargin : kMargin) - of_one) / (seen + 1);
+    }
+
+    uint16_t of_one = 1 << 15;
+    uint16_t seen = 0;
+  };
+
+  Odds odds_[static_cast<int>(ByteKind::kKinds)][256];
+  uint32_t low_ = 0;
+  uint32_t high_ = UINT32_MAX;
+};
+
+}  // namespace tally
