@@ -1,11 +1,8 @@
 /* Installed as libtcmalloc_and_profiler.a: takes the allocator from the archive even if the
-   program never names malloc, and adds the libraries that the C driver leaves out.
+   program never names malloc, and adds the library that the C driver leaves out.
 */
 EXTERN(tc_malloc MallocExtension_GetStats ProfilerStart __cyg_profile_func_enter)
 /* For -static: the members of libc.a with the functions that our wrappers call. Each is named
    by a symbol that we do not use, since that would no longer be weak. */
 EXTERN(_thread_db_sizeof_pthread __execvpex __libc_longjmp __sigwait)
-/* For -static before glibc 2.34: once any of libpthread.a is in, libgcc and libstdc++ call these
-   through weak references, which alone would leave them null. */
-EXTERN(pthread_once pthread_mutex_lock pthread_mutex_unlock pthread_cond_wait pthread_cond_broadcast)
-GROUP(libtcmalloc_and_profiler_objects.a AS_NEEDED(-lstdc++ -lpthread -ldl))
+GROUP(libtcmalloc_and_profiler_objects.a AS_NEEDED(-lstdc++))

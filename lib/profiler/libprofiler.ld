@@ -5,7 +5,4 @@ EXTERN(ProfilerStart __cyg_profile_func_enter)
 /* For -static: the members of libc.a with the functions that our wrappers call. Each is named
    by a symbol that we do not use, since that would no longer be weak. */
 EXTERN(_thread_db_sizeof_pthread __execvpex __libc_longjmp __sigwait)
-/* For -static before glibc 2.34: once any of libpthread.a is in, libgcc and libstdc++ call these
-   through weak references, which alone would leave them null. */
-EXTERN(pthread_once pthread_mutex_lock pthread_mutex_unlock pthread_cond_wait pthread_cond_broadcast)
-GROUP(libprofiler_objects.a AS_NEEDED(-lpthread -ldl))
+GROUP(libprofiler_objects.a)
