@@ -22,8 +22,7 @@ bool IsExempt(const Module& module) {
   const std::string_view path = module.path;
   std::string_view name = path.substr(path.rfind('/') + 1);
   name = name.substr(0, name.find_first_of(".-"));
-  return name == "libpthread" || name == "libdl" || name == "libcrypto" || name == "libjvm" ||
-         name == "libzip";
+  return name == "libdl" || name == "libcrypto" || name == "libjvm" || name == "libzip";
 }
 
 class Search {
