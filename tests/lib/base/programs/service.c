@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
-#include <time.h>
 
+#include "../../../cases/common.h"
 #include "filter.h"
 
 static void* volatile kept[8];
@@ -30,11 +30,8 @@ static void* idle(void* unused) {
   return unused;
 }
 
-static void* burn(void* unused) {
-  for (struct timespec now = {0, 0}; now.tv_sec == 0 && now.tv_nsec < 50000000;) {
-    for (volatile int step = 0; step < 100000;) ++step;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  }
+static void* work(void* unused) {
+  burn(0.05);
   return unused;
 }
 
@@ -48,7 +45,7 @@ static void in_thread(void* (*body)(void*)) {
 static void* serve(void* unused) {
   if (thread_verdict != NULL) confine(thread_verdict);
   for (int index = 0; index < 8; ++index) kept[index] = memset(malloc(3 << 20), 1, 3 << 20);
-  in_thread(burn);
+  in_thread(work);
   in_thread(lose);
   const int has_child = waitpid(-1, NULL, WNOHANG | __WALL) >= 0;
   printf("signals %d, children %d\n", signals, has_child);
