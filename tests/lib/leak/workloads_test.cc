@@ -47,13 +47,20 @@ TEST_CASE("the workloads have Valgrind's totals, and no leak but a planted one",
   CHECK_THAT(planted.err, Contains("detected leaks of " + workload.verdict));
 }
 
-TEST_CASE("sqlite3 and git have no leaks", "[leak]") {
+// Most releases have none, but git 2.30 loses a block.
+TEST_CASE("sqlite3 and git have no leaks but those that Valgrind finds", "[leak]") {
   const std::string command = GENERATE(
       "sqlite3 db 'create table t as select value, hex(randomblob(99)) from generate_series(1, "
       "9999); select count(*) from t'",
       "git status --short");
-  CHECK_THAT(Sandbox().Must("git init -q && " + kChecked + command + " 2>&1"),
-             Contains("No leaks found"));
+  const Sandbox sandbox;
+  const std::string verdict = sandbox.Must("git init -q && valgrind --undef-value-errors=no " +
+                                           command + R"( 2>&1 | tr -d , | awk '
+        /(definitely|indirectly) lost:/ { bytes += $4; blocks += $7 }
+        END { printf blocks ? "leaks of %d bytes in %d objects" : "No leaks found", bytes, blocks }')");
+  const Result result = sandbox.Run("rm -f db; " + kChecked + command);
+  CHECK_THAT(result.err, Contains(verdict));
+  CHECK(result.status == (verdict == "No leaks found" ? 0 : 1));
 }
 
 }  // namespace
