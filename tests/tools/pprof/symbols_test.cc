@@ -89,7 +89,9 @@ TEST_CASE("symbols alone keep functions apart", "[pprof][symbols]") {
 }
 
 TEST_CASE("a coroutine is one row that counts its starts", "[pprof][symbols]") {
-  const std::string compiler = GENERATE("g++ -O2 -g", "g++ -O0", "clang++ -O1 -g");
+  // GCC 10 has coroutines only on request.
+  const std::string compiler =
+      GENERATE("g++ -fcoroutines -O2 -g", "g++ -fcoroutines -O0", "clang++ -O1 -g");
   const Sandbox sandbox;
   sandbox.Write("task.cc", R"(#include <coroutine>
     using Handle = std::coroutine_handle<>;
