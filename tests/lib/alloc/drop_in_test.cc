@@ -47,6 +47,40 @@ TEST_CASE("the libraries export the listed symbols", "[alloc]") {
   CHECK(compare("libtcmalloc_and_profiler", "-13").empty());
 }
 
+TEST_CASE("a program that is linked with jemalloc may mix its functions with malloc's", "[alloc]") {
+  const Sandbox sandbox;
+  sandbox.Write("other.c", R"(
+#include <stdlib.h>
+#define NEVER(name) void name(void) { abort(); }
+NEVER(mallocx) NEVER(rallocx) NEVER(xallocx) NEVER(sallocx) NEVER(dallocx) NEVER(sdallocx))");
+  sandbox.Write("main.c", R"(
+#include <assert.h>
+#include <malloc.h>
+#include <string.h>
+void *mallocx(size_t, int), *rallocx(void*, size_t, int);
+size_t xallocx(void*, size_t, size_t, int), sallocx(void*, int);
+void dallocx(void*, int), sdallocx(void*, size_t, int);
+enum { kPageAligned = 12, kZeroed = 0x40, kNoCache = 1 << 8 };
+int main(void) {
+  dallocx(memset(malloc(100), 1, 100), kNoCache);
+  char* block = mallocx(100, kZeroed | kNoCache);
+  const size_t size = malloc_usable_size(block);
+  assert(size >= 100 && sallocx(block, 0) == size && xallocx(block, 1 << 20, 0, 0) == size);
+  for (size_t at = 0; at < size; at++) assert(block[at] == 0);
+  sdallocx(memset(mallocx(9000, kPageAligned), 1, 9000), 9000, kPageAligned);
+  block = rallocx(strcpy(block, "kept"), 9000, kPageAligned | kZeroed);
+  assert((size_t)block % 4096 == 0 && block[8999] == 0);
+  assert(rallocx(block, (size_t)-1 / 2, 0) == NULL);
+  block = rallocx(block, 99000, kNoCache);
+  assert(strcmp(block, "kept") == 0);
+  free(block);
+})");
+  sandbox.Must("gcc -shared -fPIC other.c -o other.so && gcc -fno-builtin main.c ./other.so");
+  for (const std::string library : {"tcmalloc_minimal", "tcmalloc", "tcmalloc_debug"}) {
+    sandbox.Must("LD_PRELOAD=lib" + library + ".so ./a.out");
+  }
+}
+
 TEST_CASE("the headers suit old and strict compilers", "[alloc]") {
   const Sandbox sandbox;
   sandbox.Write("c.h", R"(

@@ -23,6 +23,8 @@ bool IsAllocator(std::string_view name) {
                                                               "aligned_alloc",
                                                               "valloc",
                                                               "pvalloc",
+                                                              "mallocx",
+                                                              "rallocx",
                                                               "operator new",
                                                               "operator new[]",
                                                               "operator delete",
