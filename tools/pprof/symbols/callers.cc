@@ -65,7 +65,7 @@ class CallerNamer {
     const bool is_fast = call.call_site == 0 && call.caller_unreturned == Unreturned::kNever;
     const bool second_frame_is_suspect = call.caller_unreturned == Unreturned::kAbandoned;
 
-    const Symbolizer::Result& site = At(call.site);
+    const Symbolizer::Result& site = At(call.site, is_fast ? callee : kNone);
     if (!site.has_debug_data && (is_fast || second_frame_is_suspect)) return SetUnknown(sample);
     const Outcome outcome = site.is_named && site.lines.front().function == callee
                                 ? Search(call, site, sample)
@@ -74,11 +74,14 @@ class CallerNamer {
     if (second_frame_is_suspect && (outcome != Outcome::kMergedCode || site.is_from_clang)) {
       return SetUnknown(sample);
     }
-    if (is_fast && sample.depth == 1) SetUnknown(sample);
+    if (!is_fast || sample.depth != 1) return;
+    if (outcome == Outcome::kMergedCode) has_unplaced_site_.insert(callee);
+    SetUnknown(sample);
   }
 
   // Fast counts name only the caller of an inlined call. If that function may also call the callee
   // out of line, the inlined calls are just a part of the edge, so its count is unknown.
+  // So is that of any edge to which a site that debug data does not place may belong.
   void ForgetPartialEdges() {
     if (symbolizer_ == nullptr) return;
     std::set<Index> has_unknown_callers;
@@ -88,16 +91,20 @@ class CallerNamer {
       const Sample& sample = profile_.samples[call.sample];
       const Index function = FunctionAt(profile_.Stack(sample).front());
       if (sample.kind == SampleKind::kCallFromUnknown) has_unknown_callers.insert(function);
-      const auto site = symbolizer_->Find(mappings_.Find(call.site), call.site, Detail::kCalls);
+      const auto site =
+          symbolizer_->Find(mappings_.Find(call.site), call.site, Detail::kCalls, function);
       for (const Index called : site.called) out_of_line.emplace(function, called);
+      if (has_unplaced_site_.contains(function)) out_of_line.emplace(function, kNone);
     }
     for (const CallSite& call : profile_.call_sites) {
       Sample& sample = profile_.samples[call.sample];
       if (call.call_site != 0 || sample.depth != 2) continue;
       const Index callee = FunctionAt(profile_.Stack(sample)[0]);
       const Index caller = FunctionAt(profile_.Stack(sample)[1]);
-      if (has_unknown_callers.contains(callee) &&
-          (out_of_line.contains({caller, callee}) || out_of_line.contains({caller, kNone}))) {
+      const bool may_call =
+          out_of_line.contains({caller, callee}) || out_of_line.contains({caller, kNone});
+      if (has_unplaced_site_.contains(callee) ||
+          (may_call && has_unknown_callers.contains(callee))) {
         SetUnknown(sample);
       }
     }
@@ -110,10 +117,10 @@ class CallerNamer {
     return profile_.locations[location].lines.back().function;
   }
 
-  const Symbolizer::Result& At(uint64_t address) {
+  const Symbolizer::Result& At(uint64_t address, Index counted = kNone) {
     const auto [entry, is_new] = sites_.try_emplace(address);
     if (is_new && symbolizer_ != nullptr && address != 0) {
-      entry->second = symbolizer_->Find(mappings_.Find(address), address, Detail::kLines);
+      entry->second = symbolizer_->Find(mappings_.Find(address), address, Detail::kLines, counted);
     }
     return entry->second;
   }
@@ -168,6 +175,7 @@ class CallerNamer {
   Symbolizer* const symbolizer_;
   const MappingIndex mappings_;
   std::vector<bool> is_instrumented_;
+  std::set<Index> has_unplaced_site_;
   std::unordered_map<uint64_t, Symbolizer::Result> sites_;
   std::unordered_map<const Line*, Index> callers_;
 };

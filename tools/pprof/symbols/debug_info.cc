@@ -189,28 +189,80 @@ void DebugInfo::ListCalled(Dwarf_Die parent, std::vector<const SourceFunction*>&
   });
 }
 
-SourceFrames DebugInfo::Find(uint64_t address, Detail detail) {
+// The function and the calls that are inlined at `address`, outermost first.
+std::vector<DebugInfo::Scope*> DebugInfo::ScopesAt(Scope& function, uint64_t address) {
+  std::vector<Scope*> scopes;
+  for (Scope* scope = &function; scope != nullptr; scope = FindSpan(*scope->inlined, address)) {
+    scopes.push_back(scope);
+    if (scope->inlined) continue;
+    ListInlined(scope->die, scope->inlined.emplace(), 0);
+    SortByRange(*scope->inlined);
+  }
+  return scopes;
+}
+
+void DebugInfo::ListEntries(Dwarf_Die parent, InlinedCall* outer, Entries& entries, int depth) {
+  if (depth > kMaxNesting) return;
+  ForEachChild(parent, [&](Dwarf_Die child) {
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_lexical_block) ListEntries(child, outer, entries, depth + 1);
+    if (tag != DW_TAG_inlined_subroutine) return;
+    InlinedCall* call = &entries.calls.emplace_back(InlinedCall{Scope{child}, outer});
+    Dwarf_Addr base = 0, begin = 0, end = 0;
+    if (dwarf_entrypc(&child, &begin) == 0) entries.stated.emplace(begin, call);
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(&child, at, &base, &begin, &end)) > 0;) {
+      entries.after_ranges.emplace(end, call);
+    }
+    ListEntries(child, call, entries, depth + 1);
+  });
+}
+
+// GCC 14 describes an inlined hook as its host's own code. So a range of the call that it counts,
+// often an empty one, ends where the hook begins. Only one copy of a call has a stated entry.
+// Null unless just one call of that name fits.
+DebugInfo::InlinedCall* DebugInfo::FindEntered(Scope& function, uint64_t address,
+                                               std::string_view name) {
+  const auto [known, is_new] = entries_.try_emplace(&function);
+  Entries& entries = known->second;
+  if (is_new) ListEntries(function.die, nullptr, entries, 0);
+  for (const auto* calls : {&entries.stated, &entries.after_ranges}) {
+    InlinedCall* found = nullptr;
+    for (auto [entry, end] = calls->equal_range(address); entry != end; ++entry) {
+      InlinedCall* call = entry->second;
+      if (FunctionOf(call->scope)->names.full_name != name) continue;
+      if (found != nullptr && found != call) return nullptr;
+      found = call;
+    }
+    if (found != nullptr) return found;
+  }
+  return nullptr;
+}
+
+SourceFrames DebugInfo::Find(uint64_t address, Detail detail, std::string_view counted) {
   Unit* unit = FindSpan(unit_spans_, address);
-  Scope* scope = unit != nullptr ? FindFunction(*unit, address) : nullptr;
-  if (scope == nullptr) return {};
+  Scope* host = unit != nullptr ? FindFunction(*unit, address) : nullptr;
+  if (host == nullptr) return {};
+
+  std::vector<Scope*> scopes =
+      detail == Detail::kFunction ? std::vector{host} : ScopesAt(*host, address);
+  if (!counted.empty() && scopes.size() == 1) {
+    const auto hook = LinesOf(unit->skeleton.cu).Find(address);
+    InlinedCall* call = hook ? FindEntered(*host, hook->address, counted) : nullptr;
+    for (; call != nullptr; call = call->outer) scopes.insert(scopes.begin() + 1, &call->scope);
+  }
 
   SourceFrames result{.frames = {}, .has_debug_data = true, .is_from_clang = unit->is_from_clang};
   std::vector<SourceFrame>& frames = result.frames;
-  Dwarf_Die innermost = scope->die;
-  for (;;) {
+  Dwarf_Die innermost = host->die;
+  for (Scope* scope : scopes) {
+    if (scope != host) {
+      Dwarf_Attribute value;
+      frames.back().file = FileOf(dwarf_attr(&scope->die, DW_AT_call_file, &value));
+      frames.back().line = NumberOf(dwarf_attr(&scope->die, DW_AT_call_line, &value));
+    }
     const SourceFunction* function = FunctionOf(*scope);
     if (!function->IsHook()) innermost = scope->die;
     frames.push_back({function, &function->file, function->names.line});
-    if (detail == Detail::kFunction) return result;
-    if (!scope->inlined) {
-      ListInlined(scope->die, scope->inlined.emplace(), 0);
-      SortByRange(*scope->inlined);
-    }
-    scope = FindSpan(*scope->inlined, address);
-    if (scope == nullptr) break;
-    Dwarf_Attribute value;
-    frames.back().file = FileOf(dwarf_attr(&scope->die, DW_AT_call_file, &value));
-    frames.back().line = NumberOf(dwarf_attr(&scope->die, DW_AT_call_line, &value));
   }
   if (detail == Detail::kCalls) ListCalled(innermost, result.called, 0);
   if (detail >= Detail::kLines) {

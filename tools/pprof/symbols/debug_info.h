@@ -35,8 +35,9 @@ class DebugInfo {
   DebugInfo& operator=(const DebugInfo&) = delete;
   ~DebugInfo();
 
-  // No frames if no function with debug data is at `address`.
-  SourceFrames Find(uint64_t address, Detail detail);
+  // No frames if no function with debug data is at `address`. If that is a site of fast counts,
+  // `counted` is the full name of the function that it counts.
+  SourceFrames Find(uint64_t address, Detail detail, std::string_view counted = {});
 
   // These two read every unit. gold describes each function that it has folded at the address of
   // the code that it kept; other linkers describe it as discarded. `source` may be null.
@@ -55,6 +56,19 @@ class DebugInfo {
     Dwarf_Die die;
     const SourceFunction* function = nullptr;
     std::optional<std::vector<Span<Scope>>> inlined{};
+  };
+
+  // An inlined call, and the one that it lies in, if any.
+  struct InlinedCall {
+    Scope scope;
+    InlinedCall* outer;
+  };
+
+  // The inlined calls of one function, by the addresses at which they may be entered.
+  struct Entries {
+    std::deque<InlinedCall> calls;
+    std::unordered_multimap<uint64_t, InlinedCall*> stated;
+    std::unordered_multimap<uint64_t, InlinedCall*> after_ranges;
   };
 
   struct Unit {
@@ -76,6 +90,9 @@ class DebugInfo {
   Scope* FindFunction(Unit& unit, uint64_t address);
   void ListFunctions(Dwarf_Die parent, Unit& unit, int depth);
   void ListInlined(Dwarf_Die parent, std::vector<Span<Scope>>& spans, int depth);
+  std::vector<Scope*> ScopesAt(Scope& function, uint64_t address);
+  void ListEntries(Dwarf_Die parent, InlinedCall* outer, Entries& entries, int depth);
+  InlinedCall* FindEntered(Scope& function, uint64_t address, std::string_view name);
 
   void ListCalled(Dwarf_Die parent, std::vector<const SourceFunction*>& called, int depth);
 
@@ -90,6 +107,7 @@ class DebugInfo {
   std::deque<Unit> units_;
   std::vector<Span<Unit>> unit_spans_;
   std::deque<Scope> scopes_;
+  std::unordered_map<const Scope*, Entries> entries_;  // By function.
   bool has_listed_definitions_ = false;
   std::unordered_multimap<uint64_t, Scope> by_entry_;
   std::unordered_multimap<std::string_view, Scope> discarded_;  // By symbol, else by short name.

@@ -12,7 +12,8 @@ namespace {
 // Returns the symbol of the coroutine, here _Z1fv, or nothing.
 std::string_view CoroutineOf(std::string_view symbol) {
   constexpr std::string_view kFrame = ".Frame";
-  const size_t end = symbol.rfind(kFrame);
+  size_t end = symbol.rfind(kFrame);
+  if (end == std::string_view::npos) end = symbol.rfind(".frame");  // GCC 10's spelling.
   if (end == std::string_view::npos) return {};
   for (size_t at = symbol.find("_Z", 1); at < end; at = symbol.find("_Z", at + 1)) {
     const std::string length = std::to_string(end + kFrame.size() - at);
@@ -33,9 +34,9 @@ SymbolTable& Module::symbols() {
   return *symbols_;
 }
 
-SourceFrames Module::Find(uint64_t address, Detail detail) {
+SourceFrames Module::Find(uint64_t address, Detail detail, std::string_view counted) {
   const Symbol* symbol = symbols().Find(address);
-  SourceFrames result = debug_info_ ? debug_info_->Find(address, detail) : SourceFrames();
+  SourceFrames result = debug_info_ ? debug_info_->Find(address, detail, counted) : SourceFrames();
   std::vector<SourceFrame>& frames = result.frames;
   if (frames.empty()) {
     if (symbol == nullptr) return result;

@@ -23,7 +23,8 @@ class Module {
   SymbolTable& symbols();
 
   // From debug data, else from symbols. No frames if neither knows the address.
-  SourceFrames Find(uint64_t address, Detail detail);
+  // See DebugInfo::Find for `counted`.
+  SourceFrames Find(uint64_t address, Detail detail, std::string_view counted = {});
 
   // The functions whose code the linker may have folded into the one at `entry`, that one too.
   // Some may be the same function.

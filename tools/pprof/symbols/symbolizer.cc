@@ -85,7 +85,7 @@ Module* Symbolizer::ModuleOf(Index mapping, bool is_needed) {
   return search.module;
 }
 
-Symbolizer::Result Symbolizer::Find(Index mapping, uint64_t address, Detail detail) {
+Symbolizer::Result Symbolizer::Find(Index mapping, uint64_t address, Detail detail, Index counted) {
   Module* module = ModuleOf(mapping);
   const Mapping* home = mapping != kNone ? &profile_.mappings[mapping] : nullptr;
   const uint64_t offset = home != nullptr ? address - home->start + home->offset : 0;
@@ -96,7 +96,7 @@ Symbolizer::Result Symbolizer::Find(Index mapping, uint64_t address, Detail deta
   if (link_address) {
     const char* import =
         detail == Detail::kFunction ? module->symbols().ImportAt(*link_address) : nullptr;
-    result = import != nullptr ? FindImport(import) : Find(*module, *link_address, detail);
+    result = import != nullptr ? FindImport(import) : Find(*module, *link_address, detail, counted);
 
     if (result.is_named) return result;
     if (const auto range = module->CodeRange(*link_address)) before = *link_address - range->begin;
@@ -112,8 +112,11 @@ Symbolizer::Result Symbolizer::Find(Index mapping, uint64_t address, Detail deta
   return result;
 }
 
-Symbolizer::Result Symbolizer::Find(Module& module, uint64_t link_address, Detail detail) {
-  const SourceFrames found = module.Find(link_address, detail);
+Symbolizer::Result Symbolizer::Find(Module& module, uint64_t link_address, Detail detail,
+                                    Index counted) {
+  const SourceFrames found =
+      module.Find(link_address, detail,
+                  counted != kNone ? std::string_view(profile_.functions[counted].full_name) : "");
   Result result{{}, !found.frames.empty(), found.has_debug_data, found.is_from_clang};
   result.lines.reserve(found.frames.size());
   for (const SourceFrame& frame : found.frames) {

@@ -41,7 +41,8 @@ class Symbolizer {
     std::vector<Index> called{};  // With Detail::kCalls.
     std::string_view symbol{};    // Of the outermost function, in the variant that is here.
   };
-  Result Find(Index mapping, uint64_t address, Detail detail);
+  // At a site of fast counts, `counted` is the function that it counts.
+  Result Find(Index mapping, uint64_t address, Detail detail, Index counted = kNone);
 
   // Puts the program of the options in the place of its mapping. Call it before Find.
   void PlaceProgram();
@@ -52,7 +53,7 @@ class Symbolizer {
 
  private:
   Module* ModuleOf(Index mapping, bool is_needed = true);
-  Result Find(Module& module, uint64_t link_address, Detail detail);
+  Result Find(Module& module, uint64_t link_address, Detail detail, Index counted = kNone);
   Result FindImport(const char* name);
   Index Intern(const SourceFunction& function);
   Index InternAlone(const SourceFunction& function);
