@@ -143,6 +143,7 @@ TEST_CASE("a child of vfork leaves its parent's calls and profile alone", "[call
 TEST_CASE("fibers whose stacks are arrays in a running frame keep their callers", "[calls]") {
   const Sandbox sandbox;
   BuildProgram(sandbox, R"(
+    #include <ucontext.h>
     static ucontext_t home, fibers[2];
     NOINLINE void fiber(int self) { for (;;) leaf(), swapcontext(&fibers[self], &home); }
     NOINLINE void between(void) { KEEP(0); }

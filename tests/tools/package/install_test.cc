@@ -64,13 +64,13 @@ TEST_CASE("our flags reach only C and C++, and keep the optimisation level", "[i
     add_executable(user main.c level.cc other.S)
     target_link_libraries(user tallyprof::fast_counts))");
   sandbox.Must(kPlain +
-               R"(cmake -B out -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_EXPORT_COMPILE_COMMANDS=1 \
+               R"(cmake -B out -DCMAKE_BUILD_TYPE=MinSizeRel \
       -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++ -DCMAKE_PREFIX_PATH="$TALLY_PREFIX"
-    cmake --build out; CPUPROFILE=prof out/user
+    cmake --build out --verbose >commands; CPUPROFILE=prof out/user
     export PKG_CONFIG_PATH=$TALLY_PREFIX/lib/pkgconfig
     g++ -Os -c level.cc $(pkg-config --define-prefix --cflags tallyprof-fast))");
   CHECK(Report(sandbox, "prof").Calls("step") == 7);
-  CHECK_THAT(sandbox.Must("grep '\"command\".*other.S' out/compile_commands.json"),
+  CHECK_THAT(sandbox.Must("grep ' -c .*other.S$' commands"),
              !Contains("-finstrument-functions") && !Contains("fast_counts.h"));
 }
 

@@ -124,7 +124,8 @@ TEST_CASE("source and assembly are annotated", "[pprof][reports]") {
       R"(\AROUTINE ={22} Spin in /\S+/demo.cc\n +\d+ +\d+ Total samples \(flat / cumulative\)\n +5 calls )"));
   CHECK(Finds(listing, R"(^---\n.*  11: .*\n +\d+ +\d+   12: .*The hot line.\n.*  13: }\n---$)"));
   CHECK(Finds(listing, R"( Tick in .*\n.*\n +1000 calls)"));
-  CHECK(Finds(Pprof("--disasm=Left plain.prof"), R"(^ +\. +\d+ +[0-9a-f]+: (call|bl) .*<Spin>$)"));
+  CHECK(
+      Finds(Pprof("--disasm=Left plain.prof"), R"(^ +\. +\d+ +[0-9a-f]+: (callq?|bl) .*<Spin>$)"));
   Pprof("--weblist=Left --output=left.html plain.prof");
   CHECK(Finds(Demo().Read("left.html"),
               R"(<summary class="sampled">.*Spin\(60000000\);</summary><pre>[^<]*&#60;Spin&#62;)"));

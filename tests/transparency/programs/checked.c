@@ -8,21 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#define NOINLINE __attribute__((noinline))
+#include "../../cases/common.h"
 
 static const char* bug = "";
 static volatile int raced_on;
 static volatile sig_atomic_t signals_seen;
 static char* volatile escaped;
-
-static double ThreadSeconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec + now.tv_nsec / 1e9;
-}
 
 NOINLINE void counted(void) {
   char never_written[256];
@@ -30,7 +23,7 @@ NOINLINE void counted(void) {
 }
 
 NOINLINE void work(void) {
-  for (const double end = ThreadSeconds() + 0.04; ThreadSeconds() < end;) {
+  FOR_CPU_SECONDS(0.04) {
     for (volatile int step = 0; step < 200000; ++step) continue;
   }
 }

@@ -330,7 +330,14 @@ SCENARIO(busy_threads) {
   while (ready < 5) usleep(1000);
   usleep(50'000);
   for (int round = 0; round < 20; ++round) CHECK(HeapLeakChecker::NoGlobalLeaks());
-  InEndedThread([] { lose(400); });
+  // On a stack that is too small for glibc to hand on to a live thread, stale pointers and all.
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 1 << 18);
+  pthread_t thread;
+  CHECK(pthread_create(
+            &thread, &attributes, [](void*) -> void* { return lose(400), nullptr; }, nullptr) == 0);
+  pthread_join(thread, nullptr);
 }
 
 SCENARIO(unstoppable_thread) {
