@@ -291,6 +291,11 @@ SCENARIO(busy_threads) {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  // Made first, so that it has no address of which the busy threads may hold an old copy.
+  InEndedThread([] {
+    kept[0] = malloc(400);
+    WipeStack();
+  });
   static std::atomic<int> ready;
   const auto start = [](void (*body)()) { std::thread(body).detach(); };
   start([] {
@@ -330,14 +335,7 @@ SCENARIO(busy_threads) {
   while (ready < 5) usleep(1000);
   usleep(50'000);
   for (int round = 0; round < 20; ++round) CHECK(HeapLeakChecker::NoGlobalLeaks());
-  // On a stack that is too small for glibc to hand on to a live thread, stale pointers and all.
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 1 << 18);
-  pthread_t thread;
-  CHECK(pthread_create(
-            &thread, &attributes, [](void*) -> void* { return lose(400), nullptr; }, nullptr) == 0);
-  pthread_join(thread, nullptr);
+  kept[0] = nullptr;
 }
 
 SCENARIO(unstoppable_thread) {
