@@ -291,6 +291,11 @@ SCENARIO(busy_threads) {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  // Made first, so that it has no address of which the busy threads may hold an old copy.
+  InEndedThread([] {
+    kept[0] = malloc(400);
+    WipeStack();
+  });
   static std::atomic<int> ready;
   const auto start = [](void (*body)()) { std::thread(body).detach(); };
   start([] {
@@ -330,7 +335,7 @@ SCENARIO(busy_threads) {
   while (ready < 5) usleep(1000);
   usleep(50'000);
   for (int round = 0; round < 20; ++round) CHECK(HeapLeakChecker::NoGlobalLeaks());
-  InEndedThread([] { lose(400); });
+  kept[0] = nullptr;
 }
 
 SCENARIO(unstoppable_thread) {
