@@ -8,8 +8,8 @@ AC_DEFUN([TALLY_FIND_PLUGINS],
      [AS_HELP_STRING([--with-plugins=COMMANDS],
         [build plugins only for these gcc and llvm-config commands, or with "no" for none])],
      [], [with_plugins=yes])
-   AS_CASE([$enable_cpu_profiler,$with_plugins],
-     [no,* | *,no], [tally_commands=],
+   AS_CASE([$enable_cpu_profiler,$cross_compiling,$with_plugins],
+     [no,* | *,no | *,yes,yes], [tally_commands=],
      [*,yes], [tally_commands=$(IFS=:; for tally_folder in $PATH; do ls "$tally_folder" 2>/dev/null; done |
         grep -E '^((x86_64|aarch64)-[[-a-z0-9_]]*-)?gcc(-[[0-9]]+)?$|^llvm-config(-[[0-9]]+)?$' | sort -u)],
      [tally_commands=$(echo "$with_plugins" | tr , ' ')])

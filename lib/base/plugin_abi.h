@@ -13,6 +13,10 @@ inline constexpr uint32_t kVersion = 1;
 // Where an entry goes when it finds no slot. Linkers print the name if the library is missing.
 inline constexpr char kEntryMiss[] = "tallyprof_counts_need_lprofiler__link_with_tallyprof_cc";
 
+// A tail call would hide its caller from code that no plugin has built. So a site makes an ordinary
+// call until it has been seen to lead to an entry, and again once it has led elsewhere.
+enum class Gate : uint8_t { kUntried, kOpen, kShut };
+
 // One for each object, in its writable data. Every version begins with the first four fields.
 struct Unit {
   intptr_t words_offset;  // Of ThreadWords from the thread pointer; 0 until the unit has run.
@@ -20,8 +24,10 @@ struct Unit {
   uint32_t version;
   uint32_t counter_count;
 
-  // Zeroed. It holds the counts of ifunc resolvers, and a marker names site N by its byte N.
-  uint64_t* scratch;
+  // Both begin as zeros.
+  uint64_t* scratch;  // The counts of ifunc resolvers.
+  Gate* sites;        // A marker names its site by that one's address.
+
   const uint8_t* table;
   uint32_t table_bytes;
   uint32_t flags;

@@ -57,32 +57,46 @@ const UnitTable::Entry* FindEntry(const Unit& unit, const cpu::EntryData& data) 
 
 bool IsTail(const Site& site) { return site.kind >= SiteKind::kDirectTail; }
 
-bool IsTargetOf(const Site& tail, const Arrival& call, const UnitTable::Entry* entry) {
-  if (tail.kind == SiteKind::kIndirectTail) return EntryOfFunction(call.note.target) == &call.data;
-  return entry != nullptr && abi::HashSymbol(entry->function->symbol) == tail.callee_hash;
+bool HasSymbolOf(const Site& direct_tail, const UnitTable::Entry* entry) {
+  return entry != nullptr && abi::HashSymbol(entry->function->symbol) == direct_tail.callee_hash;
 }
 
-void NoteHiddenCaller(uintptr_t origin) {
+bool IsTargetOf(const Site& tail, const Arrival& call, const UnitTable::Entry* entry) {
+  return tail.kind == SiteKind::kDirectTail ? HasSymbolOf(tail, entry)
+                                            : EntryOfFunction(call.note.target) == &call.data;
+}
+
+// For a function that has been called from `marker` in the ordinary way.
+void OpenGate(const Marker& marker, const UnitTable::Entry* entry) {
+  const Site& site = *marker.site;
+  if (!IsTail(site) || (site.kind == SiteKind::kDirectTail && !HasSymbolOf(site, entry))) return;
+  if (*marker.gate == abi::Gate::kUntried) *marker.gate = abi::Gate::kOpen;
+}
+
+// For a tail call that has led to code without an entry.
+void NoteHiddenCaller(const Marker& marker, uintptr_t origin) {
+  *marker.gate = abi::Gate::kShut;
   if (const ReturnPoint* point = FindReturnPoint(origin)) point->may_hide_caller = true;
 }
 
 // Nothing if the note was for some other function, and the return address tells the caller.
 std::optional<Caller> FindByNote(const Arrival& call, const Unit& unit,
                                  const UnitTable::Entry* entry) {
-  const Site* site = call.note.token != 0 ? SiteOfMarker(call.note.marker) : nullptr;
+  const Marker marker = call.note.token != 0 ? ReadMarker(call.note.marker) : Marker();
+  const Site* site = marker.site;
   if ((unit.flags & abi::kIsOptimizedAgain) != 0 && IsInlined(call.data)) {
     return Caller{site != nullptr ? site->AsCaller() : kUnknownCaller, true};
   }
   if (site == nullptr || !IsTail(*site)) return std::nullopt;
   const uintptr_t origin = cpu::StripSignature(call.note.origin);
   const bool is_target = IsTargetOf(*site, call, entry);
-  if (!is_target || entry == nullptr) NoteHiddenCaller(origin);
+  if (!is_target) NoteHiddenCaller(marker, origin);
   if (origin != call.return_address) return std::nullopt;
   if (is_target) return Caller{site->AsCaller(), true};
   // The other code has either jumped here, or returned to a loop that has made a new call.
   const ReturnPoint* point = FindReturnPoint(origin);
   const bool is_new_call =
-      point != nullptr && point->site != nullptr && EntryOfFunction(point->called) == &call.data;
+      point != nullptr && point->marker.site != nullptr && EntryOfFunction(point->called) == &call.data;
   return is_new_call ? std::nullopt : std::optional(Caller{kUnknownCaller, true});
 }
 
@@ -97,11 +111,13 @@ const Frame* FindHooksFrame(const Frame*& top, uintptr_t sp, const Cursor& outer
 }
 
 // The nearest instrumented function on the stack, whichever way it was built.
-Caller FindOnStack(const Arrival& call) {
+Caller FindOnStack(const Arrival& call, const UnitTable::Entry* entry) {
   const ReturnPoint* direct = FindReturnPoint(call.return_address);
-  if (direct != nullptr && direct->site != nullptr) {
-    return {direct->site->AsCaller(), true, direct->is_unloadable};
+  if (direct != nullptr && direct->marker.site != nullptr) {
+    OpenGate(direct->marker, entry);
+    return {direct->marker.site->AsCaller(), true, direct->is_unloadable};
   }
+  if (entry == nullptr) return {0, true};
   if (call.registers.sp == 0) return {kUnknownCaller, false};
   const Frame* top = ThreadCalls::Own().stack.top();
   Cursor cursor(call.registers);
@@ -110,7 +126,7 @@ Caller FindOnStack(const Arrival& call) {
     const uintptr_t pc = cursor.pc(), sp = cursor.sp();
     const ReturnPoint* point = FindReturnPoint(pc);
     if (point == nullptr || point->may_hide_caller) break;
-    if (point->site != nullptr) return {point->site->AsCaller(), false};
+    if (point->marker.site != nullptr) return {point->marker.site->AsCaller(), false};
     if (fast::HasSites() && fast::IsInFastFunction(pc)) return {kUnknownCaller, is_direct};
     step = cursor.Next();
     if (step == Cursor::Step::kInterrupted || step == Cursor::Step::kOutermost) return {0, false};
@@ -130,7 +146,7 @@ void Count(const Arrival& call) {
   if ((unit->flags & abi::kLeavesNotes) != 0 && !has_notes.exchange(true)) FrontHandlersIfNeeded();
   const UnitTable::Entry* entry = FindEntry(*unit, call.data);
   const std::optional<Caller> noted = FindByNote(call, *unit, entry);
-  const Caller caller = noted ? *noted : entry != nullptr ? FindOnStack(call) : Caller{0, true};
+  const Caller caller = noted ? *noted : FindOnStack(call, entry);
   if (caller.is_told_by_key && call.key != 0) {
     const bool is_unloadable = caller.is_unloadable || unit->is_unloadable || call.note.token != 0;
     return EntrySlots::Count(call.key, {entry, caller.frame, is_unloadable});
@@ -161,13 +177,13 @@ void Initialize(bool may_front_handlers) {
 uintptr_t CallerAt(uintptr_t address) {
   const abi::CallNote& note = thread_words.note;
   if (note.token != 0 && cpu::StripSignature(note.origin) == address) {
-    const Site* site = SiteOfMarker(note.marker);
-    if (site != nullptr && IsTail(*site)) NoteHiddenCaller(address);
+    const Marker marker = ReadMarker(note.marker);
+    if (marker.site != nullptr && IsTail(*marker.site)) NoteHiddenCaller(marker, address);
   }
   const ReturnPoint* point = FindReturnPoint(address);
   if (point == nullptr) return 0;
   if (point->may_hide_caller) return kUnknownCaller;
-  return point->site != nullptr ? point->site->AsCaller() : 0;
+  return point->marker.site != nullptr ? point->marker.site->AsCaller() : 0;
 }
 
 extern "C" [[gnu::used]] void tallyprof_count_entry(const cpu::EntryData& data,

@@ -48,10 +48,10 @@ class Code {
 
   bool is_unloadable() const { return module_ == nullptr || !module_->permanent; }
 
-  const Site* SiteAt(uintptr_t at) const {
+  Marker MarkerAt(uintptr_t at) const {
     const uintptr_t named = Has(at, cpu::kMarkerBytes) ? cpu::MarkerAt(at) : 0;
-    if (named == 0 || named < module_->start || named >= module_->end) return nullptr;
-    return FindSite(named + module_->stable_shift);
+    if (named == 0 || named < module_->start || named >= module_->end) return {};
+    return {FindSite(named + module_->stable_shift), reinterpret_cast<abi::Gate*>(named)};
   }
 
   const cpu::EntryData* EntryAt(uintptr_t at) const {
@@ -64,7 +64,7 @@ class Code {
   // The first address in `range` that has a marker or an entry; its end if none has.
   uintptr_t FindMark(Range range) const {
     uintptr_t at = range.start;
-    while (at < range.end && EntryAt(at) == nullptr && SiteAt(at) == nullptr) at += cpu::kMarkStep;
+    while (at < range.end && EntryAt(at) == nullptr && MarkerAt(at).site == nullptr) at += cpu::kMarkStep;
     return at;
   }
 
@@ -76,21 +76,21 @@ class Code {
   }
 
   // A marker belongs to the first call that the code behind it runs into.
-  const Site* SiteOfCall(uintptr_t return_address, uintptr_t& target) const {
+  Marker MarkerOfCall(uintptr_t return_address, uintptr_t& target) const {
     const uintptr_t lowest = std::max({function.start, text_.start, return_address - kReach});
     for (uintptr_t at = return_address - cpu::kMarkerBytes; at >= lowest; at -= cpu::kMarkStep) {
-      const Site* site = SiteAt(at);
-      if (site == nullptr) continue;
+      const Marker marker = MarkerAt(at);
+      if (marker.site == nullptr) continue;
       for (at += cpu::kMarkerBytes; at < return_address;) {
         const cpu::Instruction next = Decode(at);
         at += next.size;
         target = next.target;
-        if (next.flow == Flow::kCall && at == return_address) return site;
+        if (next.flow == Flow::kCall && at == return_address) return marker;
         if (next.flow != Flow::kNext && next.flow != Flow::kBranch) break;
       }
       break;
     }
-    return nullptr;
+    return {};
   }
 
   Range function;  // Empty without unwind data.
@@ -105,11 +105,11 @@ class Code {
 };
 
 // A call without a marker in a function that has some is one that the compiler has made up.
-const Site* ReadSite(const Code& code, uintptr_t address, uintptr_t& target) {
-  if (const Site* site = code.SiteOfCall(address, target)) {
-    return site->kind != abi::SiteKind::kTransparent ? site : nullptr;
+Marker ReadCall(const Code& code, uintptr_t address, uintptr_t& target) {
+  if (const Marker marker = code.MarkerOfCall(address, target); marker.site != nullptr) {
+    return marker.site->kind != abi::SiteKind::kTransparent ? marker : Marker();
   }
-  return code.FindMark(code.function) < code.function.end ? &kUnknownSite : nullptr;
+  return {code.FindMark(code.function) < code.function.end ? &kUnknownSite : nullptr};
 }
 
 }  // namespace
@@ -126,14 +126,14 @@ const ReturnPoint* FindReturnPoint(uintptr_t address) {
     if (fresh == nullptr && (fresh = NewForever<Found>()) == nullptr) return nullptr;
     const Code code(address - 1);
     fresh->rule = rule;
-    fresh->point.site = ReadSite(code, address, fresh->point.called);
+    fresh->point.marker = ReadCall(code, address, fresh->point.called);
     fresh->point.is_unloadable = code.is_unloadable();
     fresh->next = first;
     if (bucket.compare_exchange_strong(first, fresh)) return &fresh->point;
   }
 }
 
-const Site* SiteOfMarker(uintptr_t code) { return Code(code).SiteAt(code); }
+Marker ReadMarker(uintptr_t code) { return Code(code).MarkerAt(code); }
 
 const cpu::EntryData* EntryOfFunction(uintptr_t function) {
   const uintptr_t start = BehindJumps(function);
@@ -167,7 +167,7 @@ uintptr_t BehindJumps(uintptr_t function) {
     for (int count = 0; target == 0 && count < kMostThunkInstructions; ++count) {
       const cpu::Instruction next = code.Decode(at);
       if (next.flow == Flow::kJump && !code.function.Contains(next.target)) target = next.target;
-      if (next.flow != Flow::kNext || code.SiteAt(at) != nullptr) break;
+      if (next.flow != Flow::kNext || code.MarkerAt(at).site != nullptr) break;
       at += next.size;
     }
     if (target == 0) break;

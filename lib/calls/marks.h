@@ -9,11 +9,15 @@
 
 namespace tally::plugin {
 
+struct Marker {
+  const UnitTable::Site* site = nullptr;
+  abi::Gate* gate = nullptr;
+};
+
 // What a return address leads back into.
 struct ReturnPoint {
-  // Null for code that no plugin has touched, and for transparent sites.
-  const UnitTable::Site* site;
-  uintptr_t called;  // With a site, the target if the instruction holds it.
+  Marker marker;     // Empty for code that no plugin has touched, and for transparent sites.
+  uintptr_t called;  // With a marker, the target if the instruction holds it.
   bool is_unloadable;
 
   // A function that was called from here has left by a tail call of code that no plugin has built.
@@ -24,8 +28,8 @@ struct ReturnPoint {
 // Null outside the modules' code, or if there is no memory. No lock once it has been found.
 const ReturnPoint* FindReturnPoint(uintptr_t address);
 
-// The site of the marker at `code`, or null if there is none.
-const UnitTable::Site* SiteOfMarker(uintptr_t code);
+// Empty if there is none at `code`.
+Marker ReadMarker(uintptr_t code);
 
 // The entry with which a function begins, behind any thunk or PLT stub; null if it has none.
 const cpu::EntryData* EntryOfFunction(uintptr_t function);

@@ -56,7 +56,7 @@ const Unit* Read(const abi::Unit& unit, const Module& module, const Guard& guard
   const auto table = ReadUnitTable({unit.table, unit.table_bytes}, guard);
   if (!table || table->counters.size() != unit.counter_count) return nullptr;
   const uintptr_t counters = fast::Reserve(unit.counter_count);
-  const uintptr_t sites = reinterpret_cast<uintptr_t>(unit.scratch) + module.stable_shift;
+  const uintptr_t sites = reinterpret_cast<uintptr_t>(unit.sites) + module.stable_shift;
   auto* read = NewForever<Unit>(*table, counters, Range{sites, sites + table->sites.size()},
                                 unit.flags, !module.permanent, first.load());
   if (counters == 0 || read == nullptr) return nullptr;

@@ -5,6 +5,7 @@
 namespace tally::plugins {
 namespace {
 
+using Registers = std::vector<std::string>;
 using abi::CallNote;
 using abi::ThreadWords;
 
@@ -181,6 +182,18 @@ Assembly MarkerCode(Cpu cpu, uint32_t site) {
   Lines line;
   (cpu == Cpu::kX86_64 ? x86_64::AddMarker : aarch64::AddMarker)(line, site);
   return {line.text};
+}
+
+Assembly GateCode(Cpu cpu, uint32_t site) {
+  Lines line;
+  if (cpu == Cpu::kX86_64) {
+    line("movzbq @S+", site, "(%rip), @0");
+  } else {
+    line("adrp x17, @S+", site);
+    line("ldrb w17, [x17, :lo12:@S+", site, "]");
+    line("mov @0, x17");
+  }
+  return {line.text, 1, false, cpu == Cpu::kX86_64 ? Registers() : Registers{"x17"}};
 }
 
 Assembly NoteCode(Cpu cpu, uint32_t site, int inputs) {

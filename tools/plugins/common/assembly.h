@@ -12,7 +12,7 @@ namespace tally::plugins {
 enum class Cpu { kX86_64, kAarch64 };
 
 // In the text, @0 to @9 are the operands: the temporaries, and then the inputs. @U is the address
-// of the object's abi::Unit, and @S that of its scratch memory. All change the flags.
+// of the object's abi::Unit, and @S that of its sites. All change the flags.
 struct Assembly {
   std::string text;
   int temporaries = 0;
@@ -27,6 +27,9 @@ Assembly CountCode(Cpu cpu, uint32_t counter, bool has_amount);
 Assembly EntryCode(Cpu cpu, const Table::Entry& entry);
 
 Assembly MarkerCode(Cpu cpu, uint32_t site);
+
+// Its temporary is the site's abi::Gate.
+Assembly GateCode(Cpu cpu, uint32_t site);
 
 // A marker that leaves an abi::CallNote. It has 0 to 2 inputs: the origin and the target.
 Assembly NoteCode(Cpu cpu, uint32_t site, int inputs);

@@ -1,7 +1,5 @@
 #include "tools/plugins/common/table.h"
 
-#include <algorithm>
-
 #include "tools/plugins/common/marks.h"
 #include "tools/plugins/common/pack.h"
 
@@ -77,10 +75,6 @@ Table::Entry Table::AddEntry(std::string_view function, const Terms& terms) {
   return {entries_.Add({AddFunction(function), terms}), id};
 }
 
-size_t Table::ScratchBytes() const {
-  return std::max(counter_count() * sizeof(uint64_t), kFixedSites + sites_.items.size());
-}
-
 std::string Table::Unpacked() const {
   std::string out;
   AppendNumber(out, files_.items.size());
@@ -96,7 +90,7 @@ std::string Table::Unpacked() const {
   }
 
   Column callers, sites, callees, edges;
-  AppendNumber(out, kFixedSites + sites_.items.size());
+  AppendNumber(out, site_count());
   AppendNumber(out, static_cast<int>(abi::SiteKind::kUnknown));
   AppendNumber(out, static_cast<int>(abi::SiteKind::kTransparent));
   for (const auto& [kind, caller, file, line, hash] : sites_.items) {

@@ -35,7 +35,7 @@ class Table {
   void SetUsed() { is_used_ = true; }
 
   size_t counter_count() const { return counters_.items.size(); }
-  size_t ScratchBytes() const;
+  size_t site_count() const { return kFixedSites + sites_.items.size(); }
   bool HasTailSites() const { return has_tail_sites_; }
   std::string Packed() const;
 

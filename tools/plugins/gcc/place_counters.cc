@@ -223,6 +223,11 @@ void PlaceCounters(function* body, Table& table, bool may_use_registers) {
   for (const Plan::Entry& entry : plan.entries) AddEntry(body, entry);
   for (const Plan::Marker& marker : plan.markers) AddMarker(body, marker);
   for (gimple* mark : code.marks) Remove(mark);
+  // Were it now found to be pure, callers that come later could drop calls before counting them.
+  if (is_local) {
+    const Mark fence = {Mark::Kind::kFence};
+    InsertAtStart(body, gimple_seq_alloc_with_stmt(fence.Build(UNKNOWN_LOCATION)));
+  }
 }
 
 }  // namespace tally::plugins::gcc

@@ -10,44 +10,91 @@ bool IsOfSystem(tree function) {
          SymbolOf(function).substr(0, 2) == "__";
 }
 
-// A tail call hides its caller from any callback of code that is not instrumented. So it stays only
-// where a program may rely on it: if it is demanded, leads to a known function, or could recur.
+// A tail call costs a note, so it stays only if it may be part of a recursion that relies on it.
 bool KeepsTail(function* body, gcall* call) {
-  if (gimple_call_must_tail_p(call)) return true;
-  const cgraph_node* callee = CalleeOf(call);
-  if (callee != nullptr && !MarkOf(callee->decl).empty()) return true;
-  if (callee != nullptr && (callee->definition || IsOfSystem(callee->decl))) return false;
+  if (const cgraph_node* callee = CalleeOf(call)) {
+    return !MarkOf(callee->decl).empty() || !(callee->definition || IsOfSystem(callee->decl));
+  }
   tree own = TREE_TYPE(body->decl), called = gimple_call_fntype(call);
   return types_compatible_p(TREE_TYPE(own), TREE_TYPE(called)) &&
          gimple_call_num_args(call) == static_cast<unsigned>(list_length(DECL_ARGUMENTS(body->decl)));
 }
 
-void AddNote(gimple_seq& code, gcall* call, std::string_view site, Table& table) {
+void InsertMarker(gcall* call, uint32_t site) {
+  gimple_seq code = nullptr;
+  AddAssembly(code, MarkerCode(kCpu, site), {}, gimple_location(call));
+  InsertBefore(call, code);
+}
+
+void InsertNote(gcall* call, uint32_t site) {
+  gimple_seq code = nullptr;
   std::vector<tree> inputs = {AddReturnAddress(code)};
-  uint32_t index = 0;
-  if (const cgraph_node* callee = CalleeOf(call)) {
-    const std::string_view mark = MarkOf(callee->decl);
-    index = table.AddSite(site, abi::SiteKind::kDirectTail,
-                          mark.empty() ? SymbolOf(callee->decl) : FunctionMark::From(mark).symbol);
-  } else {
+  if (CalleeOf(call) == nullptr) {
     tree target = gimple_call_fn(call);
     inputs.push_back(TREE_CODE(target) == OBJ_TYPE_REF ? OBJ_TYPE_REF_EXPR(target) : target);
-    index = table.AddSite(site, abi::SiteKind::kIndirectTail);
   }
-  const Assembly note = NoteCode(kCpu, index, static_cast<int>(inputs.size()));
-  AddAssembly(code, note, inputs, gimple_location(call));
+  AddAssembly(code, NoteCode(kCpu, site, static_cast<int>(inputs.size())), inputs,
+              gimple_location(call));
+  InsertBefore(call, code);
+}
+
+// Returns a copy of the call, which is made in its place while the site's gate is not open.
+gcall* AddOrdinaryTwin(gcall* call, uint32_t site) {
+  gimple_seq code = nullptr;
+  gasm* read = AddAssembly(code, GateCode(kCpu, site), {}, gimple_location(call));
+  tree open = build_int_cst(uint64_type_node, static_cast<int>(abi::Gate::kOpen));
+  gcond* test =
+      gimple_build_cond(EQ_EXPR, TREE_VALUE(gimple_asm_output_op(read, 0)), open, nullptr, nullptr);
+  gimple_seq_add_stmt(&code, test);
+  InsertBefore(call, code);
+
+  basic_block before = gimple_bb(call);
+  edge to_call = split_block(before, test);
+  edge from_call = split_block(to_call->dest, call);
+  basic_block aside = create_empty_bb(to_call->dest);
+  if (current_loops != nullptr) add_bb_to_loop(aside, before->loop_father);
+  edge to_twin = make_edge(before, aside, EDGE_FALSE_VALUE);
+  edge from_twin = make_single_succ_edge(aside, from_call->dest, EDGE_FALLTHRU);
+  to_call->flags = EDGE_TRUE_VALUE;
+  to_call->probability = profile_probability::likely();
+  to_twin->probability = profile_probability::unlikely();
+  aside->count = to_twin->count();
+  free_dominance_info(CDI_DOMINATORS);
+
+  auto* twin = as_a<gcall*>(gimple_copy(call));
+  gimple_call_set_tail(twin, false);
+  gimple_set_vdef(twin, nullptr);
+  if (tree result = gimple_call_lhs(call); result != nullptr && TREE_CODE(result) == SSA_NAME) {
+    gimple_call_set_lhs(call, make_ssa_name(TREE_TYPE(result)));
+    gimple_call_set_lhs(twin, make_ssa_name(TREE_TYPE(result)));
+    gphi* either = create_phi_node(result, from_call->dest);
+    add_phi_arg(either, gimple_call_lhs(call), from_call, UNKNOWN_LOCATION);
+    add_phi_arg(either, gimple_call_lhs(twin), from_twin, UNKNOWN_LOCATION);
+    update_stmt(call);
+  }
+  gimple_stmt_iterator at = gsi_start_bb(aside);
+  gsi_insert_after(&at, twin, GSI_NEW_STMT);
+  return twin;
+}
+
+uint32_t AddTailSite(gcall* call, std::string_view site, Table& table) {
+  const cgraph_node* callee = CalleeOf(call);
+  if (callee == nullptr) return table.AddSite(site, abi::SiteKind::kIndirectTail);
+  const std::string_view mark = MarkOf(callee->decl);
+  return table.AddSite(site, abi::SiteKind::kDirectTail,
+                       mark.empty() ? SymbolOf(callee->decl) : FunctionMark::From(mark).symbol);
 }
 
 void AddMarker(function* body, gcall* call, std::string_view site, Table& table) {
-  const bool is_known = site != kTransparentCall && site != kUnknownCall;
-  gimple_seq code = nullptr;
-  if (is_known && gimple_call_tail_p(call) && KeepsTail(body, call)) {
-    AddNote(code, call, site, table);
-  } else {
-    if (site != kTransparentCall && !gimple_call_must_tail_p(call)) gimple_call_set_tail(call, false);
-    AddAssembly(code, MarkerCode(kCpu, table.AddSite(site)), {}, gimple_location(call));
+  const bool is_demanded = gimple_call_must_tail_p(call);
+  if (site != kTransparentCall && site != kUnknownCall &&
+      (is_demanded || (gimple_call_tail_p(call) && KeepsTail(body, call)))) {
+    const uint32_t index = AddTailSite(call, site, table);
+    if (!is_demanded) InsertMarker(AddOrdinaryTwin(call, index), index);
+    return InsertNote(call, index);
   }
-  InsertBefore(call, code);
+  if (site != kTransparentCall && !is_demanded) gimple_call_set_tail(call, false);
+  InsertMarker(call, table.AddSite(site));
 }
 
 bool NeedsNoMarker(const gimple* call) {

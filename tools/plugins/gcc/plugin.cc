@@ -66,20 +66,24 @@ void StartUnit(void*, void*) {
   if (asm_out_file != nullptr && WritesCode()) fprintf(asm_out_file, "\t.set %s, 1\n", kPresenceLabel);
 }
 
+// As abi::Unit.
 void FinishUnit(void*, void*) {
-  if (asm_out_file == nullptr || !table.IsUsed()) return;
+  FILE* out = asm_out_file;
+  if (out == nullptr || !table.IsUsed()) return;
   const std::string bytes = table.Packed();
-  fprintf(asm_out_file, "\t.pushsection .bss.tallyprof, \"aw\", %%nobits\n\t.balign 8\n%s:\t.zero %zu\n",
-          kScratchLabel, table.ScratchBytes());
-  fprintf(asm_out_file, "\t.section .rodata.tallyprof, \"a\"\n.Ltallyprof_table:");
+  fprintf(out, "\t.pushsection .bss.tallyprof, \"aw\", %%nobits\n\t.balign 8\n");
+  fprintf(out, ".Ltallyprof_scratch:\t.zero %zu\n", (table.counter_count() + 1) * sizeof(uint64_t));
+  fprintf(out, "%s:\t.zero %zu\n", kSitesLabel, table.site_count());
+  fprintf(out, "\t.section .rodata.tallyprof, \"a\"\n.Ltallyprof_table:");
   for (size_t at = 0; at < bytes.size(); ++at) {
-    fprintf(asm_out_file, at % 32 == 0 ? "\n\t.byte %d" : ",%d", static_cast<uint8_t>(bytes[at]));
+    fprintf(out, at % 32 == 0 ? "\n\t.byte %d" : ",%d", static_cast<uint8_t>(bytes[at]));
   }
-  fprintf(asm_out_file,
-          "\n\t.section .data.tallyprof, \"aw\"\n\t.balign 8\n%s:\n\t.quad 0, %s\n\t.long %u, %zu\n"
-          "\t.quad %s, .Ltallyprof_table\n\t.long %zu, %u\n\t.popsection\n",
-          kUnitLabel, kScratchLabel, abi::kVersion, table.counter_count(), kScratchLabel,
-          bytes.size(), table.HasTailSites() ? unsigned{abi::kLeavesNotes} : 0);
+  fprintf(out, "\n\t.section .data.tallyprof, \"aw\"\n\t.balign 8\n%s:\n", kUnitLabel);
+  fprintf(out, "\t.quad 0, .Ltallyprof_scratch\n\t.long %u, %zu\n", abi::kVersion,
+          table.counter_count());
+  fprintf(out, "\t.quad .Ltallyprof_scratch, %s, .Ltallyprof_table\n", kSitesLabel);
+  fprintf(out, "\t.long %zu, %u\n\t.popsection\n", bytes.size(),
+          table.HasTailSites() ? unsigned{abi::kLeavesNotes} : 0);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ std::string InGccSyntax(std::string_view text) {
   for (size_t at = 0; at < text.size(); ++at) {
     const char next = at + 1 < text.size() ? text[at + 1] : '\0';
     if (text[at] == '@' && (next == 'U' || next == 'S')) {
-      out += text[++at] == 'U' ? kUnitLabel : kScratchLabel;
+      out += text[++at] == 'U' ? kUnitLabel : kSitesLabel;
     } else if (text[at] == '@' && ISDIGIT(next)) {
       out += '%';
     } else {
@@ -122,7 +122,7 @@ void Remove(gimple* statement) {
   gsi_replace(&at, gimple_build_assign(result, build_zero_cst(TREE_TYPE(result))), false);
 }
 
-void AddAssembly(gimple_seq& code, const Assembly& assembly, const std::vector<tree>& inputs,
+gasm* AddAssembly(gimple_seq& code, const Assembly& assembly, const std::vector<tree>& inputs,
                  location_t location) {
   vec<tree, va_gc>*outputs = nullptr, *operands = nullptr, *clobbers = nullptr;
   for (int count = 0; count < assembly.temporaries; ++count) {
@@ -144,6 +144,7 @@ void AddAssembly(gimple_seq& code, const Assembly& assembly, const std::vector<t
   gimple_asm_set_inline(statement, true);
   gimple_set_location(statement, location);
   gimple_seq_add_stmt(&code, statement);
+  return statement;
 }
 
 tree AddReturnAddress(gimple_seq& code) {

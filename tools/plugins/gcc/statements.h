@@ -15,7 +15,7 @@ inline constexpr Cpu kCpu = Cpu::kAarch64;
 #endif
 
 inline constexpr char kUnitLabel[] = ".Ltallyprof_unit";
-inline constexpr char kScratchLabel[] = ".Ltallyprof_scratch";
+inline constexpr char kSitesLabel[] = ".Ltallyprof_sites";
 
 // A call of an internal function that does nothing, which the inliner takes as free. It reads a
 // volatile byte, so that it is neither dropped nor merged, and keeps no other memory from changing.
@@ -26,7 +26,7 @@ struct Mark {
     kInherit = 'I',
     kInheritedCall = 'i',  // Its value is the result of the kInherit.
     kMarker = 'M',         // Before a real call, once the plan is made.
-    kFence = 'F',          // Keeps the call before it from becoming a loop.
+    kFence = 'F',          // Only a side effect.
   };
 
   static std::optional<Mark> In(const gimple* statement);
@@ -54,7 +54,7 @@ void InsertAtStart(function* body, gimple_seq code);
 void Remove(gimple* statement);
 
 // Both add to `code`.
-void AddAssembly(gimple_seq& code, const Assembly& assembly, const std::vector<tree>& inputs,
+gasm* AddAssembly(gimple_seq& code, const Assembly& assembly, const std::vector<tree>& inputs,
                  location_t location);
 tree AddReturnAddress(gimple_seq& code);
 

@@ -21,7 +21,7 @@ class Object {
         module_(module),
         library_(Triple(module.getTargetTriple())),
         unit_(NewData("tallyprof.unit", ConstantInt::getFalse(module.getContext()), false)),
-        scratch_(NewData("tallyprof.scratch", ConstantInt::getFalse(module.getContext()), false)) {
+        sites_(NewData("tallyprof.gates", ConstantInt::getFalse(module.getContext()), false)) {
     for (const Function& function : module) {
       const std::string_view mark = FirstMark(function);
       if (mark.empty()) continue;
@@ -48,14 +48,14 @@ class Object {
             (described != nullptr && described->getFilename().contains("/usr/include/")));
   }
 
-  void AddAssembly(IRBuilder<>& builder, const Assembly& assembly, std::vector<Value*> inputs) const {
+  Value* AddAssembly(IRBuilder<>& builder, const Assembly& assembly, std::vector<Value*> inputs) const {
     std::string constraints;
     for (int count = 0; count < assembly.temporaries; ++count) constraints += "=&r,";
     for (size_t count = 0; count < inputs.size(); ++count) {
       constraints += assembly.takes_input_in_rax ? "{rax}," : "r,";
     }
     const std::string text = InLlvmSyntax(assembly.text, assembly.temporaries + inputs.size());
-    inputs.insert(inputs.end(), {unit_, scratch_});
+    inputs.insert(inputs.end(), {unit_, sites_});
     constraints += cpu == Cpu::kX86_64 ? "i,i,~{flags}" : "S,S,~{cc}";
     for (const std::string& name : assembly.changed_registers) {
       constraints += ",~{" + (name == "x30" ? "lr" : name) + "}";
@@ -67,7 +67,7 @@ class Object {
     std::vector<Type*> types;
     for (const Value* input : inputs) types.push_back(input->getType());
     auto* type = FunctionType::get(result, types, false);
-    MakeInert(builder.CreateCall(type, InlineAsm::get(type, text, constraints, true), inputs));
+    return MakeInert(builder.CreateCall(type, InlineAsm::get(type, text, constraints, true), inputs));
   }
 
   static Value* AddReturnAddress(IRBuilder<>& builder) {
@@ -79,8 +79,11 @@ class Object {
     if (table.IsUsed()) {
       IRBuilder<> builder(module_.getContext());
       const std::string bytes = table.Packed();
-      Type* zeros = ArrayType::get(builder.getInt8Ty(), table.ScratchBytes());
-      GlobalVariable* scratch = NewData("tallyprof.counts", Constant::getNullValue(zeros), false);
+      const auto zeros = [&](const char* name, Type* type, size_t count) {
+        return NewData(name, Constant::getNullValue(ArrayType::get(type, count)), false);
+      };
+      GlobalVariable* scratch = zeros("tallyprof.scratch", builder.getInt64Ty(), table.counter_count());
+      GlobalVariable* sites = zeros("tallyprof.sites", builder.getInt8Ty(), table.site_count());
       GlobalVariable* packed = NewData(
           "tallyprof.table", ConstantDataArray::getString(builder.getContext(), bytes, false), true);
       const uint32_t flags = is_optimized_again      ? abi::kIsOptimizedAgain | abi::kLeavesNotes
@@ -88,13 +91,13 @@ class Object {
                                                     : 0;
       Constant* unit = ConstantStruct::getAnon(
           {builder.getInt64(0), scratch, builder.getInt32(abi::kVersion),
-           builder.getInt32(table.counter_count()), scratch, packed, builder.getInt32(bytes.size()),
+           builder.getInt32(table.counter_count()), scratch, sites, packed, builder.getInt32(bytes.size()),
            builder.getInt32(flags)});
-      Replace(*scratch_, *scratch);
+      Replace(*sites_, *sites);
       Replace(*unit_, *NewData("tallyprof.object", unit, false));
     }
     unit_->eraseFromParent();
-    scratch_->eraseFromParent();
+    sites_->eraseFromParent();
   }
 
   const Cpu cpu;
@@ -163,7 +166,7 @@ class Object {
   const TargetLibraryInfoImpl library_;
   // Both stand in until the sizes are known.
   GlobalVariable* const unit_;
-  GlobalVariable* const scratch_;
+  GlobalVariable* const sites_;
   std::unordered_map<const Function*, Instrumented> functions_;
 };
 

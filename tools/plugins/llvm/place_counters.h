@@ -96,7 +96,8 @@ class Counters {
     builder.SetCurrentDebugLocation(LocationOfWorkAfter(*before));
     const Loop* loop = loop_of_.lookup(before->getParent());
     if (loop == nullptr) {
-      return object_.AddAssembly(builder, CountCode(object_.cpu, counter, false), {});
+      object_.AddAssembly(builder, CountCode(object_.cpu, counter, false), {});
+      return;
     }
     AllocaInst* sum = NewSum(*loop, counter, builder.getCurrentDebugLocation());
     builder.CreateStore(

@@ -9,6 +9,8 @@
 namespace tally::pprof {
 namespace {
 
+constexpr int kAnyLine = -1;
+
 using Candidates = std::vector<Index>;
 
 bool IsSharedByName(const Function& function) {
@@ -45,7 +47,8 @@ class Joiner {
       if (sample.kind != SampleKind::kCall || stack.size() != 2) continue;
       const Line& caller = profile_.locations[stack[1]].lines.back();
       const Index callee = profile_.locations[stack[0]].lines.back().function;
-      calls_.insert({{caller.function, callee, caller.line}, {caller.function, callee, 0}});
+      callees_[{caller.function, caller.line}].insert(callee);
+      callees_[{caller.function, kAnyLine}].insert(callee);
     }
     for (Location& location : profile_.locations) Join(location);
   }
@@ -85,45 +88,62 @@ class Joiner {
     return candidates;
   }
 
-  // GCC's debug data has no symbol for a C++ function that is private to its object.
-  Candidates ByPlace(const Function& found) const {
-    const auto here = by_place_.find({BaseName(profile_.files[found.file]), found.line});
-    if (here == by_place_.end() || found.line == 0 || IsMangled(found.system_name)) return {};
-    Candidates candidates = here->second;
+  // GCC's debug data has no symbol for a C++ function that is private to its object, and no line
+  // for a lambda.
+  template <typename Indexes>
+  Candidates WithoutSymbol(const Function& found, const Indexes& among) const {
+    Candidates candidates(among.begin(), among.end());
     std::erase_if(candidates, [&](Index each) {
       const Function& function = profile_.functions[each];
-      return !IsMangled(function.system_name) || LastPart(function.name) != LastPart(found.name) ||
+      return IsMangled(found.system_name) || !IsMangled(function.system_name) ||
+             LastPart(function.name) != LastPart(found.name) ||
+             (found.line != 0 && function.line != found.line) ||
              function.full_name.ends_with(kDeletingSuffix) !=
                  found.full_name.ends_with(kDeletingSuffix);
     });
     return candidates;
   }
 
-  const Candidates& CandidatesFor(Index found) {
-    const auto [entry, is_new] = candidates_.try_emplace(found);
-    if (is_new) entry->second = ByName(profile_.functions[found]);
-    if (is_new && entry->second.empty()) entry->second = ByPlace(profile_.functions[found]);
+  const Candidates& CandidatesFor(Index index) {
+    const auto [entry, is_new] = candidates_.try_emplace(index);
+    const Function& found = profile_.functions[index];
+    if (is_new) entry->second = ByName(found);
+    if (is_new && entry->second.empty() && found.line != 0) {
+      entry->second = WithoutSymbol(found, by_place_[{BaseName(FileOf(index)), found.line}]);
+    }
     return entry->second;
   }
 
-  // Among several, a host's symbol tells which one this is, and the counted calls tell the rest.
+  // Where names do not tell which function this is, a host's symbol does.
+  void NarrowBySymbol(Candidates& candidates, const Function& found, const Location& location) {
+    const auto namesakes = by_name_.find(
+        FunctionNamed(symbolizer_.SymbolAt(location.mapping, location.address)).full_name);
+    if (namesakes == by_name_.end()) return;
+    const Candidates& named = namesakes->second;
+    if (candidates.empty()) candidates = WithoutSymbol(found, named);
+    Prefer(candidates, [&](Index each) { return std::count(named.begin(), named.end(), each) != 0; });
+  }
+
+  // And for one that is inlined, the calls that were counted there.
+  void NarrowByCalls(Candidates& candidates, const Function& found, const Line& outer) {
+    for (const int line : {kAnyLine, outer.line}) {
+      const std::set<Index>& callees = callees_[{outer.function, line}];
+      if (candidates.empty()) candidates = WithoutSymbol(found, callees);
+      Prefer(candidates, [&](Index each) { return callees.contains(each); });
+    }
+  }
+
   void Join(Location& location) {
     const Line* outer = nullptr;
     for (auto line = location.lines.rbegin(); line != location.lines.rend(); outer = &*line++) {
       if (line->function < described_) continue;
+      const Function& found = profile_.functions[line->function];
       Candidates candidates = CandidatesFor(line->function);
-      if (candidates.size() > 1 && outer == nullptr) {
-        const std::string name =
-            FunctionNamed(symbolizer_.SymbolAt(location.mapping, location.address)).full_name;
-        Prefer(candidates, [&](Index each) { return profile_.functions[each].full_name == name; });
-      } else if (candidates.size() > 1) {
-        for (const int at : {0, outer->line}) {
-          Prefer(candidates, [&](Index each) { return calls_.contains({outer->function, each, at}); });
-        }
-      }
+      if (candidates.size() != 1 && outer == nullptr) NarrowBySymbol(candidates, found, location);
+      if (candidates.size() != 1 && outer != nullptr) NarrowByCalls(candidates, found, *outer);
       if (candidates.size() != 1) continue;
       uint64_t& address = profile_.functions[candidates.front()].address;
-      if (address == 0) address = profile_.functions[line->function].address;
+      if (address == 0) address = found.address;
       line->function = candidates.front();
     }
   }
@@ -135,7 +155,7 @@ class Joiner {
   std::unordered_map<std::string_view, Candidates> by_name_;
   std::map<std::pair<std::string_view, int>, Candidates> by_place_;
   std::unordered_map<Index, Candidates> candidates_;
-  std::set<std::tuple<Index, Index, int>> calls_;  // Caller, callee and line; 0 for any line.
+  std::map<std::pair<Index, int>, std::set<Index>> callees_;  // By caller and line.
 };
 
 }  // namespace
