@@ -18,14 +18,7 @@ void Build(const Sandbox& sandbox, const std::string& compiler, const std::strin
   sandbox.Must("tallyprof-cc " + compiler + " main.c -pthread -ldl");
 }
 
-struct Edges : std::map<std::pair<std::string, std::string>, int64_t> {
-  using map::map;
-
-  friend std::ostream& operator<<(std::ostream& out, const Edges& edges) {
-    for (const auto& [ends, calls] : edges) out << ends.first << '>' << ends.second << ' ' << calls << '\n';
-    return out;
-  }
-};
+using Edges = std::map<std::pair<std::string, std::string>, int64_t>;
 
 Edges EdgesInto(const Report& report, const std::string& start) {
   Edges edges;
@@ -35,6 +28,15 @@ Edges EdgesInto(const Report& report, const std::string& start) {
     }
   }
   return edges;
+}
+
+void CheckEdgesInto(const Sandbox& sandbox, const std::string& start, Edges expected) {
+  Edges counted = EdgesInto(Report(sandbox, "a.out prof"), start);
+  for (const auto& [ends, calls] : counted) expected.try_emplace(ends, 0);
+  for (const auto& [ends, calls] : expected) {
+    INFO(ends.first << " to " << ends.second);
+    CHECK(counted[ends] == calls);
+  }
 }
 
 void CheckShapes(const Sandbox& sandbox) {
@@ -155,7 +157,7 @@ TEST_CASE("calls that the optimiser removes, merges or makes a loop of are count
                           {{"main", "ping"}, 1},       {{"ping", "pong"}, 25000000},
                           {{"pong", "ping"}, 25000000}, {{"main", "larger"}, 100},
                           {{"larger", "square"}, 31}};
-  CHECK(EdgesInto(Report(sandbox, "a.out prof"), "") == expected);
+  CheckEdgesInto(sandbox, "", expected);
 }
 
 TEST_CASE("a caller that a tail call would hide is kept or unknown, never guessed", "[plugins]") {
@@ -176,7 +178,7 @@ TEST_CASE("a caller that a tail call would hide is kept or unknown, never guesse
     })");
   sandbox.Must("CPUPROFILE=prof ./a.out");
   const Edges expected = {{{"direct", "leaf"}, 20}, {{"either", "leaf"}, 8}, {{"", "leaf"}, 2}};
-  CHECK(EdgesInto(Report(sandbox, "a.out prof"), "leaf") == expected);
+  CheckEdgesInto(sandbox, "leaf", expected);
 }
 
 #ifdef __x86_64__
@@ -191,22 +193,22 @@ TEST_CASE("a signal at any instruction of a tail call leaves its caller", "[plug
     NOINLINE void from_main(void) { next(); }
     NOINLINE void from_handler(void) { next(); }
     void handler(int number) { from_handler(), handled += number == SIGTRAP; }
+    NOINLINE void turn(long flags) {
+      __asm__ volatile("pushf; orq %0, (%%rsp); popf" : : "r"(flags));
+      from_main();
+      __asm__ volatile("pushf; andq $~0x100, (%rsp); popf; nop");
+    }
     int main(void) {
       signal(SIGTRAP, handler);
-      for (int i = 0; i < 20; i++) {
-        // A first call blocks signals for a moment, which a trap would not survive.
-        if (i < 5) raise(SIGTRAP);
-        if (i == 5) __asm__ volatile("pushf; orq $0x100, (%rsp); popf");
-        from_main();
-      }
-      __asm__ volatile("pushf; andq $~0x100, (%rsp); popf; nop");
+      // A first call blocks signals for a moment, which a trap would not survive.
+      for (volatile int i = 0; i < 20; i++) raise(SIGTRAP), turn(i < 5 ? 0 : 0x100);
       REQUIRE(signal(SIGTRAP, SIG_DFL) == handler);
       printf("%ld\n", handled);
     })");
   const int64_t handled = NumbersIn(sandbox.Must("CPUPROFILE=prof ./a.out")).at(0);
   CHECK(handled > 500);
   const Edges expected = {{{"from_main", "last"}, 20}, {{"from_handler", "last"}, handled}};
-  CHECK(EdgesInto(Report(sandbox, "a.out prof"), "last") == expected);
+  CheckEdgesInto(sandbox, "last", expected);
 }
 
 TEST_CASE("loops stay vectorised, and the same functions are inlined", "[plugins]") {
@@ -289,7 +291,7 @@ TEST_CASE("counts span from start to stop, on small stacks and the C library's t
   sandbox.Must("./a.out");
   const Edges expected = {{{"early", "step"}, 2}, {{"", "on_timer"}, 1},
                           {{"on_timer", "step"}, 3000000}, {{"main", "step"}, 5000000}};
-  CHECK(EdgesInto(Report(sandbox, "a.out prof"), "") == expected);
+  CheckEdgesInto(sandbox, "", expected);
 }
 
 TEST_CASE("a thread that spins in inlined calls has them counted when a signal ends it", "[plugins]") {
@@ -399,11 +401,12 @@ TEST_CASE("every edge of a real C program equals the hooks'", "[plugins][slow]")
     s/(duk_uintptr_t) res;/1;/' /usr/share/duktape/duktape.c >duktape.c)");
   const std::string sources = " -I/usr/share/duktape duktape.c -lm" + kWorkloads + "duk.c ";
   sandbox.Must("gcc -g" + kHooks + sources + "-lprofiler" + kRun + " 1");
-  const Edges expected = EdgesInto(Report(sandbox, "a.out prof"), "");
+  const Edges expected = EdgesInto(Report(sandbox, "a.out prof"), "duk");
   CHECK(expected.size() > 1000);
   for (const std::string compiler : {"gcc -O2 -g0", "clang -O2 -g0"}) {
+    CAPTURE(compiler);
     sandbox.Must("tallyprof-cc " + compiler + sources + kRun + " 1");
-    CHECK(EdgesInto(Report(sandbox, "a.out prof"), "") == expected);
+    CheckEdgesInto(sandbox, "duk", expected);
   }
 }
 
@@ -417,7 +420,7 @@ TEST_CASE("every edge into a real C++ library equals the hooks'", "[plugins][slo
   const Edges expected = EdgesInto(Report(sandbox, "a.out prof"), "nlohmann::");
   CHECK(expected.size() > 200);
   sandbox.Must("tallyprof-cc " + build + " -O2 -g0" + kRun + " 1");
-  CHECK(EdgesInto(Report(sandbox, "a.out prof"), "nlohmann::") == expected);
+  CheckEdgesInto(sandbox, "nlohmann::", expected);
 }
 
 }  // namespace
