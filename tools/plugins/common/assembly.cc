@@ -40,9 +40,8 @@ namespace x86_64 {
 
 Assembly Count(uint64_t offset, bool has_amount) {
   Lines line;
-  line("movq @U+", kCounters, "(%rip), @0");
   line(has_amount ? "addq @1, " : "incq ", "%gs:", offset, "(@0)");
-  return {line.text, 1};
+  return {line.text};
 }
 
 Assembly Entry(const Table::Entry& entry) {
@@ -111,13 +110,12 @@ Assembly Count(uint64_t offset, bool has_amount) {
   Lines line;
   FindWords(line);
   line("ldr @1, [@1, #", offsetof(ThreadWords, shift), "]");
-  line("2: ldr @0, [@0, #", kCounters, "]");
-  line("add @0, @0, @1");
+  line("2: add @0, @2, @1");
   line("movz @1, #", offset & 0xffff);
   if (offset > 0xffff) line("movk @1, #", offset >> 16, ", lsl #16");
   line("add @0, @0, @1");
   line("3: ldxr @1, [@0]");
-  line("add @1, @1, ", has_amount ? "@2" : "#1");
+  line("add @1, @1, ", has_amount ? "@3" : "#1");
   line("stxr w17, @1, [@0]");
   line("cbnz w17, 3b");
   return {line.text, 2, false, {"x17"}};
@@ -168,6 +166,18 @@ Assembly Note(uint32_t site, int inputs) {
 
 }  // namespace aarch64
 }  // namespace
+
+Assembly CountersCode(Cpu cpu) {
+  Lines line;
+  if (cpu == Cpu::kX86_64) {
+    line("movq @U+", kCounters, "(%rip), @0");
+  } else {
+    line("adrp @0, @U");
+    line("add @0, @0, :lo12:@U");
+    line("ldr @0, [@0, #", kCounters, "]");
+  }
+  return {line.text, 1};
+}
 
 Assembly CountCode(Cpu cpu, uint32_t counter, bool has_amount) {
   return (cpu == Cpu::kX86_64 ? x86_64::Count : aarch64::Count)(counter * sizeof(uint64_t),

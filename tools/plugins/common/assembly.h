@@ -20,7 +20,10 @@ struct Assembly {
   std::vector<std::string> changed_registers = {};
 };
 
-// Adds 1, or its one input.
+// Its temporary is the address of the object's counters, which holds once an entry has run.
+Assembly CountersCode(Cpu cpu);
+
+// Its inputs are that address, and the amount unless that is 1.
 Assembly CountCode(Cpu cpu, uint32_t counter, bool has_amount);
 
 // Its input is the function's return address.

@@ -66,6 +66,7 @@ struct Code {
   }
 
   void Add(function* body, gimple* statement, std::vector<Step>& steps) {
+    gimple_set_uid(statement, steps.size());
     if (const auto mark = Mark::In(statement)) {
       const auto step = StepOf(*mark, statement);
       if (!step) return;
@@ -144,27 +145,52 @@ class Counters {
       if (sum == nullptr) sum = NewSum(loop, counter, location);
       gimple_seq_add_stmt(&code, gimple_build_assign(sum, PLUS_EXPR, sum, build_one_cst(TREE_TYPE(sum))));
     } else {
-      AddAssembly(code, CountCode(kCpu, counter, false), {}, location);
+      AddAssembly(code, CountCode(kCpu, counter, false), {AddBase(code, gimple_bb(statement), location)}, location);
     }
     InsertBefore(statement, code);
   }
 
  private:
+  static tree LoadBase(gimple_seq& code, location_t location) {
+    return TREE_VALUE(gimple_asm_output_op(AddAssembly(code, CountersCode(kCpu), {}, location), 0));
+  }
+
+  // A load of the address takes as much code as a count, so one serves all that it dominates.
+  tree AddBase(gimple_seq& code, basic_block block, location_t location) {
+    for (basic_block above = block; above != nullptr && optimize != 0;
+         above = get_immediate_dominator(CDI_DOMINATORS, above)) {
+      if (const auto known = bases_.find(above); known != bases_.end()) return known->second;
+    }
+    return bases_[block] = LoadBase(code, location);
+  }
+
   static tree NewSum(class loop* loop, uint32_t counter, location_t location) {
     tree sum = create_tmp_reg(uint64_type_node, "calls");
     gsi_insert_on_edge(loop_preheader_edge(loop),
                        gimple_build_assign(sum, build_zero_cst(uint64_type_node)));
     for (const loop_exit* exit = loop->exits->next; exit->e != nullptr; exit = exit->next) {
       gimple_seq code = nullptr;
-      AddAssembly(code, CountCode(kCpu, counter, true), {sum}, location);
+      AddAssembly(code, CountCode(kCpu, counter, true), {LoadBase(code, location), sum}, location);
       gsi_insert_seq_on_edge(exit->e, code);
     }
     return sum;
   }
 
   std::map<class loop*, bool> suits_;
+  std::map<basic_block, tree> bases_;
   std::map<std::pair<class loop*, uint32_t>, tree> sums_;
 };
+
+// Those of one block keep their order.
+void PutDominatorsFirst(std::vector<Plan::Count>& counts) {
+  calculate_dominance_info(CDI_DOMINATORS);
+  const auto order = [](const Plan::Count& count) {
+    gimple* statement = static_cast<gimple*>(count.statement);
+    return std::pair(bb_dom_dfs_in(CDI_DOMINATORS, gimple_bb(statement)), gimple_uid(statement));
+  };
+  std::sort(counts.begin(), counts.end(),
+            [&](const Plan::Count& a, const Plan::Count& b) { return order(a) < order(b); });
+}
 
 void AddEntry(function* body, const Plan::Entry& entry) {
   auto* statement = static_cast<gimple*>(entry.statement);
@@ -209,7 +235,8 @@ void PlaceCounters(function* body, Table& table, bool may_use_registers) {
   }
   const Code code(body);
   const bool is_local = !MarkIfCountedByCallers(cgraph_node::get(body->decl)).empty();
-  const Plan plan = MakePlan(code.blocks, is_local, table);
+  Plan plan = MakePlan(code.blocks, is_local, table);
+  PutDominatorsFirst(plan.counts);
   Counters counters(body, plan, may_use_registers);
   for (const Plan::Count& count : plan.counts) {
     counters.Add(static_cast<gimple*>(count.statement), count.counter);

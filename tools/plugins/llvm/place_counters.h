@@ -96,7 +96,7 @@ class Counters {
     builder.SetCurrentDebugLocation(LocationOfWorkAfter(*before));
     const Loop* loop = loop_of_.lookup(before->getParent());
     if (loop == nullptr) {
-      object_.AddAssembly(builder, CountCode(object_.cpu, counter, false), {});
+      object_.AddAssembly(builder, CountCode(object_.cpu, counter, false), {Base(builder)});
       return;
     }
     AllocaInst* sum = NewSum(*loop, counter, builder.getCurrentDebugLocation());
@@ -106,12 +106,39 @@ class Counters {
 
   // Returns whether any are in registers.
   bool Finish() {
+    ShareBases();
     if (sums_.empty()) return false;
     PromoteMemToReg(sums_, analyses_.getResult<DominatorTreeAnalysis>(function_));
     return true;
   }
 
  private:
+  Value* Base(IRBuilder<>& builder) {
+    return bases_.emplace_back(cast<Instruction>(object_.AddAssembly(builder, CountersCode(object_.cpu), {})));
+  }
+
+  // A load of the address takes as much code as a count, so one serves all that it dominates.
+  void ShareBases() {
+    if (function_.hasOptNone() || bases_.size() < 2) return;
+    const DominatorTree& tree = analyses_.getResult<DominatorTreeAnalysis>(function_);
+    DenseMap<const BasicBlock*, Instruction*> first;
+    for (Instruction* base : bases_) {
+      Instruction*& known = first[base->getParent()];
+      if (known == nullptr || base->comesBefore(known)) known = base;
+    }
+    std::vector<Instruction*> spare;
+    for (Instruction* base : bases_) {
+      Instruction* outermost = base;
+      for (const DomTreeNode* node = tree.getNode(base->getParent()); node != nullptr; node = node->getIDom()) {
+        if (Instruction* other = first.lookup(node->getBlock())) outermost = other;
+      }
+      if (outermost == base) continue;
+      base->replaceAllUsesWith(outermost);
+      spare.push_back(base);
+    }
+    for (Instruction* base : spare) base->eraseFromParent();
+  }
+
   // A register may hold the counts of a loop that is sure to end, and that no other code can watch.
   bool MayCountInRegister(const Loop& loop) const {
     if (!loop.isInnermost() || !loop.isLoopSimplifyForm()) return false;
@@ -138,7 +165,7 @@ class Counters {
       builder.SetInsertPoint(&*exit->getFirstInsertionPt());
       builder.SetCurrentDebugLocation(location);
       object_.AddAssembly(builder, CountCode(object_.cpu, counter, true),
-                          {builder.CreateLoad(builder.getInt64Ty(), sum)});
+                          {Base(builder), builder.CreateLoad(builder.getInt64Ty(), sum)});
     }
     return sum;
   }
@@ -148,6 +175,7 @@ class Counters {
   FunctionAnalysisManager& analyses_;
   DenseMap<const BasicBlock*, const Loop*> loop_of_;
   std::vector<AllocaInst*> sums_;
+  std::vector<Instruction*> bases_;
 };
 
 inline void AddEntry(Function& function, const Plan::Entry& entry, const Object& object) {
