@@ -78,7 +78,7 @@ std::string OverheadHint(const Profile& profile) {
   if (total < kFewSamples || overhead <= total / 4) return "";
   return fmt::format(
       "instrumentation overhead is {} of the samples; `pprof --suggest_excludes` or "
-      "-include tallyprof/fast_counts.h would cut it",
+      "a build with tallyprof-cc in place of -finstrument-functions would cut it",
       Percent(overhead, total, 0));
 }
 
