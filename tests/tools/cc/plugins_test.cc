@@ -59,7 +59,7 @@ void CheckShapes(const Sandbox& sandbox) {
 
 TEST_CASE("virtual calls, pointers, tail calls and callbacks keep their callers", "[plugins]") {
   const std::string compiler = GENERATE(
-      "g++ -O0", "g++ -O1 -g0", "g++ -Og", "g++ -O3 -fuse-ld=gold", "g++ -O2 -static",
+      "g++ -O0", "g++ -O1 -g0 -fsanitize=address,undefined", "g++ -Og -fchecking", "g++ -O3 -fuse-ld=gold", "g++ -O2 -static",
       "g++ -O2 -flto", "g++ -O2 -flto -flto-partition=max", "g++ -Os -no-pie -fno-pie -masm=intel",
       "g++ -O2 -fno-plt -fcf-protection -fstack-protector-all -ffunction-sections -Wl,--gc-sections",
       "clang++ -O0", "clang++ -O1 -g0", "clang++ -O3 -fuse-ld=lld -Wl,--icf=all",

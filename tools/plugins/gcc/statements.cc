@@ -12,16 +12,17 @@ tree StringOf(std::string_view text) {
 
 tree volatile_byte = nullptr;
 
-// Nothing defines it, and no code is left that reads it.
+// No code is left that reads it. Were it not defined here, sanitizers would check each read.
 tree VolatileByte() {
   if (volatile_byte != nullptr) return volatile_byte;
   tree type = build_array_type_nelts(build_qualified_type(char_type_node, TYPE_QUAL_VOLATILE), 1);
-  tree name = get_identifier("tallyprof_mark");
+  tree name = get_identifier(in_lto_p ? "tallyprof_late_mark" : "tallyprof_mark");
   volatile_byte = build_decl(BUILTINS_LOCATION, VAR_DECL, name, type);
   SET_DECL_ASSEMBLER_NAME(volatile_byte, name);
-  TREE_PUBLIC(volatile_byte) = DECL_EXTERNAL(volatile_byte) = 1;
+  TREE_STATIC(volatile_byte) = TREE_USED(volatile_byte) = DECL_PRESERVE_P(volatile_byte) = 1;
   DECL_ARTIFICIAL(volatile_byte) = DECL_IGNORED_P(volatile_byte) = 1;
   TREE_THIS_VOLATILE(volatile_byte) = TREE_SIDE_EFFECTS(volatile_byte) = 1;
+  varpool_node::finalize_decl(volatile_byte);
   return volatile_byte;
 }
 
