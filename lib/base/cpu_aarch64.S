@@ -1,5 +1,6 @@
 /* What a plugin's entry calls, with the return address in x17 and its EntryData and id from x30 + 8.
-   It looks for the slot, and else calls tallyprof_count_entry. It keeps every register but x15 to
+   It looks for the slot, then tries tallyprof_count_callback, and then calls
+   tallyprof_count_entry. It keeps every register but x15 to
    x17 and the flags; of the vectors, 128 bits. The offsets are those of plugin_abi.h. */
 #define ENTRY_MISS tallyprof_counts_need_lprofiler__link_with_tallyprof_cc
 #define FRAME 672
@@ -70,16 +71,25 @@ ENTRY_MISS:
 	\operation {v28.2d - v31.2d}, [x15]
 .endm
 
-.Lnot_found:
-	move_others stp
-	move_vectors st1
+.macro call function
+	ldr x30, [sp, #136]
 	add x0, x30, #8
-	mov x1, x17
+	ldp x1, x2, [sp, #144]
 	add x3, sp, #FRAME
 	mov x4, x29
-	bl tallyprof_count_entry
+	bl \function
+.endm
+
+.Lnot_found:
+	move_others stp
+	stp x17, x2, [sp, #144]
+	cbz x2, 1f
+	call tallyprof_count_callback
+	tbnz w0, #0, 2f
+1:	move_vectors st1
+	call tallyprof_count_entry
 	move_vectors ld1
-	move_others ldp
+2:	move_others ldp
 	b .Lresume
 	.cfi_endproc
 	.size ENTRY_MISS, . - ENTRY_MISS

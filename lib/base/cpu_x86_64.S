@@ -72,8 +72,8 @@ tallyprof_fast_miss:
 	.size tallyprof_fast_miss, . - tallyprof_fast_miss
 
 /* Where a plugin's entry jumps, with the return address in %rax, its key or 0 in %r10, and its
-   EntryData in %r11. It looks in the following slots, and then calls tallyprof_count_entry. The
-   offsets are those of ThreadWords in plugin_abi.h. */
+   EntryData in %r11. It looks in the following slots, then tries tallyprof_count_callback, and
+   then calls tallyprof_count_entry. The offsets are those of ThreadWords in plugin_abi.h. */
 #define ENTRY_MISS tallyprof_counts_need_lprofiler__link_with_tallyprof_cc
 #define BELOW_CALLER (128 + 3 * 8)
 
@@ -122,6 +122,21 @@ ENTRY_MISS:
 .Lother_key:
 	cmpq $0, (%rsi)
 	jne .Lnext_slot
+
+	push %rbp
+	mov %rsp, %rbp
+	.irp register, rax, rdi, r8, r9, r10, r11
+	push %\register
+	.endr
+	and $-16, %rsp
+	entry_arguments
+	call tallyprof_count_callback
+	test %al, %al
+	lea -48(%rbp), %rsp
+	.irp register, r11, r10, r9, r8, rdi, rax, rbp
+	pop %\register
+	.endr
+	jnz .Lresume
 .Lnot_found:
 	call_keeping_registers tallyprof_count_entry, entry_arguments
 	jmp .Lresume

@@ -1,7 +1,9 @@
 #include "lib/calls/entries.h"
 
 #include "lib/base/modules.h"
+#include "lib/base/readable.h"
 #include "lib/base/system.h"
+#include "lib/calls/callbacks.h"
 #include "lib/calls/dispatch.h"
 #include "lib/calls/early_calls.h"
 #include "lib/calls/entry_slots.h"
@@ -76,7 +78,8 @@ void OpenGate(const Marker& marker, const UnitTable::Entry* entry) {
 // For a tail call that has led to code without an entry.
 void NoteHiddenCaller(const Marker& marker, uintptr_t origin) {
   *marker.gate = abi::Gate::kShut;
-  if (const ReturnPoint* point = FindReturnPoint(origin)) point->may_hide_caller = true;
+  const ReturnPoint* point = FindReturnPoint(origin);
+  if (point != nullptr && !point->may_hide_caller.exchange(true)) ++points_era;
 }
 
 // Nothing if the note was for some other function, and the return address tells the caller.
@@ -110,6 +113,13 @@ const Frame* FindHooksFrame(const Frame*& top, uintptr_t sp, const Cursor& outer
   return nullptr;
 }
 
+void PrepareQuickWalks(const Arrival& call, const UnitTable::Entry* entry) {
+  const OwnStack& stack = OwnStack::Reaching(call.registers.sp);
+  if (last_walk == nullptr) last_walk = EntrySlots::NewLastWalk();
+  if (last_walk != nullptr) last_walk->stack = {stack.low(), stack.high()};
+  if (const ReturnPoint* own = FindReturnPoint(call.registers.pc)) own->entry = entry;
+}
+
 // The nearest instrumented function on the stack, whichever way it was built.
 Caller FindOnStack(const Arrival& call, const UnitTable::Entry* entry) {
   const ReturnPoint* direct = FindReturnPoint(call.return_address);
@@ -126,7 +136,10 @@ Caller FindOnStack(const Arrival& call, const UnitTable::Entry* entry) {
     const uintptr_t pc = cursor.pc(), sp = cursor.sp();
     const ReturnPoint* point = FindReturnPoint(pc);
     if (point == nullptr || point->may_hide_caller) break;
-    if (point->marker.site != nullptr) return {point->marker.site->AsCaller(), false};
+    if (point->marker.site != nullptr) {
+      PrepareQuickWalks(call, entry);
+      return {point->marker.site->AsCaller(), false};
+    }
     if (fast::HasSites() && fast::IsInFastFunction(pc)) return {kUnknownCaller, is_direct};
     step = cursor.Next();
     if (step == Cursor::Step::kInterrupted || step == Cursor::Step::kOutermost) return {0, false};
@@ -151,8 +164,7 @@ void Count(const Arrival& call) {
     const bool is_unloadable = caller.is_unloadable || unit->is_unloadable || call.note.token != 0;
     return EntrySlots::Count(call.key, {entry, caller.frame, is_unloadable});
   }
-  const uint64_t own_key = HashWord(HashWord(reinterpret_cast<uintptr_t>(entry)) + caller.frame);
-  EntrySlots::Count(own_key | 2, {entry, caller.frame, false});
+  EntrySlots::Count(EntrySlots::KeyOf(entry, caller.frame), {entry, caller.frame, false});
 }
 
 // Out of line, since it uses TLS.
@@ -172,6 +184,12 @@ void Initialize(bool may_front_handlers) {
   early_calls::ForEachEntry([](uintptr_t data, uintptr_t return_address) {
     CountArrival(*reinterpret_cast<const cpu::EntryData*>(data), return_address, 0, 0, 0);
   });
+}
+
+void ForgetUnloaded() {
+  if (FirstUnit() == nullptr) return;
+  ForgetRecentPoints();
+  EntrySlots::HideUnloadable();
 }
 
 uintptr_t CallerAt(uintptr_t address) {

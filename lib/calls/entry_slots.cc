@@ -22,19 +22,6 @@ constexpr uint64_t kHidden = 1;
 constinit abi::Slot no_slot = {};
 constinit thread_local EntrySlots* own = nullptr;
 
-size_t IndexOf(uint64_t key) { return key / sizeof(abi::Slot); }
-
-abi::Slot* FindOwn(uint64_t key) {
-  const volatile abi::ThreadWords& words = thread_words;
-  const size_t mask = IndexOf(words.slot_mask);
-  abi::Slot* slots = words.slots;
-  for (size_t at = IndexOf(key);; ++at) {
-    const uint64_t held = __atomic_load_n(&slots[at & mask].key, __ATOMIC_RELAXED);
-    if (held == key) return &slots[at & mask];
-    if (held == 0) return nullptr;
-  }
-}
-
 }  // namespace
 
 constinit thread_local abi::ThreadWords thread_words = {0, &no_slot, 0, {}};
@@ -47,6 +34,11 @@ void EntrySlots::Count(uint64_t key, const Meaning& meaning) {
   }
   if (slot == nullptr) return losses::Add(Loss::kNoMemory);
   cpu::Add(slot->calls, 1);
+}
+
+LastWalk* EntrySlots::NewLastWalk() {
+  EntrySlots* slots = Attach();
+  return slots != nullptr ? &(slots->last_walk_ = {}) : nullptr;
 }
 
 EntrySlots* EntrySlots::Attach() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/base/threads.h"
+#include "lib/calls/callbacks.h"
 #include "lib/calls/units.h"
 
 namespace tally::plugin {
@@ -22,6 +23,26 @@ class EntrySlots final : public ThreadPart {
   // Counts one call on the calling thread, by the slot with this key, which is added if need be.
   static void Count(uint64_t key, const Meaning& meaning);
 
+  // For a call whose caller the code's own key does not tell.
+  [[gnu::always_inline]] static uint64_t KeyOf(const UnitTable::Entry* entry, uintptr_t caller) {
+    return HashWord(HashWord(reinterpret_cast<uintptr_t>(entry)) + caller) | 2;
+  }
+
+  // Null if the calling thread has none.
+  [[gnu::always_inline]] static abi::Slot* FindOwn(uint64_t key) {
+    const volatile abi::ThreadWords& words = thread_words;
+    const size_t mask = IndexOf(words.slot_mask);
+    abi::Slot* slots = words.slots;
+    for (size_t at = IndexOf(key);; ++at) {
+      const uint64_t held = __atomic_load_n(&slots[at & mask].key, __ATOMIC_RELAXED);
+      if (held == key) return &slots[at & mask];
+      if (held == 0) return nullptr;
+    }
+  }
+
+  // For the calling thread, and as long as that lives. Null if there is no memory.
+  static LastWalk* NewLastWalk();
+
   // Moves all threads' calls since the last time into `totals`, or drops them if that is null.
   static void CollectAll(CallTotals* totals);
 
@@ -39,6 +60,7 @@ class EntrySlots final : public ThreadPart {
     Info* older;
   };
 
+  static size_t IndexOf(uint64_t key) { return key / sizeof(abi::Slot); }
   static EntrySlots* Attach();
   abi::Slot* Add(uint64_t key, const Meaning& meaning, const SignalSafeLock::Guard&);
   bool Grow();
@@ -50,6 +72,7 @@ class EntrySlots final : public ThreadPart {
   Info** infos_ = nullptr;  // Of each slot.
   size_t used_ = 0;
   std::atomic<Info*> newest_ = nullptr;
+  LastWalk last_walk_ = {};
 };
 
 }  // namespace tally::plugin

@@ -9,6 +9,7 @@
 #include "lib/base/modules.h"
 #include "lib/base/sparse_pages.h"
 #include "lib/base/touched_pages.h"
+#include "lib/calls/callbacks.h"
 #include "lib/calls/early_calls.h"
 #include "lib/calls/ended_threads.h"
 #include "lib/calls/fast_sites.h"
@@ -151,6 +152,7 @@ void ForEachCounters(Visitor visit) {
 [[gnu::noinline]] void CountMiss(const Stub& stub) {
   const KeepErrno keep_errno;
   if (stub.version != kAbiVersion) return Refuse(stub);
+  plugin::has_other_ways = true;
   if (!tallyprof_fast_attached) Attach(ThreadListGuard());
   if (stub.in_library == 0) return NoteProgramHasSites();
   auto& word = *reinterpret_cast<std::atomic<uintptr_t>*>(stub.description.word.get());

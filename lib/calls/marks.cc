@@ -24,7 +24,6 @@ constexpr Site kUnknownSite = {{}, 0, abi::SiteKind::kUnknown};
 
 // A frame rule is unique to an address within one module, and so serves as the key.
 struct Found {
-  const FrameRule* rule;
   ReturnPoint point;
   Found* next;
 };
@@ -121,16 +120,26 @@ const ReturnPoint* FindReturnPoint(uintptr_t address) {
   for (Found* fresh = nullptr;;) {
     Found* first = bucket;
     for (const Found* each = first; each != nullptr; each = each->next) {
-      if (each->rule == rule) return &each->point;
+      if (each->point.rule != rule) continue;
+      if (__atomic_load_n(&RecentPoint(address), __ATOMIC_RELAXED) != &each->point) {
+        __atomic_store_n(&RecentPoint(address), &each->point, __ATOMIC_RELEASE);
+      }
+      return &each->point;
     }
     if (fresh == nullptr && (fresh = NewForever<Found>()) == nullptr) return nullptr;
     const Code code(address - 1);
-    fresh->rule = rule;
+    fresh->point.address = address;
+    fresh->point.rule = rule;
     fresh->point.marker = ReadCall(code, address, fresh->point.called);
     fresh->point.is_unloadable = code.is_unloadable();
     fresh->next = first;
     if (bucket.compare_exchange_strong(first, fresh)) return &fresh->point;
   }
+}
+
+void ForgetRecentPoints() {
+  for (const ReturnPoint*& point : recent_points) __atomic_store_n(&point, nullptr, __ATOMIC_RELAXED);
+  ++points_era;
 }
 
 Marker ReadMarker(uintptr_t code) { return Code(code).MarkerAt(code); }

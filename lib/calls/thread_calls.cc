@@ -2,12 +2,13 @@
 #include "lib/calls/thread_calls.h"
 
 #include "lib/base/modules.h"
+#include "lib/calls/callbacks.h"
 #include "lib/calls/dispatch.h"
 #include "lib/calls/ended_threads.h"
 #include "lib/calls/entries.h"
-#include "lib/calls/entry_slots.h"
 #include "lib/calls/fast_sites.h"
 #include "lib/calls/losses.h"
+#include "lib/calls/units.h"
 
 namespace tally {
 namespace {
@@ -244,7 +245,7 @@ void ThreadCalls::BeginUnloading() {
 
 // The child of a fork may end one that it has forgotten.
 void ThreadCalls::EndUnloading() {
-  plugin::EntrySlots::HideUnloadable();
+  plugin::ForgetUnloaded();
   if (--unloads_in_progress < 0) ++unloads_in_progress;
 }
 
@@ -263,6 +264,7 @@ ThreadCalls* ThreadCalls::Attach() {
   auto* calls = thread != nullptr ? thread->GetOrMake<ThreadCalls>(guard) : nullptr;
   if (calls == nullptr || !calls->BecomeCurrent(blocked)) return nullptr;
   any_attached_ = true;
+  plugin::has_other_ways = true;
   return calls;
 }
 

@@ -59,7 +59,7 @@ void CheckShapes(const Sandbox& sandbox) {
 
 TEST_CASE("virtual calls, pointers, tail calls and callbacks keep their callers", "[plugins]") {
   const std::string compiler = GENERATE(
-      "g++ -O0", "g++ -O1 -g0 -fsanitize=address,undefined", "g++ -Og -fchecking", "g++ -O3 -fuse-ld=gold", "g++ -O2 -static",
+      "g++ -O0", "g++ -O1 -g0 -fsanitize=address,undefined", "g++ -Og -fchecking", "g++ -O1 -fsanitize=thread", "g++ -O3 -fuse-ld=gold", "g++ -O2 -static",
       "g++ -O2 -flto", "g++ -O2 -flto -flto-partition=max", "g++ -Os -no-pie -fno-pie -masm=intel",
       "g++ -O2 -fno-plt -fcf-protection -fstack-protector-all -ffunction-sections -Wl,--gc-sections",
       "clang++ -O0", "clang++ -O1 -g0", "clang++ -O3 -fuse-ld=lld -Wl,--icf=all",
@@ -179,6 +179,33 @@ TEST_CASE("a caller that a tail call would hide is kept or unknown, never guesse
   sandbox.Must("CPUPROFILE=prof ./a.out");
   const Edges expected = {{{"direct", "leaf"}, 20}, {{"either", "leaf"}, 8}, {{"", "leaf"}, 2}};
   CheckEdgesInto(sandbox, "leaf", expected);
+}
+
+TEST_CASE("callbacks with nearly equal stacks go to their own callers", "[plugins]") {
+  const std::string compiler = GENERATE("gcc -O2", "clang -O2 -fno-omit-frame-pointer");
+  CAPTURE(compiler);
+  const Sandbox sandbox;
+  Build(sandbox, compiler, R"(
+    static long tally[3], *current;
+    static int compare(const void *a, const void *b);
+    #define SORTER(name, index) NOINLINE static void name(int count) { \
+        long *outer = current; int numbers[64]; \
+        for (int i = 0; i < count; i++) numbers[i] = i * 37 % 64; \
+        current = &tally[index], qsort(numbers, count, sizeof(int), compare), current = outer; }
+    SORTER(red, 0) SORTER(blue, 1) SORTER(nested, 2)
+    static int compare(const void *a, const void *b) {
+      if (++*current % 7 == 0 && current != &tally[2]) nested(3);
+      return *(const int *)a - *(const int *)b;
+    }
+    int main(void) {
+      for (int turn = 0; turn < 300; turn++) (turn % 3 ? red : blue)(2 + turn / 5);
+      printf("%ld %ld %ld\n", tally[0], tally[1], tally[2]);
+    })");
+  const auto tally = NumbersIn(sandbox.Must("CPUPROFILE=prof ./a.out"));
+  CheckEdgesInto(sandbox, "compare",
+                 {{{"red", "compare"}, tally.at(0)},
+                  {{"blue", "compare"}, tally.at(1)},
+                  {{"nested", "compare"}, tally.at(2)}});
 }
 
 #ifdef __x86_64__

@@ -86,7 +86,8 @@ bool IsRealCall(const gimple* statement) {
       !DECL_ASSEMBLER_NAME_SET_P(callee)) {
     return false;
   }
-  for (const std::string_view start : {"__builtin_", "__atomic_", "__sync_", "mem", "__mem"}) {
+  for (const std::string_view start : {"__builtin_", "__atomic_", "__sync_", "mem", "__mem",
+ "__asan_", "__tsan_", "__ubsan_", "__sanitizer_"}) {
     if (SymbolOf(callee).substr(0, start.size()) == start) return false;
   }
   return true;

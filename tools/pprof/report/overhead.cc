@@ -76,10 +76,13 @@ std::string OverheadHint(const Profile& profile) {
     if (profile.functions[function].name == kOverheadRow) overhead += value;
   }
   if (total < kFewSamples || overhead <= total / 4) return "";
+  // Only the hooks' frames have addresses.
+  const bool has_hooks =
+      std::any_of(profile.locations.begin(), profile.locations.end(),
+                  [](const Location& each) { return each.is_function && each.address != 0; });
   return fmt::format(
-      "instrumentation overhead is {} of the samples; `pprof --suggest_excludes` or "
-      "a build with tallyprof-cc in place of -finstrument-functions would cut it",
-      Percent(overhead, total, 0));
+      "instrumentation overhead is {} of the samples; `pprof --suggest_excludes`{} would cut it",
+      Percent(overhead, total, 0), has_hooks ? " or a build with tallyprof-cc" : "");
 }
 
 std::string SuggestExcludes(const View& view) {
