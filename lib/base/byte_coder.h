@@ -22,7 +22,8 @@ class ByteCoder {
     unsigned path = 1;
     for (int position = 7; position >= 0; --position) {
       Odds& odds = odds_[static_cast<int>(kind)][path];
-      const uint32_t middle = low_ + static_cast<uint32_t>(uint64_t{high_ - low_} * odds.of_one >> 16);
+      const uint32_t middle =
+          low_ + static_cast<uint32_t>(uint64_t{high_ - low_} * odds.of_one >> 16);
       const bool bit = choose(position, middle);
       bit ? high_ = middle : low_ = middle + 1;
       odds.Learn(bit);

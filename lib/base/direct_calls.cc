@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <initializer_list>
+#include <utility>
 
 #include "lib/base/checkers.h"
 #include "lib/base/loader.h"
@@ -27,18 +28,37 @@ namespace {
 
 constinit bool intercepted = false;
 
+const link_map* HolderOf(AnyFunction* code) {
+  return FindLoadedObject(reinterpret_cast<uintptr_t>(code)).map;
+}
+
 // A sanitizer that is linked into the program need not export its interface.
-bool IsStrlenReplaced() {
-  const auto holder = [](auto* code) {
-    return FindLoadedObject(reinterpret_cast<uintptr_t>(code)).map;
-  };
-  return holder(linked_strlen) != holder(linked_getcontext);
+bool IsStrlenReplaced() { return HolderOf(linked_strlen) != HolderOf(linked_getcontext); }
+
+// The program's own may be instrumented, and would count our calls while we hold a lock.
+void BypassIfProgramDefines(const char* name, std::atomic<AnyFunction*>& target) {
+  const link_map* holder = HolderOf(target);
+  if (holder == nullptr || holder->l_prev != nullptr || holder == HolderOf(linked_getcontext))
+    return;
+  if (void* next = dlsym(RTLD_NEXT, name)) target = reinterpret_cast<AnyFunction*>(next);
 }
 
 }  // namespace
 
 void BypassInterceptors() {
-  if (!HasSanitizer() && !IsStrlenReplaced()) return;
+  if (!HasSanitizer() && !IsStrlenReplaced()) {
+    for (const auto& [name, target] : {std::pair{"bcmp", &target_of_bcmp},
+                                       {"memchr", &target_of_memchr},
+                                       {"memcmp", &target_of_memcmp},
+                                       {"memcpy", &target_of_memcpy},
+                                       {"memmem", &target_of_memmem},
+                                       {"memmove", &target_of_memmove},
+                                       {"memset", &target_of_memset},
+                                       {"strcmp", &target_of_strcmp}}) {
+      BypassIfProgramDefines(name, *target);
+    }
+    return;
+  }
   intercepted = true;
 #define TALLY_BIND(name)                        \
   if (void* own = FindBehindInterceptor(#name)) \

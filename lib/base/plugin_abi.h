@@ -61,7 +61,8 @@ struct ThreadWords {
 
 // The table is packed as pairs of a run of new bytes and a copy of earlier ones:
 //   SIZE {COUNT BYTE... [LENGTH DISTANCE]}...
-// Numbers are varints, and all goes through a ByteCoder. Unpacked it is these lists, each behind its length:
+// Numbers are varints, and all goes through a ByteCoder. Unpacked it is these lists, each behind
+// its length:
 //   files      TEXT                                    a text ends with NUL
 //   functions  TEXT FILE LINE                          the text is the symbol
 //   sites      KIND [FUNCTION~ FILE LINES~ [HASH]]     LINES from the function's own
@@ -70,17 +71,23 @@ struct ThreadWords {
 //   entries    FUNCTION, and such a list
 // An index with ~ is the zigzag difference from the last of its column.
 enum class SiteKind : uint8_t {
-  kUnknown,      // Always site 0. Neither this nor the next has further fields.
+  kUnknown,      // Always site 0. The first three have no further fields.
   kTransparent,  // Always site 1: in a function that is not instrumented.
+  kInner,        // Always site 2: one variant of a constructor or destructor enters another.
   kPlain,
   kDirectTail,  // With the hash of the callee's symbol.
   kIndirectTail,
 };
 inline constexpr uint32_t kUnknownSite = 0;
 inline constexpr uint32_t kTransparentSite = 1;
+inline constexpr uint32_t kInnerSite = 2;
 
-// The entry of a function that counts or marks calls, and is not counted itself.
+// In place of an index, for an entry that only readies its function for counters and markers.
 inline constexpr uint32_t kNoEntry = 0x7fffffff;
+
+// Added to the index if the function around the entry is not instrumented, and so charges its calls
+// to its own caller.
+inline constexpr uint32_t kInTransparentHost = 0x80000000;
 
 // The same for all variants of a constructor or destructor, since one may be another's alias.
 constexpr uint32_t HashSymbol(std::string_view symbol) {

@@ -68,8 +68,8 @@ namespace {
 }  // namespace
 
 // Returns false, having counted nothing, unless an earlier call has prepared every step.
-extern "C" [[gnu::used]] bool tallyprof_count_callback(const cpu::EntryData& data, uintptr_t, uint64_t,
-                                                       uintptr_t sp, uintptr_t fp) {
+extern "C" [[gnu::used]] bool tallyprof_count_callback(const cpu::EntryData& data, uintptr_t,
+                                                       uint64_t, uintptr_t sp, uintptr_t fp) {
   const uint64_t era = points_era.load(std::memory_order_acquire);
   const ReturnPoint* start = FindRecent(data.resume.get());
   LastWalk* walk = last_walk;

@@ -33,7 +33,7 @@ struct Arrival {
 };
 
 struct Caller {
-  uintptr_t frame;     // As in a CallSample.
+  uintptr_t frame;      // As in a CallSample.
   bool is_told_by_key;  // Any call with the same key has the same caller.
   bool is_unloadable = true;
 };
@@ -53,29 +53,34 @@ abi::Unit& UnitOf(const cpu::EntryData& data) {
   return *reinterpret_cast<abi::Unit*>(data.unit.get());
 }
 
-const UnitTable::Entry* FindEntry(const Unit& unit, const cpu::EntryData& data) {
-  return data.index < unit.table.entries.size() ? &unit.table.entries[data.index] : nullptr;
-}
-
 bool IsTail(const Site& site) { return site.kind >= SiteKind::kDirectTail; }
+
+bool IsInTransparentHost(const cpu::EntryData& data) {
+  return (data.index & abi::kInTransparentHost) != 0;
+}
 
 bool HasSymbolOf(const Site& direct_tail, const UnitTable::Entry* entry) {
   return entry != nullptr && abi::HashSymbol(entry->function->symbol) == direct_tail.callee_hash;
 }
 
-bool IsTargetOf(const Site& tail, const Arrival& call, const UnitTable::Entry* entry) {
-  return tail.kind == SiteKind::kDirectTail ? HasSymbolOf(tail, entry)
-                                            : EntryOfFunction(call.note.target) == &call.data;
+bool IsTargetOf(const Marker& tail, const Arrival& call, const UnitTable::Entry* entry) {
+  if (tail.site->kind == SiteKind::kIndirectTail) {
+    return EntryOfFunction(call.note.target) == &call.data;
+  }
+  return *tail.gate == abi::Gate::kOpen || HasSymbolOf(*tail.site, entry);
 }
 
-// For a function that has been called from `marker` in the ordinary way.
-void OpenGate(const Marker& marker, const UnitTable::Entry* entry) {
-  const Site& site = *marker.site;
-  if (!IsTail(site) || (site.kind == SiteKind::kDirectTail && !HasSymbolOf(site, entry))) return;
-  if (*marker.gate == abi::Gate::kUntried) *marker.gate = abi::Gate::kOpen;
+// For a function that has been called from `point` in the ordinary way.
+void OpenGate(const ReturnPoint& point, const Arrival& call, const UnitTable::Entry* entry) {
+  const auto& [site, gate] = point.marker;
+  if (!IsTail(*site) || *gate != abi::Gate::kUntried || IsInTransparentHost(call.data)) return;
+  if (site->kind == SiteKind::kIndirectTail || HasSymbolOf(*site, entry) ||
+      EntryOfFunction(point.called) == &call.data) {
+    *gate = abi::Gate::kOpen;
+  }
 }
 
-// For a tail call that has led to code without an entry.
+// For a tail call that has led to code that is not instrumented.
 void NoteHiddenCaller(const Marker& marker, uintptr_t origin) {
   *marker.gate = abi::Gate::kShut;
   const ReturnPoint* point = FindReturnPoint(origin);
@@ -92,14 +97,14 @@ std::optional<Caller> FindByNote(const Arrival& call, const Unit& unit,
   }
   if (site == nullptr || !IsTail(*site)) return std::nullopt;
   const uintptr_t origin = cpu::StripSignature(call.note.origin);
-  const bool is_target = IsTargetOf(*site, call, entry);
-  if (!is_target) NoteHiddenCaller(marker, origin);
+  const bool is_target = IsTargetOf(marker, call, entry);
+  if (!is_target || IsInTransparentHost(call.data)) NoteHiddenCaller(marker, origin);
   if (origin != call.return_address) return std::nullopt;
   if (is_target) return Caller{site->AsCaller(), true};
   // The other code has either jumped here, or returned to a loop that has made a new call.
   const ReturnPoint* point = FindReturnPoint(origin);
-  const bool is_new_call =
-      point != nullptr && point->marker.site != nullptr && EntryOfFunction(point->called) == &call.data;
+  const bool is_new_call = point != nullptr && point->marker.site != nullptr &&
+                           EntryOfFunction(point->called) == &call.data;
   return is_new_call ? std::nullopt : std::optional(Caller{kUnknownCaller, true});
 }
 
@@ -124,7 +129,8 @@ void PrepareQuickWalks(const Arrival& call, const UnitTable::Entry* entry) {
 Caller FindOnStack(const Arrival& call, const UnitTable::Entry* entry) {
   const ReturnPoint* direct = FindReturnPoint(call.return_address);
   if (direct != nullptr && direct->marker.site != nullptr) {
-    OpenGate(direct->marker, entry);
+    if (IsInTransparentHost(call.data) && direct->may_hide_caller) return {kUnknownCaller, false};
+    OpenGate(*direct, call, entry);
     return {direct->marker.site->AsCaller(), true, direct->is_unloadable};
   }
   if (entry == nullptr) return {0, true};
@@ -157,7 +163,7 @@ void Count(const Arrival& call) {
     return losses::Add(Loss::kRefusedUnit);
   }
   if ((unit->flags & abi::kLeavesNotes) != 0 && !has_notes.exchange(true)) FrontHandlersIfNeeded();
-  const UnitTable::Entry* entry = FindEntry(*unit, call.data);
+  const UnitTable::Entry* entry = unit->table.FindEntry(call.data.index);
   const std::optional<Caller> noted = FindByNote(call, *unit, entry);
   const Caller caller = noted ? *noted : FindOnStack(call, entry);
   if (caller.is_told_by_key && call.key != 0) {
@@ -201,7 +207,8 @@ uintptr_t CallerAt(uintptr_t address) {
   const ReturnPoint* point = FindReturnPoint(address);
   if (point == nullptr) return 0;
   if (point->may_hide_caller) return kUnknownCaller;
-  return point->marker.site != nullptr ? point->marker.site->AsCaller() : 0;
+  const uintptr_t caller = point->marker.site != nullptr ? point->marker.site->AsCaller() : 0;
+  return caller == kInnerCaller ? kUnknownCaller : caller;
 }
 
 extern "C" [[gnu::used]] void tallyprof_count_entry(const cpu::EntryData& data,

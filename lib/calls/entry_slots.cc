@@ -87,7 +87,8 @@ void EntrySlots::HideUnloadable() {
   Thread::ForEachPart<EntrySlots>([](EntrySlots& slots) {
     const Guard guard(slots.lock_);
     for (const Info* info = slots.newest_; info != nullptr; info = info->older) {
-      if (info->meaning.is_unloadable) __atomic_store_n(&info->slot->key, kHidden, __ATOMIC_RELAXED);
+      if (info->meaning.is_unloadable)
+        __atomic_store_n(&info->slot->key, kHidden, __ATOMIC_RELAXED);
     }
   });
 }

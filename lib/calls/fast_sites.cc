@@ -49,7 +49,8 @@ Range& pool = ranges[1];
 void MapPool(const Module& program, size_t counters) {
   const size_t bytes = counters * sizeof(uint64_t);
   const bool is_low = program.start < uintptr_t{1} << 32;
-  void* start = MapSparsePages(bytes, is_low ? cpu::kMapBelow2Gb : 0, is_low ? 0 : program.start - bytes);
+  void* start =
+      MapSparsePages(bytes, is_low ? cpu::kMapBelow2Gb : 0, is_low ? 0 : program.start - bytes);
   auto* sites = static_cast<Site*>(MapSparsePages(kPoolSites * sizeof(Site)));
   if (start == nullptr || sites == nullptr) return;
   library_sites = sites;

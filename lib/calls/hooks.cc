@@ -178,7 +178,8 @@ TALLY_HOOK void hooks::NoteJump(const cpu::Registers& target) {
 }
 
 bool hooks::IsOverhead(std::span<const uintptr_t> stack) {
-  if (stack.empty() || !(ThreadCalls::AnyAttached() || plugin::FirstUnit() != nullptr)) return false;
+  if (stack.empty() || !(ThreadCalls::AnyAttached() || plugin::FirstUnit() != nullptr))
+    return false;
   const auto hook = std::find_if(stack.begin(), stack.end(), IsInHooks);
   if (hook == stack.end()) return IsStubOfHook(stack.front());
   return std::none_of(stack.begin(), hook, IsSignalReturn);  // Else a handler interrupted the hook.

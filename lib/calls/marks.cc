@@ -63,14 +63,16 @@ class Code {
   // The first address in `range` that has a marker or an entry; its end if none has.
   uintptr_t FindMark(Range range) const {
     uintptr_t at = range.start;
-    while (at < range.end && EntryAt(at) == nullptr && MarkerAt(at).site == nullptr) at += cpu::kMarkStep;
+    while (at < range.end && EntryAt(at) == nullptr && MarkerAt(at).site == nullptr)
+      at += cpu::kMarkStep;
     return at;
   }
 
   cpu::Instruction Decode(uintptr_t at) const {
     uint8_t bytes[cpu::kInstructionBytes] = {};
     if (!Has(at, 1)) return {};
-    std::copy_n(reinterpret_cast<const uint8_t*>(at), std::min(sizeof bytes, text_.end - at), bytes);
+    std::copy_n(reinterpret_cast<const uint8_t*>(at), std::min(sizeof bytes, text_.end - at),
+                bytes);
     return cpu::Decode(bytes, at);
   }
 
@@ -138,7 +140,8 @@ const ReturnPoint* FindReturnPoint(uintptr_t address) {
 }
 
 void ForgetRecentPoints() {
-  for (const ReturnPoint*& point : recent_points) __atomic_store_n(&point, nullptr, __ATOMIC_RELAXED);
+  for (const ReturnPoint*& point : recent_points)
+    __atomic_store_n(&point, nullptr, __ATOMIC_RELAXED);
   ++points_era;
 }
 

@@ -95,7 +95,8 @@ class alignas(64) ThreadCalls final : public ThreadPart {
   void NoteReturnSlot(const ProvingKey& key, const Match& match);
   template <typename Key, typename Value>
   typename CallTable<Key, Value>::Entry* FindOrAdd(CallTable<Key, Value>& table, const Key& key,
-                                                   Edge::Kind kind, Value first = {}, uintptr_t other_caller = 0);
+                                                   Edge::Kind kind, Value first = {},
+                                                   uintptr_t other_caller = 0);
   bool BecomeCurrent(const SignalsBlocked&);
 
   static constinit ThreadCalls unattached_;

@@ -117,7 +117,8 @@ bool Unpack(std::span<const uint8_t> packed, MappedVector<uint8_t>& out) {
   const size_t size = in.Number(ByteKind::kCount, ByteKind::kCount);
   const auto is_sound = [&] { return !in.has_run_out() && !out.failed(); };
   while (size <= kMostUnpackedBytes && is_sound()) {
-    for (size_t left = in.Number(ByteKind::kCount, ByteKind::kCount); left > 0 && is_sound(); --left) {
+    for (size_t left = in.Number(ByteKind::kCount, ByteKind::kCount); left > 0 && is_sound();
+         --left) {
       out.Push(in.Byte(KindOfByteAfter(out.empty() ? 0 : out.back())));
     }
     if (out.size() >= size) break;
@@ -185,12 +186,14 @@ std::optional<UnitTable> ReadUnitTable(std::span<const uint8_t> packed,
                            in.Pick(starts, callee += in.Difference())};
   });
   const auto read_terms = [&] {
-    return in.List(
-        [&] { return UnitTable::Term{&in.Pick(edges, edge += in.Difference()), in.Number()}; });
+    return in.List([&] {
+      return UnitTable::Term{&in.Pick(edges, edge += in.Difference()), in.Number()};
+    });
   };
   table.counters = in.List(read_terms);
-  table.entries =
-      in.List([&] { return UnitTable::Entry{in.Pick(starts, in.Number()), read_terms()}; });
+  table.entries = in.List([&] {
+    return UnitTable::Entry{in.Pick(starts, in.Number()), read_terms()};
+  });
   return in.failed() ? std::nullopt : std::optional(table);
 }
 

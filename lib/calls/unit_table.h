@@ -10,10 +10,16 @@
 
 namespace tally::plugin {
 
+// In place of the caller of what is no call in the source.
+inline constexpr uintptr_t kInnerCaller = 2;
+
 // All of it lasts for good, also when the object is unloaded.
 struct UnitTable {
   struct Site {
-    uintptr_t AsCaller() const { return place.start != nullptr ? place.AsFrame() : kUnknownCaller; }
+    uintptr_t AsCaller() const {
+      if (place.start != nullptr) return place.AsFrame();
+      return kind == abi::SiteKind::kInner ? kInnerCaller : kUnknownCaller;
+    }
 
     Place place;  // All zeros unless the kind has a function.
     uint32_t callee_hash;
@@ -31,6 +37,12 @@ struct UnitTable {
     const Place* function;
     std::span<const Term> terms;  // The calls that every such entry goes on to make.
   };
+
+  // Null for abi::kNoEntry.
+  const Entry* FindEntry(uint32_t index) const {
+    index &= ~abi::kInTransparentHost;
+    return index < entries.size() ? &entries[index] : nullptr;
+  }
 
   std::span<const Site> sites;
   std::span<const std::span<const Term>> counters;

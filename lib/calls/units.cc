@@ -1,7 +1,5 @@
 #include "lib/calls/units.h"
 
-#include <algorithm>
-
 #include "lib/base/arena.h"
 #include "lib/base/cpu.h"
 #include "lib/base/log.h"
@@ -82,16 +80,6 @@ void MoveScratch(abi::Unit& unit, uintptr_t counters) {
   }
 }
 
-// Compilers make some variants of a constructor or destructor call another, which is no call.
-bool AreVariants(std::string_view caller, std::string_view callee) {
-  if (caller.size() != callee.size() || !caller.starts_with("_Z")) return false;
-  const size_t at = std::mismatch(caller.begin(), caller.end(), callee.begin()).first - caller.begin();
-  if (at == caller.size() || at == 0 || (caller[at - 1] != 'C' && caller[at - 1] != 'D')) return false;
-  const bool is_further_in = (caller[at] == '1' && callee[at] == '2') ||
-                             (caller[at] != '0' && callee[at] == '4');
-  return is_further_in && std::equal(caller.begin() + at + 1, caller.end(), callee.begin() + at + 1);
-}
-
 }  // namespace
 
 const Unit* Register(abi::Unit& unit) {
@@ -135,8 +123,7 @@ void AddCalls(std::span<const UnitTable::Term> terms, uint64_t count, const char
 
 void AddCalls(uintptr_t caller, const Place& callee, uint64_t count, const char* thread,
               CallTotals& totals) {
-  const Place* site = Place::In(caller);
-  if (site != nullptr && AreVariants(site->symbol, callee.symbol)) return;
+  if (caller == kInnerCaller) return;
   totals.AddCalls({callee.AsFrame(), caller, 0, 0, 0, Edge::Kind::kCompiled}, thread, count);
 }
 

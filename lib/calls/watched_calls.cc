@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "lib/base/cpu.h"
 #include "lib/base/modules.h"
+#include "lib/base/readable.h"
 #include "lib/calls/dispatch.h"
 #include "lib/calls/marks.h"
 #include "lib/calls/units.h"
@@ -12,18 +14,28 @@ namespace tally {
 namespace {
 
 constexpr uintptr_t kAnyCaller = 0;
-constexpr uintptr_t kNoFunction = 2;
+constexpr uintptr_t kNoFunction = 3;
 
 // What the hooks and what a plugin call a function. Its copies may have been built either way.
 std::array<uintptr_t, 2> FramesOf(uintptr_t function) {
   std::array<uintptr_t, 2> frames = {StableAddress(BehindDispatchStub(function)), kNoFunction};
   const cpu::EntryData* entry = plugin::EntryOfFunction(function);
   const plugin::Unit* unit =
-      entry != nullptr ? plugin::Register(*reinterpret_cast<abi::Unit*>(entry->unit.get())) : nullptr;
+      entry != nullptr ? plugin::Register(*reinterpret_cast<abi::Unit*>(entry->unit.get()))
+                       : nullptr;
   if (unit != nullptr && entry->index < unit->table.entries.size()) {
     frames[1] = unit->table.entries[entry->index].function->AsFrame();
   }
   return frames;
+}
+
+// A program that is not position-independent knows a library's function by a PLT stub, which leads
+// nowhere until it has been called.
+bool IsUnboundStub(uintptr_t function) {
+  return plugin::FirstUnit() != nullptr && IsReadable(function, cpu::kMarkBytes) &&
+         cpu::JumpSlot(reinterpret_cast<const uint8_t*>(function)) != 0 &&
+         FindModule(plugin::BehindJumps(function)) == FindModule(function) &&
+         plugin::EntryOfFunction(function) == nullptr;
 }
 
 // Only debug data could tell the caller of the last two kinds.
@@ -55,6 +67,7 @@ uint64_t WatchedCalls::Find(const Pair& pair) {
 }
 
 std::optional<uint64_t> WatchedCalls::Calls(uintptr_t caller, uintptr_t callee) {
+  if (IsUnboundStub(callee) || (caller != kAnyCaller && IsUnboundStub(caller))) return std::nullopt;
   uint64_t calls = 0;
   for (const uintptr_t called : FramesOf(callee)) {
     if (caller == kAnyCaller) {

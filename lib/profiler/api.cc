@@ -26,7 +26,9 @@ static int64_t CallsOrUnknown(const void* caller, const void* callee) {
 
 extern "C" {
 
-TALLY_API int64_t tallyprof_calls(const void* function) { return CallsOrUnknown(nullptr, function); }
+TALLY_API int64_t tallyprof_calls(const void* function) {
+  return CallsOrUnknown(nullptr, function);
+}
 
 TALLY_API int64_t tallyprof_calls_from(const void* caller, const void* callee) {
   const bool is_function = FindModule(reinterpret_cast<uintptr_t>(caller)) != nullptr;

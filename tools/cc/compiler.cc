@@ -42,8 +42,8 @@ Compiler Compiler::Identify(std::vector<std::string> command) {
     compiler.plugin = fmt::format("llvm-{}.so", major);
     compiler.package = fmt::format("llvm-{}-dev", major);
   } else {
-    const std::string version = fmt::format("{}.{}.{}", macros["__GNUC__"], macros["__GNUC_MINOR__"],
-                                            macros["__GNUC_PATCHLEVEL__"]);
+    const std::string version = fmt::format(
+        "{}.{}.{}", macros["__GNUC__"], macros["__GNUC_MINOR__"], macros["__GNUC_PATCHLEVEL__"]);
     compiler.name = "GCC " + version;
     compiler.plugin = fmt::format("gcc-{}-{}.so", version, compiler.cpu);
     compiler.package = fmt::format("gcc-{}-plugin-dev", macros["__GNUC__"]);

@@ -23,11 +23,42 @@ bool IsAmong(std::string_view word, std::initializer_list<std::string_view> word
 }
 
 bool TakesNextWord(std::string_view option) {
-  return IsAmong(option, {"-o", "-x", "-I", "-L", "-D", "-U", "-l", "-B", "-T", "-u", "-z", "-e",
-                          "-MF", "-MT", "-MQ", "-MJ", "-include", "-include-pch", "-imacros",
-                          "-isystem", "-iquote", "-idirafter", "-isysroot", "-iprefix", "--sysroot",
-                          "--param", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang",
-                          "-mllvm", "-target", "-dumpdir", "-dumpbase", "-dumpbase-ext", "-specs"});
+  return IsAmong(option, {"-o",
+                          "-x",
+                          "-I",
+                          "-L",
+                          "-D",
+                          "-U",
+                          "-l",
+                          "-B",
+                          "-T",
+                          "-u",
+                          "-z",
+                          "-e",
+                          "-MF",
+                          "-MT",
+                          "-MQ",
+                          "-MJ",
+                          "-include",
+                          "-include-pch",
+                          "-imacros",
+                          "-isystem",
+                          "-iquote",
+                          "-idirafter",
+                          "-isysroot",
+                          "-iprefix",
+                          "--sysroot",
+                          "--param",
+                          "-Xlinker",
+                          "-Xassembler",
+                          "-Xpreprocessor",
+                          "-Xclang",
+                          "-mllvm",
+                          "-target",
+                          "-dumpdir",
+                          "-dumpbase",
+                          "-dumpbase-ext",
+                          "-specs"});
 }
 
 bool IsSource(std::string_view file, std::string_view language) {
@@ -69,7 +100,10 @@ Invocation::Invocation(std::span<const std::string> arguments) {
     const std::string_view value =
         TakesNextWord(word) && at + 1 < words.size() ? std::string_view(words[++at]) : "";
     if (word == "-" || !word.starts_with('-')) {
-      reads_source |= IsSource(word, language) || IsHeader(word, language);
+      const bool is_source = IsSource(word, language) || IsHeader(word, language);
+      reads_source |= is_source;
+      is_preprocessed &= !is_source || language.ends_with("cpp-output") ||
+                         (language == "none" && (word.ends_with(".i") || word.ends_with(".ii")));
       has_link_input |= !IsHeader(word, language);
       names_library |= word.ends_with(".a");
       is_probe |= IsOfProbe(word);
@@ -87,6 +121,8 @@ Invocation::Invocation(std::span<const std::string> arguments) {
     stops_before_link |= IsAmong(word, {"-c", "-S", "--precompile"});
     links_in_part |= word == "-r" || word == "-Wl,-r";
     is_static |= IsAmong(word, {"-static", "--static", "-static-pie"});
+    has_old_passes |=
+        IsAmong(word, {"-flegacy-pass-manager", "-fno-experimental-new-pass-manager"});
     has_hooks |= IsAmong(word, {"-finstrument-functions", "-finstrument-functions-after-inlining"});
     chooses_debug_data |= IsAmong(word, {"-g", "-g0", "-g1", "-g2", "-g3", "-gline-tables-only"}) ||
                           word.starts_with("-ggdb");

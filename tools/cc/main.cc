@@ -1,6 +1,7 @@
 // tallyprof-cc COMPILER ARGUMENT...: runs the compiler so that the program counts its calls.
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -29,7 +30,9 @@ plain build's speed. It adds the compiler's plugin, -g and libprofiler.
   --version   show the version
 )";
 
-void Append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+void Append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
 
 void SayOnce(const std::string& message) {
   if (IsFirstToSay(message)) pprof::PrintWarning("tallyprof-cc: " + message);
@@ -41,21 +44,26 @@ bool IsLauncher(std::string_view command) {
 }
 
 Words CountingFlags(const Compiler& compiler, const Invocation& asked) {
-  if (asked.has_hooks) return {};
+  if (asked.has_hooks && asked.compiles) return {};
   const std::string plugin = launcher::LibraryFolder() / "tallyprof" / compiler.plugin;
-  if (!fs::exists(plugin)) {
+  if (!fs::exists(plugin) || asked.has_old_passes) {
     if (!asked.compiles) return {};
-    SayOnce(fmt::format(
-        "there is no plugin for {}, so calls are counted by the slower hooks; for GCC 10 or Clang 14 "
-        "and later, install {} and build tallyprof again",
-        compiler.name, compiler.package));
+    SayOnce(
+        fmt::format("there is no plugin for {}, so calls are counted by the slower hooks; for GCC "
+                    "10 or Clang 14 "
+                    "and later, install {} and build tallyprof again",
+                    compiler.name, compiler.package));
     return {"-finstrument-functions"};
   }
   if (!compiler.is_clang) return {"-fplugin=" + plugin};
   if (!asked.compiles) return {};
   // With -load, ccache notices when the plugin has changed.
-  return {"-finstrument-function-entry-bare", "-fpass-plugin=" + plugin, "-Xclang", "-load",
-          "-Xclang", plugin};
+  return {"-finstrument-function-entry-bare",
+          "-fpass-plugin=" + plugin,
+          "-Xclang",
+          "-load",
+          "-Xclang",
+          plugin};
 }
 
 // By its whole path, since a further folder could change which other libraries are found. A cross
@@ -81,8 +89,8 @@ Words LibraryFlags(const Compiler& compiler, const Invocation& asked) {
 Words Extend(const Words& command, const Words& arguments) {
   const Invocation asked(arguments);
   Words words = command;
-  const bool has_work = asked.is_probe ? asked.links && asked.names_library
-                                       : asked.reads_source || asked.links;
+  const bool has_work =
+      asked.is_probe ? asked.links && asked.names_library : asked.reads_source || asked.links;
   Words question = command;
   Append(question, asked.target_options);
   const Compiler compiler = has_work ? Compiler::Identify(question) : Compiler();
@@ -96,10 +104,16 @@ Words Extend(const Words& command, const Words& arguments) {
   if (!asked.is_probe) Append(words, CountingFlags(compiler, asked));
   if (!asked.is_probe && asked.reads_source) {
     if (asked.compiles && !asked.chooses_debug_data) words.push_back("-g");
-    Append(words, {"-idirafter", launcher::LibraryFolder() / "tallyprof/include"});
+    if (!asked.is_preprocessed)
+      Append(words, {"-idirafter", launcher::LibraryFolder() / "tallyprof/include"});
   }
-  Append(words, arguments);
+  const auto options_end = std::find(arguments.begin(), arguments.end(), "--");
+  words.insert(words.end(), arguments.begin(), options_end);
+  // A function with hooks would not see a caller that the linker has inlined from a plugin's
+  // object.
+  if (asked.has_hooks && asked.compiles && !asked.links) words.push_back("-fno-lto");
   if (asked.links && !asked.links_in_part) Append(words, LibraryFlags(compiler, asked));
+  words.insert(words.end(), options_end, arguments.end());
   return words;
 }
 

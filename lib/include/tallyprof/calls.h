@@ -6,7 +6,8 @@
  *
  * Build it with tallyprof-cc, or with -finstrument-functions and -lprofiler. No profile needs to
  * run, and one that does is not disturbed. Counts are over all threads, include inlined calls, and
- * begin at the first use of this header's functions. Those are thread-safe and async-signal-safe. */
+ * begin at the first use of this header's functions. Those are thread-safe and async-signal-safe.
+ */
 #ifndef TALLYPROF_CALLS_H_
 #define TALLYPROF_CALLS_H_
 

@@ -42,12 +42,20 @@ void CheckEdgesInto(const Sandbox& sandbox, const std::string& start, Edges expe
 void CheckShapes(const Sandbox& sandbox) {
   const int64_t compared = NumbersIn(sandbox.Must("CPUPROFILE=prof ./a.out")).at(0);
   const Report report(sandbox, "a.out prof");
-  const Edges expected = {
-      {{"main", "Total"}, 300},       {{"Total", "Square::Area"}, 100}, {{"Total", "Circle::Area"}, 200},
-      {{"Square::Area", "Twice"}, 100}, {{"Circle::Area", "Twice"}, 400}, {{"Small", "Twice"}, 500},
-      {{"main", "Small"}, 300},       {{"Apply", "Small"}, 200},        {{"Apply", "Negate"}, 100},
-      {{"main", "Even"}, 1},          {{"Even", "Odd"}, 50},            {{"Odd", "Even"}, 50},
-      {{"main", "Sort"}, 1},          {{"Sort", "Compare"}, compared}};
+  const Edges expected = {{{"main", "Total"}, 300},
+                          {{"Total", "Square::Area"}, 100},
+                          {{"Total", "Circle::Area"}, 200},
+                          {{"Square::Area", "Twice"}, 100},
+                          {{"Circle::Area", "Twice"}, 400},
+                          {{"Small", "Twice"}, 500},
+                          {{"main", "Small"}, 300},
+                          {{"Apply", "Small"}, 200},
+                          {{"Apply", "Negate"}, 100},
+                          {{"main", "Even"}, 1},
+                          {{"Even", "Odd"}, 50},
+                          {{"Odd", "Even"}, 50},
+                          {{"main", "Sort"}, 1},
+                          {{"Sort", "Compare"}, compared}};
   for (const auto& [edge, calls] : expected) {
     INFO(edge.first << " to " << edge.second);
     CHECK(report.Calls(edge.first, edge.second) == calls);
@@ -59,9 +67,11 @@ void CheckShapes(const Sandbox& sandbox) {
 
 TEST_CASE("virtual calls, pointers, tail calls and callbacks keep their callers", "[plugins]") {
   const std::string compiler = GENERATE(
-      "g++ -O0", "g++ -O1 -g0 -fsanitize=address,undefined", "g++ -Og -fchecking", "g++ -O1 -fsanitize=thread", "g++ -O3 -fuse-ld=gold", "g++ -O2 -static",
-      "g++ -O2 -flto", "g++ -O2 -flto -flto-partition=max", "g++ -Os -no-pie -fno-pie -masm=intel",
-      "g++ -O2 -fno-plt -fcf-protection -fstack-protector-all -ffunction-sections -Wl,--gc-sections",
+      "g++ -O0", "g++ -O1 -g0 -fsanitize=address,undefined", "g++ -Og -fchecking",
+      "g++ -O1 -fsanitize=thread", "g++ -O3 -fuse-ld=gold", "g++ -O2 -static", "g++ -O2 -flto",
+      "g++ -O2 -flto -flto-partition=max", "g++ -Os -no-pie -fno-pie -masm=intel",
+      "g++ -O2 -fno-plt -fcf-protection -fstack-protector-all -ffunction-sections "
+      "-Wl,--gc-sections",
       "clang++ -O0", "clang++ -O1 -g0", "clang++ -O3 -fuse-ld=lld -Wl,--icf=all",
       "clang++ -O2 -flto -fuse-ld=lld", "clang++ -O2 -flto=thin -fuse-ld=lld",
       "clang++ -O2 -no-pie -fno-pie -fno-integrated-as -gdwarf-4");
@@ -76,6 +86,7 @@ TEST_CASE("objects of both plugins, of the hooks and of libraries mix", "[plugin
       {"tallyprof-cc g++ -O2", "tallyprof-cc clang++ -O2 -c"},
       {"tallyprof-cc clang++ -O2", "tallyprof-cc g++ -O2 -fPIC -shared"},
       {"tallyprof-cc g++ -O2", "g++ -g -O2 -finstrument-functions -c"},
+      {"tallyprof-cc g++ -O2 -flto", "tallyprof-cc g++ -O2 -flto -finstrument-functions -c"},
       {"tallyprof-cc g++ -O2 -g0 -finstrument-functions", "tallyprof-cc clang++ -O2 -c"},
   }));
   CAPTURE(main, other);
@@ -150,12 +161,18 @@ TEST_CASE("calls that the optimiser removes, merges or makes a loop of are count
       for (int i = 0; i < 100; i++) KEEP(larger(i, 29 + count));
     })");
   sandbox.Must("CPUPROFILE=prof ./a.out");
-  const Edges expected = {{{"", "main"}, 1},           {{"main", "nothing"}, 1000},
-                          {{"main", "clear"}, 1000},   {{"main", "fib"}, 1},
-                          {{"fib", "fib"}, 21890},     {{"main", "square"}, 2},
-                          {{"main", "down"}, 1},       {{"down", "down"}, 50000000},
-                          {{"main", "ping"}, 1},       {{"ping", "pong"}, 25000000},
-                          {{"pong", "ping"}, 25000000}, {{"main", "larger"}, 100},
+  const Edges expected = {{{"", "main"}, 1},
+                          {{"main", "nothing"}, 1000},
+                          {{"main", "clear"}, 1000},
+                          {{"main", "fib"}, 1},
+                          {{"fib", "fib"}, 21890},
+                          {{"main", "square"}, 2},
+                          {{"main", "down"}, 1},
+                          {{"down", "down"}, 50000000},
+                          {{"main", "ping"}, 1},
+                          {{"ping", "pong"}, 25000000},
+                          {{"pong", "ping"}, 25000000},
+                          {{"main", "larger"}, 100},
                           {{"larger", "square"}, 31}};
   CheckEdgesInto(sandbox, "", expected);
 }
@@ -179,6 +196,61 @@ TEST_CASE("a caller that a tail call would hide is kept or unknown, never guesse
   sandbox.Must("CPUPROFILE=prof ./a.out");
   const Edges expected = {{{"direct", "leaf"}, 20}, {{"either", "leaf"}, 8}, {{"", "leaf"}, 2}};
   CheckEdgesInto(sandbox, "leaf", expected);
+}
+
+TEST_CASE("odd names, arguments and definitions are counted as any others", "[plugins]") {
+  const std::string compiler = GENERATE("g++ -O2", "clang++ -O0", "clang++ -O2");
+  CAPTURE(compiler);
+  const Sandbox sandbox;
+  WriteProgram(sandbox, "main.cc", R"(
+    NOINLINE void hashMD4() { KEEP(0); }
+    NOINLINE void hashMD5() { hashMD4(); }
+    NOINLINE void take(unsigned long number) { KEEP(number); }
+    static NOINLINE __attribute__((returns_twice)) void twice() { KEEP(0); }
+    extern "C" void *memmove(void *to, const void *from, size_t count) noexcept {
+      volatile char *out = static_cast<char *>(to);
+      const char *in = static_cast<const char *>(from);
+      if (to < from) while (count--) *out++ = *in++;
+      else while (count--) out[count] = in[count];
+      return to;
+    }
+    static void inlined() { KEEP(0); }
+    UNCOUNTED void excluded() { inlined(), hashMD4(); KEEP(0); }
+    static void (*volatile next)() = excluded;
+    NOINLINE void dispatch() { next(); }
+    static volatile double real = 1;
+    static volatile __int128 wide = 100;
+    int main() {
+      for (int turn = 0; turn < 10; turn++) {
+        const __int128 a = wide, b = wide;
+        const double c = real;
+        hashMD5(), take(c), take(a / b), dispatch();
+      }
+      twice();
+    })");
+  sandbox.Must("tallyprof-cc " + compiler + " main.cc" + kRun);
+  const Report report(sandbox, "a.out prof");
+  CHECK(report.Calls("hashMD5", "hashMD4") == 10);
+  CHECK(report.Calls("main", "take") == 20);
+  CHECK(report.Calls("dispatch", "inlined") == 10);
+  CHECK(report.Calls("dispatch", "hashMD4") == 10);
+  CHECK(report.Calls("twice") == 1);
+  CHECK(report.Calls("memmove") == 0);
+}
+
+TEST_CASE("tail calls through an alias in another object need no stack", "[plugins]") {
+  const std::string compiler = GENERATE("gcc -O2", "clang -O2");
+  CAPTURE(compiler);
+  const Sandbox sandbox;
+  sandbox.Write("even.c", R"(int __odd(long, int);
+    int own_even(long n) { return n == 0 ? 1 : __odd(n - 1, 0); }
+    int even(long) __attribute__((alias("own_even")));)");
+  Build(sandbox, compiler + " even.c", R"(
+    int even(long);
+    NOINLINE int __odd(long n, int result) { return n == 0 ? result : even(n - 1); }
+    int main(void) { return !even(20000000); })");
+  sandbox.Must("CPUPROFILE=prof ./a.out");
+  CHECK(Report(sandbox, "a.out prof").Calls("__odd", "own_even") == 10000000);
 }
 
 TEST_CASE("callbacks with nearly equal stacks go to their own callers", "[plugins]") {
@@ -283,7 +355,8 @@ TEST_CASE("a coroutine is called once, and is the caller of what its body calls"
   CHECK(report.Calls("drive", "between") == 101);
 }
 
-TEST_CASE("counts span from start to stop, on small stacks and the C library's threads", "[plugins]") {
+TEST_CASE("counts span from start to stop, on small stacks and the C library's threads",
+          "[plugins]") {
   const std::string compiler = GENERATE("gcc -O2", "clang -O2");
   CAPTURE(compiler);
   const Sandbox sandbox;
@@ -316,12 +389,15 @@ TEST_CASE("counts span from start to stop, on small stacks and the C library's t
       pthread_barrier_wait(&barrier), ProfilerStop(), step();
     })");
   sandbox.Must("./a.out");
-  const Edges expected = {{{"early", "step"}, 2}, {{"", "on_timer"}, 1},
-                          {{"on_timer", "step"}, 3000000}, {{"main", "step"}, 5000000}};
+  const Edges expected = {{{"early", "step"}, 2},
+                          {{"", "on_timer"}, 1},
+                          {{"on_timer", "step"}, 3000000},
+                          {{"main", "step"}, 5000000}};
   CheckEdgesInto(sandbox, "", expected);
 }
 
-TEST_CASE("a thread that spins in inlined calls has them counted when a signal ends it", "[plugins]") {
+TEST_CASE("a thread that spins in inlined calls has them counted when a signal ends it",
+          "[plugins]") {
   const std::string compiler = GENERATE("gcc -O2", "clang -O2");
   CAPTURE(compiler);
   const Sandbox sandbox;
@@ -401,7 +477,8 @@ TEST_CASE("a program that is not instrumented reads no count", "[plugins]") {
   const Sandbox sandbox;
   BuildProgram(sandbox, R"(
     #include <tallyprof/calls.h>
-    int main(void) { return leaf(), tallyprof_calls(TALLYPROF_FUNCTION(leaf)) != -1; })", "-Wall -Werror");
+    int main(void) { return leaf(), tallyprof_calls(TALLYPROF_FUNCTION(leaf)) != -1; })",
+               "-Wall -Werror");
   CHECK(sandbox.Run("./a.out").status == 0);
 }
 
@@ -413,8 +490,10 @@ TEST_CASE("a missing library, a missing plugin and another version are named", "
   CHECK_THAT(sandbox.Run("tallyprof-cc gcc -flto -c main.c && gcc main.o -lprofiler").err,
              Contains("must be linked by it too"));
   const Result other = sandbox.Run(
-      "tallyprof-cc gcc -S main.c && sed -i '/^.Ltallyprof_unit:/,$s/.long 1,/.long 99,/' main.s && "
-      "tallyprof-cc gcc main.s" + kRun);
+      "tallyprof-cc gcc -S main.c && sed -i '/^.Ltallyprof_unit:/,$s/.long 1,/.long 99,/' main.s "
+      "&& "
+      "tallyprof-cc gcc main.s" +
+      kRun);
   CHECK(other.status == 0);
   CHECK_THAT(other.err, Contains("has call tables of version 99"));
   CHECK(Report(sandbox, "a.out prof").lost.size() == 1);

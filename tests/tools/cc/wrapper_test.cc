@@ -68,7 +68,8 @@ TEST_CASE("CMake's launchers and the target count", "[cc]") {
     project(p C CXX)
     find_package(tallyprof REQUIRED)
     add_executable(main main.cc part.c)
-    target_link_libraries(main )" + target + ")");
+    target_link_libraries(main )" + target +
+                                      ")");
   const std::string compilers = "CC='tallyprof-cc gcc' CXX='tallyprof-cc g++' ";
   sandbox.Must(kBare + (has_launchers || !target.empty() ? "" : compilers) +
                "cmake -B out -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH=$TALLY_PREFIX " +
@@ -84,8 +85,9 @@ assert(not meson.get_compiler('c').has_function('ProfilerStart'))
 assert(meson.get_compiler('c').has_function('printf'))
 executable('main', 'main.cc', link_with: static_library('part', 'part.c'))
 )");
-  sandbox.Must(kBare + "CC='tallyprof-cc clang' CXX='tallyprof-cc clang++' meson setup out && "
-                       "ninja -C out");
+  sandbox.Must(kBare +
+               "CC='tallyprof-cc clang' CXX='tallyprof-cc clang++' meson setup out && "
+               "ninja -C out");
   CheckProject(sandbox, "out/main");
 }
 
@@ -106,8 +108,9 @@ TEST_CASE("pkg-config has the flags for each compiler", "[cc]") {
   const std::string compiler = GENERATE("gcc", "clang");
   const Sandbox sandbox;
   WriteProject(sandbox);
-  sandbox.Must(compiler + " -O2 part.c main.cc $(PKG_CONFIG_PATH=$TALLY_PREFIX/lib/pkgconfig pkg-config " +
-               "--define-variable=libdir=$TALLY_PREFIX/lib --cflags --libs tallyprof-" + compiler + ")");
+  sandbox.Must(
+      compiler + " -O2 part.c main.cc $(PKG_CONFIG_PATH=$TALLY_PREFIX/lib/pkgconfig pkg-config " +
+      "--define-variable=libdir=$TALLY_PREFIX/lib --cflags --libs tallyprof-" + compiler + ")");
   CheckProject(sandbox, "./a.out");
 }
 
@@ -117,7 +120,8 @@ TEST_CASE("a compiler without a plugin gets the hooks, and that is said once", "
   sandbox.Write("other", "#!/bin/sh\ngcc \"$@\" | sed 's/__GNUC_MINOR__ .*/__GNUC_MINOR__ 99/'\n");
   const Result built = sandbox.Run(kBare + R"(chmod +x other && tallyprof-cc ./other -c part.c &&
     tallyprof-cc ./other -c main.cc && tallyprof-cc ./other main.o part.o -lstdc++)");
-  CHECK_THAT(built.err, Matches("tallyprof-cc: there is no plugin for GCC \\d+.99[^\n]*hooks[^\n]*\n"));
+  CHECK_THAT(built.err,
+             Matches("tallyprof-cc: there is no plugin for GCC \\d+.99[^\n]*hooks[^\n]*\n"));
   CheckProject(sandbox, "./a.out", false);
 }
 
@@ -129,8 +133,9 @@ TEST_CASE("commands that make no program are as the compiler's own", "[cc]") {
   sandbox.Write("my words", "-c\r\n\"part.c\" -o 'a part.o'\r\n");
   for (const std::string words :
        {"--version", "-dumpmachine", "", "-E part.c", "-MM part.c", "-fsyntax-only part.c",
-        "-c empty.S", "-c missing.c", "-x c-header part.c -o part.gch", "-S part.c", "'@my words'",
-        "-r -nostdlib 'a part.o' -o whole.o", "-x c -shared -fPIC - <part.c"}) {
+        "-c empty.S", "-c missing.c", "-x c-header part.c -o part.gch", "-S part.c",
+        "-E part.c -o part.i", "-c part.i", "'@my words'", "-r -nostdlib 'a part.o' -o whole.o",
+        "-x c -shared -fPIC - <part.c"}) {
     CAPTURE(compiler, words);
     const Result plain = sandbox.Run(kBare + compiler + " -Werror " + words);
     const Result wrapped = sandbox.Run(kBare + "tallyprof-cc " + compiler + " -Werror " + words);

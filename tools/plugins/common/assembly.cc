@@ -68,7 +68,7 @@ Assembly Entry(const Table::Entry& entry) {
   line("3: leaq 5b(%rip), %r11");
   line("jmp *", abi::kEntryMiss, "@GOTPCREL(%rip)");
   line(".subsection 0");
-  return {line.text, 1, true, {"r10", "r11"}};
+  return {line.text, 1, "a", {"r10", "r11"}};
 }
 
 void AddMarker(Lines& line, uint32_t site) { line("nopl @S+", site, "(%rip)"); }
@@ -118,7 +118,7 @@ Assembly Count(uint64_t offset, bool has_amount) {
   line("add @1, @1, ", has_amount ? "@3" : "#1");
   line("stxr w17, @1, [@0]");
   line("cbnz w17, 3b");
-  return {line.text, 2, false, {"x17"}};
+  return {line.text, 2, "r", {"x17"}};
 }
 
 Assembly Entry(const Table::Entry& entry) {
@@ -135,7 +135,7 @@ Assembly Entry(const Table::Entry& entry) {
   line(".long ", entry.id & 0xffffffff);
   line(".long ", entry.id >> 32);
   line("2:");
-  return {line.text, 0, false, {"x15", "x16", "x17", "x30"}};
+  return {line.text, 0, "r", {"x15", "x16", "x17", "x30"}};
 }
 
 void AddMarker(Lines& line, uint32_t site) {
@@ -161,7 +161,7 @@ Assembly Note(uint32_t site, int inputs) {
   line("str @0, [@1, #", kNote, "]");
   line("2:");
   AddMarker(line, site);
-  return {line.text, 2, false, {"x17"}};
+  return {line.text, 2, "r", {"x17"}};
 }
 
 }  // namespace aarch64
@@ -203,7 +203,7 @@ Assembly GateCode(Cpu cpu, uint32_t site) {
     line("ldrb w17, [x17, :lo12:@S+", site, "]");
     line("mov @0, x17");
   }
-  return {line.text, 1, false, cpu == Cpu::kX86_64 ? Registers() : Registers{"x17"}};
+  return {line.text, 1, "r", cpu == Cpu::kX86_64 ? Registers() : Registers{"x17"}};
 }
 
 Assembly NoteCode(Cpu cpu, uint32_t site, int inputs) {

@@ -16,7 +16,7 @@ enum class Cpu { kX86_64, kAarch64 };
 struct Assembly {
   std::string text;
   int temporaries = 0;
-  bool takes_input_in_rax = false;
+  const char* input_constraint = "r";  // As GCC spells it.
   std::vector<std::string> changed_registers = {};
 };
 

@@ -1,7 +1,11 @@
 #include "tools/plugins/common/marks.h"
 
+#include <cxxabi.h>
+
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <memory>
 
 namespace tally::plugins {
 namespace {
@@ -43,6 +47,19 @@ CallMark CallMark::From(std::string_view text) {
 }
 
 std::string CallMark::Text() const { return Join(caller, place); }
+
+bool IsInnerCall(std::string_view caller, std::string_view callee) {
+  if (caller.size() != callee.size() || caller == callee) return false;
+  const size_t at =
+      std::mismatch(caller.begin(), caller.end(), callee.begin()).first - caller.begin();
+  if (caller[at] == '0' || caller.substr(at + 1) != callee.substr(at + 1)) return false;
+  const auto demangle = [](std::string_view symbol) {
+    const std::unique_ptr<char, void (*)(void*)> name(
+        __cxxabiv1::__cxa_demangle(std::string(symbol).c_str(), nullptr, nullptr, nullptr), free);
+    return std::string(name != nullptr ? name.get() : symbol);
+  };
+  return demangle(caller) == demangle(callee);
+}
 
 std::string WholePath(std::string_view folder, std::string_view file) {
   return (std::filesystem::path(folder) / file).lexically_normal();

@@ -1,5 +1,5 @@
-// The texts of the marks that a plugin puts into code before it is optimised. Each says all that the
-// table will need, so marks may be copied, inlined and stored for link-time optimisation.
+// The texts of the marks that a plugin puts into code before it is optimised. Each says all that
+// the table will need, so marks may be copied, inlined and stored for link-time optimisation.
 #pragma once
 
 #include <string>
@@ -31,6 +31,13 @@ struct CallMark {
 // In place of a CallMark's text.
 inline constexpr std::string_view kUnknownCall = "?";
 inline constexpr std::string_view kTransparentCall = "-";
+inline constexpr std::string_view kInnerCall = "=";
+
+inline bool IsCallMark(std::string_view text) { return text.size() > 1; }
+
+// Whether the symbols are two variants of one constructor or destructor, of which compilers make
+// one call the other. That is no call in the source.
+bool IsInnerCall(std::string_view caller, std::string_view callee);
 
 // Without "." and "..". `folder` is the one that a relative `file` is in.
 std::string WholePath(std::string_view folder, std::string_view file);

@@ -65,6 +65,9 @@ class Planner {
       EndRun();
     }
     AddEntryIfNeeded();
+    if (is_transparent_) {
+      for (Plan::Entry& each : plan_.entries) each.entry.index |= abi::kInTransparentHost;
+    }
     if (plan_.counts.size() + plan_.entries.size() + plan_.markers.size() != 0) table_.SetUsed();
     return std::move(plan_);
   }
@@ -73,6 +76,8 @@ class Planner {
   void Visit(const Step& step) {
     if (step.kind == Kind::kCall || step.kind == Kind::kInheritedCall) {
       NoteCall(step, origins_.CalleeCountedAt(step));
+    } else if (step.kind == Kind::kInherit) {
+      is_transparent_ |= origins_.Of(step) == kTransparentCall;
     } else if (step.kind == Kind::kEnter) {
       if (!origins_.IsCountedEarlier(step)) NoteCall(step, step.function);
     } else if (step.kind == Kind::kRealCall && !step.function.empty()) {
@@ -87,6 +92,7 @@ class Planner {
   void NoteCall(const Step& step, std::string_view callee) {
     if (callee.empty()) return;
     const std::string_view origin = origins_.Of(step);
+    if (origin == kInnerCall) return;
     if (origin != kTransparentCall) {
       if (terms_.empty()) first_in_run_ = step.statement;
       ++terms_[table_.AddEdge(origin.empty() ? kUnknownCall : origin, callee)];
@@ -131,6 +137,7 @@ class Planner {
   Plan plan_;
 
   std::string_view own_function_;
+  bool is_transparent_ = false;
   bool is_first_run_ = true;
   Table::Terms terms_;
   void* first_in_run_ = nullptr;

@@ -51,11 +51,13 @@ uint32_t Table::AddFunction(std::string_view function) {
 uint32_t Table::AddSite(std::string_view call, abi::SiteKind kind, std::string_view callee_symbol) {
   if (call == kUnknownCall) return abi::kUnknownSite;
   if (call == kTransparentCall) return abi::kTransparentSite;
+  if (call == kInnerCall) return abi::kInnerSite;
   const CallMark mark = CallMark::From(call);
   has_tail_sites_ |= kind != abi::SiteKind::kPlain;
   const uint32_t hash = kind == abi::SiteKind::kDirectTail ? abi::HashSymbol(callee_symbol) : 0;
   const uint32_t caller = AddFunction(mark.caller);
-  return kFixedSites + sites_.Add({kind, caller, files_.Add(mark.place.file), mark.place.line, hash});
+  return kFixedSites +
+         sites_.Add({kind, caller, files_.Add(mark.place.file), mark.place.line, hash});
 }
 
 uint32_t Table::AddEdge(std::string_view call, std::string_view callee) {
@@ -93,6 +95,7 @@ std::string Table::Unpacked() const {
   AppendNumber(out, site_count());
   AppendNumber(out, static_cast<int>(abi::SiteKind::kUnknown));
   AppendNumber(out, static_cast<int>(abi::SiteKind::kTransparent));
+  AppendNumber(out, static_cast<int>(abi::SiteKind::kInner));
   for (const auto& [kind, caller, file, line, hash] : sites_.items) {
     AppendNumber(out, static_cast<int>(kind));
     callers.Append(out, caller);

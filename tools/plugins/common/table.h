@@ -60,7 +60,7 @@ class Table {
 
   // The kind, the caller, the file, the line and the callee's hash.
   using Site = std::tuple<abi::SiteKind, uint32_t, uint32_t, uint32_t, uint32_t>;
-  static constexpr uint32_t kFixedSites = 2;
+  static constexpr uint32_t kFixedSites = 3;
 
   uint32_t AddFunction(std::string_view function);
   std::string Unpacked() const;

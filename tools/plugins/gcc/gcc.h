@@ -20,6 +20,7 @@
 #include <stringpool.h>
 #include <attribs.h>
 #include <builtins.h>
+#include <calls.h>
 #include <cfgloop.h>
 #include <cgraph.h>
 #include <diagnostic-core.h>

@@ -60,7 +60,8 @@ struct Code {
     }
     for (Block& each : blocks) {
       for (Step& step : each.steps) {
-        if (step.is_movable) step.call = calls[gimple_location(static_cast<gimple*>(step.statement))];
+        if (step.is_movable)
+          step.call = calls[gimple_location(static_cast<gimple*>(step.statement))];
       }
     }
   }
@@ -143,9 +144,11 @@ class Counters {
     if (suits_[loop]) {
       tree& sum = sums_[{loop, counter}];
       if (sum == nullptr) sum = NewSum(loop, counter, location);
-      gimple_seq_add_stmt(&code, gimple_build_assign(sum, PLUS_EXPR, sum, build_one_cst(TREE_TYPE(sum))));
+      gimple_seq_add_stmt(&code,
+                          gimple_build_assign(sum, PLUS_EXPR, sum, build_one_cst(TREE_TYPE(sum))));
     } else {
-      AddAssembly(code, CountCode(kCpu, counter, false), {AddBase(code, gimple_bb(statement), location)}, location);
+      AddAssembly(code, CountCode(kCpu, counter, false),
+                  {AddBase(code, gimple_bb(statement), location)}, location);
     }
     InsertBefore(statement, code);
   }
@@ -222,8 +225,9 @@ cgraph_node* CalleeOf(const gimple* call) {
 }
 
 std::string_view MarkIfCountedByCallers(cgraph_node* node) {
-  const bool is_local =
-      node != nullptr && node->local && !node->used_from_other_partition && !node->in_other_partition;
+  const bool is_local = node != nullptr && node->local && !node->used_from_other_partition &&
+                        !node->in_other_partition &&
+                        (flags_from_decl_or_type(node->decl) & ECF_RETURNS_TWICE) == 0;
   return is_local ? MarkOf(node->decl) : "";
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 bool IsOfSystem(tree function) {
   return fndecl_built_in_p(function) || DECL_IN_SYSTEM_HEADER(function) ||
-         SymbolOf(function).substr(0, 2) == "__";
+         SymbolOf(function).substr(0, 6) == "__cxa_";
 }
 
 // A tail call costs a note, so it stays only if it may be part of a recursion that relies on it.
@@ -17,17 +17,32 @@ bool KeepsTail(function* body, gcall* call) {
   }
   tree own = TREE_TYPE(body->decl), called = gimple_call_fntype(call);
   return types_compatible_p(TREE_TYPE(own), TREE_TYPE(called)) &&
-         gimple_call_num_args(call) == static_cast<unsigned>(list_length(DECL_ARGUMENTS(body->decl)));
+         gimple_call_num_args(call) ==
+             static_cast<unsigned>(list_length(DECL_ARGUMENTS(body->decl)));
+}
+
+// A value that has only one use is worked out there, which may take a branch or a call of libgcc.
+// Neither may come between a marker and its call.
+void KeepArgumentsAbove(gcall* call, gimple_seq& code) {
+  for (unsigned at = 0; at < gimple_call_num_args(call); ++at) {
+    tree argument = gimple_call_arg(call, at);
+    if (TREE_CODE(argument) != SSA_NAME || POINTER_TYPE_P(TREE_TYPE(argument))) continue;
+    const gimple* source = SSA_NAME_DEF_STMT(argument);
+    if (gimple_bb(source) != gimple_bb(call) || gimple_assign_load_p(source)) continue;
+    AddAssembly(code, {"", 0, "X"}, {argument}, gimple_location(call));
+  }
 }
 
 void InsertMarker(gcall* call, uint32_t site) {
   gimple_seq code = nullptr;
+  KeepArgumentsAbove(call, code);
   AddAssembly(code, MarkerCode(kCpu, site), {}, gimple_location(call));
   InsertBefore(call, code);
 }
 
 void InsertNote(gcall* call, uint32_t site) {
   gimple_seq code = nullptr;
+  KeepArgumentsAbove(call, code);
   std::vector<tree> inputs = {AddReturnAddress(code)};
   if (CalleeOf(call) == nullptr) {
     tree target = gimple_call_fn(call);
@@ -87,8 +102,7 @@ uint32_t AddTailSite(gcall* call, std::string_view site, Table& table) {
 
 void AddMarker(function* body, gcall* call, std::string_view site, Table& table) {
   const bool is_demanded = gimple_call_must_tail_p(call);
-  if (site != kTransparentCall && site != kUnknownCall &&
-      (is_demanded || (gimple_call_tail_p(call) && KeepsTail(body, call)))) {
+  if (IsCallMark(site) && (is_demanded || (gimple_call_tail_p(call) && KeepsTail(body, call)))) {
     const uint32_t index = AddTailSite(call, site, table);
     if (!is_demanded) InsertMarker(AddOrdinaryTwin(call, index), index);
     return InsertNote(call, index);
@@ -116,7 +130,8 @@ void PlaceMarkers(function* body, Table& table) {
       if (const auto mark = Mark::In(statement)) {
         marks.push_back(statement);
         if (!mark->text.empty()) sites[gimple_location(statement)] = pending = mark->text;
-      } else if (auto* call = dyn_cast<gcall*>(statement); call != nullptr && !NeedsNoMarker(call)) {
+      } else if (auto* call = dyn_cast<gcall*>(statement);
+                 call != nullptr && !NeedsNoMarker(call)) {
         calls.emplace_back(call, IsRealCall(call) ? std::exchange(pending, {}) : "");
       }
     }

@@ -82,7 +82,8 @@ void MarkAsTransparent(function* body, const std::vector<gimple*>& calls) {
 void PlaceMarks(function* body) {
   tree self = body->decl;
   // Those that come later are the compiler's own, such as a sanitizer's constructor.
-  if (symtab->state > CONSTRUCTION || lookup_attribute("naked", DECL_ATTRIBUTES(self)) != nullptr) return;
+  if (symtab->state > CONSTRUCTION || lookup_attribute("naked", DECL_ATTRIBUTES(self)) != nullptr)
+    return;
   const std::vector<gimple*> calls = CallsIn(body);
   const std::optional<std::string_view> coroutine = CoroutineOf(self);
   if (!coroutine && !IsInstrumented(self)) return MarkAsTransparent(body, calls);
@@ -96,7 +97,10 @@ void PlaceMarks(function* body) {
   }
   for (gimple* call : calls) {
     const SourceLine place = PlaceOf(gimple_location(call));
-    const std::string site = CallMark{text, place.line != 0 ? place : own.start}.Text();
+    tree callee = gimple_call_fndecl(call);
+    const std::string site = callee != nullptr && IsInnerCall(own.symbol, SymbolOf(callee))
+                                 ? std::string(kInnerCall)
+                                 : CallMark{text, place.line != 0 ? place : own.start}.Text();
     gcall* mark = Mark{Mark::Kind::kCall, site}.Build(gimple_location(call));
     InsertBefore(call, gimple_seq_alloc_with_stmt(mark));
   }

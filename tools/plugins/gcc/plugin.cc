@@ -51,19 +51,22 @@ void AddPass(const char* plugin, Pass* pass, pass_positioning_ops position, cons
   register_callback(plugin, PLUGIN_PASS_MANAGER_SETUP, nullptr, &info);
 }
 
-bool WritesCode() { return in_lto_p ? flag_wpa == nullptr : !flag_generate_lto || flag_fat_lto_objects; }
+bool WritesCode() {
+  return in_lto_p ? flag_wpa == nullptr : !flag_generate_lto || flag_fat_lto_objects;
+}
 
 // Marks that are left for the linker would vanish there in silence, unless it has the plugin.
 void BeforeOptimizing(void*, void*) {
   if (in_lto_p || !flag_generate_lto) return;
-  const std::string check =
-      std::string(".ifndef ") + kPresenceLabel +
-      "\n.error \"tallyprof: objects from tallyprof-cc with -flto must be linked by it too\"\n.endif";
+  const std::string check = std::string(".ifndef ") + kPresenceLabel +
+                            "\n.error \"tallyprof: objects from tallyprof-cc with -flto must be "
+                            "linked by it too\"\n.endif";
   symtab->finalize_toplevel_asm(build_string(static_cast<int>(check.size() + 1), check.c_str()));
 }
 
 void StartUnit(void*, void*) {
-  if (asm_out_file != nullptr && WritesCode()) fprintf(asm_out_file, "\t.set %s, 1\n", kPresenceLabel);
+  if (asm_out_file != nullptr && WritesCode())
+    fprintf(asm_out_file, "\t.set %s, 1\n", kPresenceLabel);
 }
 
 // As abi::Unit.
@@ -89,7 +92,8 @@ void FinishUnit(void*, void*) {
 }  // namespace
 }  // namespace tally::plugins::gcc
 
-[[gnu::visibility("default")]] int plugin_init(plugin_name_args* plugin, plugin_gcc_version* version) {
+[[gnu::visibility("default")]] int plugin_init(plugin_name_args* plugin,
+                                               plugin_gcc_version* version) {
   using namespace tally::plugins::gcc;
   if (strcmp(version->basever, gcc_version.basever) != 0) {
     error("tallyprof: this plugin is for GCC %s, not %s; tallyprof-cc chooses the right one",

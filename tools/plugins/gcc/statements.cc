@@ -80,14 +80,15 @@ gcall* Mark::Build(location_t location) const {
 bool IsRealCall(const gimple* statement) {
   if (!is_gimple_call(statement) || gimple_call_internal_p(statement)) return false;
   tree callee = gimple_call_fndecl(statement);
-  if (callee == nullptr || !fndecl_built_in_p(callee)) return true;
+  if (callee == nullptr) return true;
+  if (!fndecl_built_in_p(callee)) return SymbolOf(callee).substr(0, 7) != "__gcov_";
   if (!fndecl_built_in_p(callee, BUILT_IN_NORMAL) || is_inexpensive_builtin(callee) ||
       (gimple_call_flags(statement) & (ECF_CONST | ECF_PURE)) != 0 ||
       !DECL_ASSEMBLER_NAME_SET_P(callee)) {
     return false;
   }
   for (const std::string_view start : {"__builtin_", "__atomic_", "__sync_", "mem", "__mem",
- "__asan_", "__tsan_", "__ubsan_", "__sanitizer_"}) {
+                                       "__asan_", "__tsan_", "__ubsan_", "__sanitizer_"}) {
     if (SymbolOf(callee).substr(0, start.size()) == start) return false;
   }
   return true;
@@ -104,8 +105,9 @@ std::string_view MarkOf(tree function) {
 }
 
 void SetMarkOf(tree function, std::string_view text) {
-  DECL_ATTRIBUTES(function) = tree_cons(
-      get_identifier(kAttribute), build_tree_list(nullptr, StringOf(text)), DECL_ATTRIBUTES(function));
+  DECL_ATTRIBUTES(function) =
+      tree_cons(get_identifier(kAttribute), build_tree_list(nullptr, StringOf(text)),
+                DECL_ATTRIBUTES(function));
 }
 
 void InsertBefore(gimple* statement, gimple_seq code) {
@@ -125,13 +127,13 @@ void Remove(gimple* statement) {
 }
 
 gasm* AddAssembly(gimple_seq& code, const Assembly& assembly, const std::vector<tree>& inputs,
-                 location_t location) {
+                  location_t location) {
   vec<tree, va_gc>*outputs = nullptr, *operands = nullptr, *clobbers = nullptr;
   for (int count = 0; count < assembly.temporaries; ++count) {
     vec_safe_push(outputs, Operand("=&r", make_ssa_name(uint64_type_node)));
   }
   for (tree input : inputs) {
-    vec_safe_push(operands, Operand(assembly.takes_input_in_rax ? "a" : "r", input));
+    vec_safe_push(operands, Operand(assembly.input_constraint, input));
   }
   for (const std::string& name : assembly.changed_registers) {
     vec_safe_push(clobbers, build_tree_list(nullptr, StringOf(name)));

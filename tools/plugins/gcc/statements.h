@@ -55,7 +55,7 @@ void Remove(gimple* statement);
 
 // Both add to `code`.
 gasm* AddAssembly(gimple_seq& code, const Assembly& assembly, const std::vector<tree>& inputs,
-                 location_t location);
+                  location_t location);
 tree AddReturnAddress(gimple_seq& code);
 
 }  // namespace tally::plugins::gcc

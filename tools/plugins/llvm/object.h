@@ -44,15 +44,16 @@ class Object {
     LibFunc known;
     const DISubprogram* described = function.getSubprogram();
     return function.isDeclaration() &&
-           (library_.getLibFunc(function, known) || function.getName().take_front(2) == "__" ||
+           (library_.getLibFunc(function, known) || function.getName().take_front(6) == "__cxa_" ||
             (described != nullptr && described->getFilename().contains("/usr/include/")));
   }
 
-  Value* AddAssembly(IRBuilder<>& builder, const Assembly& assembly, std::vector<Value*> inputs) const {
+  Value* AddAssembly(IRBuilder<>& builder, const Assembly& assembly,
+                     std::vector<Value*> inputs) const {
     std::string constraints;
     for (int count = 0; count < assembly.temporaries; ++count) constraints += "=&r,";
     for (size_t count = 0; count < inputs.size(); ++count) {
-      constraints += assembly.takes_input_in_rax ? "{rax}," : "r,";
+      constraints += assembly.input_constraint[0] == 'a' ? "{rax}," : "r,";
     }
     const std::string text = InLlvmSyntax(assembly.text, assembly.temporaries + inputs.size());
     inputs.insert(inputs.end(), {unit_, sites_});
@@ -67,7 +68,8 @@ class Object {
     std::vector<Type*> types;
     for (const Value* input : inputs) types.push_back(input->getType());
     auto* type = FunctionType::get(result, types, false);
-    return MakeInert(builder.CreateCall(type, InlineAsm::get(type, text, constraints, true), inputs));
+    return MakeInert(
+        builder.CreateCall(type, InlineAsm::get(type, text, constraints, true), inputs));
   }
 
   static Value* AddReturnAddress(IRBuilder<>& builder) {
@@ -82,17 +84,19 @@ class Object {
       const auto zeros = [&](const char* name, Type* type, size_t count) {
         return NewData(name, Constant::getNullValue(ArrayType::get(type, count)), false);
       };
-      GlobalVariable* scratch = zeros("tallyprof.scratch", builder.getInt64Ty(), table.counter_count());
+      GlobalVariable* scratch =
+          zeros("tallyprof.scratch", builder.getInt64Ty(), table.counter_count());
       GlobalVariable* sites = zeros("tallyprof.sites", builder.getInt8Ty(), table.site_count());
-      GlobalVariable* packed = NewData(
-          "tallyprof.table", ConstantDataArray::getString(builder.getContext(), bytes, false), true);
-      const uint32_t flags = is_optimized_again      ? abi::kIsOptimizedAgain | abi::kLeavesNotes
+      GlobalVariable* packed =
+          NewData("tallyprof.table",
+                  ConstantDataArray::getString(builder.getContext(), bytes, false), true);
+      const uint32_t flags = is_optimized_again     ? abi::kIsOptimizedAgain | abi::kLeavesNotes
                              : table.HasTailSites() ? uint32_t{abi::kLeavesNotes}
                                                     : 0;
-      Constant* unit = ConstantStruct::getAnon(
-          {builder.getInt64(0), scratch, builder.getInt32(abi::kVersion),
-           builder.getInt32(table.counter_count()), scratch, sites, packed, builder.getInt32(bytes.size()),
-           builder.getInt32(flags)});
+      Constant* unit =
+          ConstantStruct::getAnon({builder.getInt64(0), scratch, builder.getInt32(abi::kVersion),
+                                   builder.getInt32(table.counter_count()), scratch, sites, packed,
+                                   builder.getInt32(bytes.size()), builder.getInt32(flags)});
       Replace(*sites_, *sites);
       Replace(*unit_, *NewData("tallyprof.object", unit, false));
     }

@@ -65,7 +65,8 @@ inline std::vector<Block> BlocksOf(Function& function, const Object& object) {
 inline DebugLoc LocationOfWorkAfter(const Instruction& mark) {
   for (const Instruction* next = &mark; next != nullptr; next = next->getNextNode()) {
     const DebugLoc& location = next->getDebugLoc();
-    if (!isa<IntrinsicInst, CastInst, GetElementPtrInst>(next) && location && location.getLine() != 0) {
+    if (!isa<IntrinsicInst, CastInst, GetElementPtrInst>(next) && location &&
+        location.getLine() != 0) {
       return location;
     }
   }
@@ -114,7 +115,8 @@ class Counters {
 
  private:
   Value* Base(IRBuilder<>& builder) {
-    return bases_.emplace_back(cast<Instruction>(object_.AddAssembly(builder, CountersCode(object_.cpu), {})));
+    return bases_.emplace_back(
+        cast<Instruction>(object_.AddAssembly(builder, CountersCode(object_.cpu), {})));
   }
 
   // A load of the address takes as much code as a count, so one serves all that it dominates.
@@ -129,7 +131,8 @@ class Counters {
     std::vector<Instruction*> spare;
     for (Instruction* base : bases_) {
       Instruction* outermost = base;
-      for (const DomTreeNode* node = tree.getNode(base->getParent()); node != nullptr; node = node->getIDom()) {
+      for (const DomTreeNode* node = tree.getNode(base->getParent()); node != nullptr;
+           node = node->getIDom()) {
         if (Instruction* other = first.lookup(node->getBlock())) outermost = other;
       }
       if (outermost == base) continue;
@@ -186,7 +189,8 @@ inline void AddEntry(Function& function, const Plan::Entry& entry, const Object&
   }
   IRBuilder<> builder(before);
   if (entry.statement == nullptr) builder.SetCurrentDebugLocation(Marker::StartOf(function));
-  object.AddAssembly(builder, EntryCode(object.cpu, entry.entry), {Object::AddReturnAddress(builder)});
+  object.AddAssembly(builder, EntryCode(object.cpu, entry.entry),
+                     {Object::AddReturnAddress(builder)});
 }
 
 // Returns whether a loop now counts in registers.

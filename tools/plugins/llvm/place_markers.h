@@ -32,7 +32,8 @@ inline bool KeepsTail(const CallInst& call, const Object& object) {
   if (call.isMustTailCall()) return true;
   if (!IsInTailPosition(call)) return false;
   if (const Function* callee = CalleeOf(call)) {
-    return !object.MarkOf(callee).empty() || (callee->isDeclaration() && !object.IsInLibrary(*callee));
+    return !object.MarkOf(callee).empty() ||
+           (callee->isDeclaration() && !object.IsInLibrary(*callee));
   }
   const Function& own = *call.getFunction();
   return call.getType()->getTypeID() == own.getReturnType()->getTypeID() &&
@@ -87,7 +88,8 @@ inline void AddTailNote(CallInst& call, std::string_view site, Object& object) {
           ? object.table.AddSite(site, abi::SiteKind::kIndirectTail)
           : object.table.AddSite(site, abi::SiteKind::kDirectTail,
                                  GlobalValue::dropLLVMManglingEscape(callee->getName()).str());
-  if (!call.isMustTailCall()) AddOrdinaryMarker(AddOrdinaryTwin(call, index, object), index, object);
+  if (!call.isMustTailCall())
+    AddOrdinaryMarker(AddOrdinaryTwin(call, index, object), index, object);
   IRBuilder<> builder(&call);
   std::vector<Value*> inputs = {Object::AddReturnAddress(builder)};
   if (callee == nullptr) inputs.push_back(call.getCalledOperand());
@@ -98,7 +100,7 @@ inline void AddMarker(CallBase& call, std::string_view site, Object& object) {
   call.addFnAttr(Attribute::NoMerge);
   auto* plain = dyn_cast<CallInst>(&call);
   const bool is_transparent = site == kTransparentCall;
-  if (!is_transparent && site != kUnknownCall && plain != nullptr && KeepsTail(*plain, object)) {
+  if (IsCallMark(site) && plain != nullptr && KeepsTail(*plain, object)) {
     return AddTailNote(*plain, site, object);
   }
   if (!is_transparent) ForbidTail(call);

@@ -21,7 +21,9 @@ inline bool IsInstrumented(const Function& function) {
 class Marker {
  public:
   explicit Marker(Module& module)
-      : module_(module), library_(Triple(module.getTargetTriple())), builder_(module.getContext()) {}
+      : module_(module),
+        library_(Triple(module.getTargetTriple())),
+        builder_(module.getContext()) {}
 
   void Mark(Function& function) {
     const bool is_instrumented = IsInstrumented(function);
@@ -82,12 +84,14 @@ class Marker {
     for (CallBase* call : calls) {
       const DILocation* at = call->getDebugLoc();
       const bool has_line = at != nullptr && at->getLine() != 0;
-      const std::string site =
-          CallMark{text, has_line ? SourceLine{PathOf(at->getFile()), at->getLine()} : own.start}.Text();
+      const SourceLine place =
+          has_line ? SourceLine{PathOf(at->getFile()), at->getLine()} : own.start;
+      const Function* callee = CalleeOf(*call);
+      const std::string site = callee != nullptr && IsInnerCall(symbol, callee->getName())
+                                   ? std::string(kInnerCall)
+                                   : CallMark{text, place}.Text();
       SetText(*call, kCall, site);
-      if (const Function* callee = CalleeOf(*call); callee != nullptr && callee->isDeclaration()) {
-        continue;  // It cannot be inlined.
-      }
+      if (callee != nullptr && callee->isDeclaration()) continue;  // It cannot be inlined.
       builder_.SetInsertPoint(call);
       AddMark(kCall, site);
     }

@@ -17,15 +17,17 @@ namespace {
 class State {
  public:
   explicit State(PassBuilder& builder) {
-    // A loop whose counts have gone into registers may become a memset, or go, as in the plain build.
-    cantFail(builder.parsePassPipeline(
-        loop_passes_, "loop(indvars,loop-idiom,loop-deletion),simplifycfg"));
+    // A loop whose counts have gone into registers may become a memset, or go, as in the plain
+    // build.
+    cantFail(builder.parsePassPipeline(loop_passes_,
+                                       "loop(indvars,loop-idiom,loop-deletion),simplifycfg"));
   }
 
   Object& ObjectOf(Module& module) { return object_ ? *object_ : object_.emplace(module); }
 
   void Count(Function& function, FunctionAnalysisManager& analyses) {
-    const bool has_changed_loop = PlaceCounters(function, ObjectOf(*function.getParent()), analyses);
+    const bool has_changed_loop =
+        PlaceCounters(function, ObjectOf(*function.getParent()), analyses);
     analyses.invalidate(function, PreservedAnalyses::none());
     if (has_changed_loop) loop_passes_.run(function, analyses);
   }
@@ -83,8 +85,9 @@ void Register(PassBuilder& builder) {
       [=](FunctionPassManager& passes, OptimizationLevel level) {
         if (level != OptimizationLevel::O0) passes.addPass(CountersPass{{}, state});
       });
-  builder.registerOptimizerLastEPCallback(
-      [=](ModulePassManager& passes, auto...) { passes.addPass(MarkersPass{{}, state}); });
+  builder.registerOptimizerLastEPCallback([=](ModulePassManager& passes, auto...) {
+    passes.addPass(MarkersPass{{}, state});
+  });
 }
 
 }  // namespace

@@ -10,7 +10,9 @@ namespace tally::pprof {
 
 Growth CallGrowthReport(const View& view, double max_percent) {
   if (!view.has_calls) {
-    Fail("--max_call_growth needs calls in both profiles: compile with -finstrument-functions, or with tallyprof-cc");
+    Fail(
+        "--max_call_growth needs calls in both profiles: compile with -finstrument-functions, or "
+        "with tallyprof-cc");
   }
   if (!view.is_comparison) Fail("--max_call_growth needs a base with calls: --diff_base=OLD");
   const Graph graph(view, {});

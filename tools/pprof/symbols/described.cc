@@ -121,7 +121,8 @@ class Joiner {
     if (namesakes == by_name_.end()) return;
     const Candidates& named = namesakes->second;
     if (candidates.empty()) candidates = WithoutSymbol(found, named);
-    Prefer(candidates, [&](Index each) { return std::count(named.begin(), named.end(), each) != 0; });
+    Prefer(candidates,
+           [&](Index each) { return std::count(named.begin(), named.end(), each) != 0; });
   }
 
   // And for one that is inlined, the calls that were counted there.
