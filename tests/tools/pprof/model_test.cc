@@ -169,6 +169,10 @@ TEST_CASE("short names", "[pprof][model]") {
   CHECK(FunctionNamed(symbol).name == name);
 }
 
+TEST_CASE("glibc's internal aliases have their functions' names", "[pprof]") {
+  CHECK(FunctionNamed("__GI___clone3").name == "__clone3");
+}
+
 TEST_CASE("a name that is not C++ stays as it is", "[pprof][model]") {
   const std::string symbol =
       GENERATE("</script>\"; $(id)", "my function (copy)", "-[View draw:](2)", "a::b; c", "a::b<c",

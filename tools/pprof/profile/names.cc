@@ -230,6 +230,9 @@ Function FunctionNamed(std::string_view symbol) {
   }
   symbol = WithoutCloneSuffix(symbol);
   function.system_name = symbol;
+  // glibc's alias for its own calls, which is all that debug data has of some assembly functions.
+  constexpr std::string_view kInternal = "__GI_";
+  if (symbol.starts_with(kInternal) && symbol != kInternal) symbol.remove_prefix(kInternal.size());
   function.full_name = Demangle(symbol);
   function.name = NameOf(symbol, function.full_name);
   if (IsDeletingDestructor(symbol)) function.full_name += kDeletingSuffix;
