@@ -23,8 +23,8 @@ bool IsLinkedByGnuLd() {
   return comment.find("LLD") == comment.npos && comment.find("mold") == comment.npos;
 }
 
-// Other linkers drop a -lprofiler that follows us, and leave no trace of it. Out of line, since with
-// its buffer in the caller's frame Clang makes no tail call, and the caller is in every stack.
+// Other linkers drop a -lprofiler that follows us, and leave no trace of it. Out of line, since
+// with its buffer in the caller's frame Clang makes no tail call, and the caller is in every stack.
 [[gnu::noinline]] void LoadDroppedProfiler() {
   if (GetVariable("CPUPROFILE") == nullptr || IsLinkedByGnuLd()) return;
   const KeepErrno keep_errno;
