@@ -24,6 +24,7 @@ TALLY_API void* mallocx(size_t size, int flags) {
   const size_t alignment = size_t{1} << (flags & kAlignmentLog);
   void* block = alignment == 1 ? std::malloc(size) : memalign(alignment, size);
   if (block == nullptr || (flags & kZeroed) == 0) return block;
+  asm("" : "+r"(block));  // _FORTIFY_SOURCE=3 would allow only the size that was asked for.
   return std::memset(block, 0, malloc_usable_size(block));
 }
 
