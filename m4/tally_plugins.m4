@@ -41,7 +41,8 @@ AC_DEFUN([TALLY_TRY_GCC],
    AS_CASE([$tally_cpu-$tally_version], [x86_64-[[1-9][0-9]].* | aarch64-[[1-9][0-9]].*],
      [AS_IF([test -f "$tally_folder/gcc-plugin.h" &&
              echo '@%:@include <gcc-plugin.h>' |
-               $CXX $CPPFLAGS -I "$tally_folder" -E -x c++ - >/dev/null 2>&AS_MESSAGE_LOG_FD],
+               $CXX $CPPFLAGS -I "$tally_folder" -idirafter "$srcdir/tools/plugins/gcc/missing" \
+                 -E -x c++ - >/dev/null 2>&AS_MESSAGE_LOG_FD],
         [tally_plugin=gcc-$tally_version-$tally_cpu])])])
 
 AC_DEFUN([TALLY_TRY_LLVM],

@@ -76,7 +76,7 @@ struct MarkersPass : PassInfoMixin<MarkersPass> {
   std::shared_ptr<State> state;
 };
 
-void Register(PassBuilder& builder) {
+void AddPasses(PassBuilder& builder) {
   const auto state = std::make_shared<State>(builder);
   builder.registerPipelineStartEPCallback(
       [](ModulePassManager& passes, auto...) { passes.addPass(MarksPass()); });
@@ -94,5 +94,5 @@ void Register(PassBuilder& builder) {
 }  // namespace tally::plugins::clang
 
 extern "C" [[gnu::visibility("default")]] llvm::PassPluginLibraryInfo llvmGetPassPluginInfo() {
-  return {LLVM_PLUGIN_API_VERSION, "tallyprof", PACKAGE_VERSION, tally::plugins::clang::Register};
+  return {LLVM_PLUGIN_API_VERSION, "tallyprof", PACKAGE_VERSION, tally::plugins::clang::AddPasses};
 }
