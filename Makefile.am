@@ -21,7 +21,7 @@ BUILT_SOURCES =
 CLEANFILES =
 TESTS =
 EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/build-deb tools/check-distros \
-  tools/check-layers tools/install-packages tools/lint
+  tools/check-layers tools/install-packages tools/lint tools/tidy
 
 INSTALL_DEFINES = -DTALLY_BINDIR='"$(bindir)"' -DTALLY_LIBDIR='"$(libdir)"' -DTALLY_CPU='"$(host_cpu)"'
 
@@ -31,7 +31,7 @@ INSTALL_DEFINES = -DTALLY_BINDIR='"$(bindir)"' -DTALLY_LIBDIR='"$(libdir)"' -DTA
 print-lint-flags:
 	@echo -std=gnu++20 -fdelayed-template-parsing -fsized-deallocation -I. -Ilib/include -I'$(abs_builddir)' \
 	  $(STACK_METHOD_DEFINES) $(INSTALL_DEFINES) -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"' \
-	  $(foreach pair,$(PLUGIN_HEADERS),-isystem $(lastword $(subst =, ,$(pair))))
+	  -idirafter tools/plugins/gcc/missing $(foreach pair,$(PLUGIN_HEADERS),-isystem $(lastword $(subst =, ,$(pair))))
 
 include lib/build.am
 if PPROF

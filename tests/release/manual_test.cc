@@ -17,7 +17,7 @@ TEST_CASE("the README's commands install the product and print its report", "[ma
 
     # Only the new installation is found, and it goes under this folder.
     unset CPATH MAKEFLAGS MAKELEVEL CONFIG_SITE
-    export DESTDIR=$PWD/root CXXFLAGS=-O0
+    export DESTDIR=$PWD/root CXXFLAGS=-O0 with_plugins=no  # Its commands use none.
     sudo() { "$@"; }
     export PATH=$DESTDIR/usr/local/bin:${PATH#"$TALLY_PREFIX/bin:"}
     export LIBRARY_PATH=$DESTDIR/usr/local/lib LD_LIBRARY_PATH=$DESTDIR/usr/local/lib
