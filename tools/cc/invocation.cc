@@ -107,6 +107,8 @@ Invocation::Invocation(std::span<const std::string> arguments) {
       has_link_input |= !IsHeader(word, language);
       names_library |= word.ends_with(".a");
       is_probe |= IsOfProbe(word);
+    } else if (word == "-o") {
+      is_probe |= IsOfProbe(value);
     } else if (word.starts_with("-x")) {
       language = word == "-x" ? value : word.substr(2);
     } else if (word.starts_with("-l") || word.starts_with("-Wl,") || word == "-Xlinker") {

@@ -125,6 +125,8 @@ int Run(const Words& given) {
   if (given.empty() || given[0].starts_with('-')) {
     pprof::Fail("the compiler comes first, as in CC='tallyprof-cc gcc'; see tallyprof-cc --help");
   }
+  // As when it is both the compiler and its launcher.
+  if (pprof::BaseName(given[0]) == "tallyprof-cc") return Run({given.begin() + 1, given.end()});
   auto end = given.begin() + 1;
   while (end != given.end() && IsLauncher(end[-1]) && !end->starts_with('-')) ++end;
   const Words words = Extend({given.begin(), end}, {end, given.end()});

@@ -516,13 +516,13 @@ TEST_CASE("every edge of a real C program equals the hooks'", "[plugins][slow]")
   }
 }
 
-// What libstdc++ calls of its own depends on the optimisation.
+// Both are optimised, since the front end then works out some calls of constexpr functions itself.
 TEST_CASE("every edge into a real C++ library equals the hooks'", "[plugins][slow]") {
   const std::string compiler = GENERATE("g++", "clang++");
   CAPTURE(compiler);
   const Sandbox sandbox;
   const std::string build = compiler + kWorkloads + "json.cc";
-  sandbox.Must(build + " -g" + kHooks + "-lprofiler" + kRun + " 1");
+  sandbox.Must(build + " -O1 -g" + kHooks + "-lprofiler" + kRun + " 1");
   const Edges expected = EdgesInto(Report(sandbox, "a.out prof"), "nlohmann::");
   CHECK(expected.size() > 200);
   sandbox.Must("tallyprof-cc " + build + " -O2 -g0" + kRun + " 1");

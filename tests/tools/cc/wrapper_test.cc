@@ -52,17 +52,24 @@ main_LDFLAGS = -no-install
   CheckProject(sandbox, "./main");
 }
 
-TEST_CASE("CMake's launchers and the target count", "[cc]") {
-  const auto [options, target] = GENERATE(table<std::string, std::string>({
-      {"-DCMAKE_{C,CXX}_{COMPILER,LINKER}_LAUNCHER=tallyprof-cc", ""},
-      {"-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON", "tallyprof::plugin"},
-      {"-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++", "tallyprof::plugin"},
-  }));
-  CAPTURE(options, target);
+TEST_CASE("CMake counts by compilers, by launchers and by the target", "[cc]") {
+  const std::string compilers = "CC='tallyprof-cc gcc' CXX='tallyprof-cc g++' ";
+  const std::string launchers = "-DCMAKE_{C,CXX}_{COMPILER,LINKER}_LAUNCHER=tallyprof-cc";
+  const auto [variables, options, target] =
+      GENERATE_COPY(table<std::string, std::string, std::string>({
+          {compilers, "", ""},
+          {"", launchers, ""},
+          {compilers, launchers, ""},
+          {"", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON", "tallyprof::plugin"},
+          {"", "-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++", "tallyprof::plugin"},
+      }));
+  CAPTURE(variables, options, target);
   const Sandbox sandbox;
   // CMake has had linker launchers since 3.21.
-  const bool has_launchers =
-      sandbox.Run("cmake --help-variable-list | grep -q LINKER_LAUNCHER").status == 0;
+  if (options == launchers && variables.empty() &&
+      sandbox.Must("cmake --help-variable-list").find("LINKER_LAUNCHER") == std::string::npos) {
+    return;
+  }
   WriteProject(sandbox);
   sandbox.Write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.13)
     project(p C CXX)
@@ -70,8 +77,7 @@ TEST_CASE("CMake's launchers and the target count", "[cc]") {
     add_executable(main main.cc part.c)
     target_link_libraries(main )" + target +
                                       ")");
-  const std::string compilers = "CC='tallyprof-cc gcc' CXX='tallyprof-cc g++' ";
-  sandbox.Must(kBare + (has_launchers || !target.empty() ? "" : compilers) +
+  sandbox.Must(kBare + variables +
                "cmake -B out -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH=$TALLY_PREFIX " +
                options + " && cmake --build out");
   CheckProject(sandbox, "out/main");

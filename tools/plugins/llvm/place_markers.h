@@ -50,8 +50,10 @@ inline void AddOrdinaryMarker(CallBase& call, uint32_t site, const Object& objec
   const Function* callee = CalleeOf(call);
   const bool may_be_inlined = object.is_optimized_again && !call.isNoInline() &&
                               (callee == nullptr || !object.IsInLibrary(*callee));
-  object.AddAssembly(
+  Value* marker = object.AddAssembly(
       builder, may_be_inlined ? NoteCode(object.cpu, site, 0) : MarkerCode(object.cpu, site), {});
+  // Two calls on one line have equal markers, which would be hoisted above their branch.
+  cast<CallInst>(marker)->addFnAttr(Attribute::NoMerge);
 }
 
 // Returns a copy of the call, which is made in its place while the site's gate is not open.
