@@ -47,6 +47,9 @@ AS_IF([test "$enable_pprof" = yes], [
   TALLY_REQUIRE_MODULE([ZLIB], [zlib], [zlib1g-dev])
   TALLY_REQUIRE_HEADER([libdeflate.h], [libdeflate-dev])
   AC_SUBST([LIBDEFLATE_LIBS], [-ldeflate])  # Early releases have no .pc file.
+  TALLY_REQUIRE_MODULE([LIBLZMA], [liblzma], [liblzma-dev])
+  TALLY_REQUIRE_MODULE([LIBZSTD], [libzstd], [libzstd-dev])
+  TALLY_REQUIRE_HEADER([elfutils/debuginfod.h], [libdebuginfod-dev])  # Loaded only when it is used.
   TALLY_REQUIRE_MODULE([RE2], [re2], [libre2-dev])
   TALLY_REQUIRE_MODULE([FMT], [fmt], [libfmt-dev])
   TALLY_REQUIRE_MODULE([LIBEDIT], [libedit], [libedit-dev])
