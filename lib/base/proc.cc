@@ -18,4 +18,14 @@ ThreadName ReadThreadName(pid_t tid) {
   return name << text;
 }
 
+bool IsAsleep(pid_t tid) {
+  FixedText<48> path;
+  path << "/proc/self/task/" << tid << "/stat";
+  char buffer[48];  // Room for "TID (NAME) STATE"; only numbers follow.
+  const std::string_view text = InputFile(path.c_str()).Read(buffer);
+  const size_t name_end = text.rfind(") ");
+  return name_end < text.size() && name_end + 2 < text.size() &&
+         (text[name_end + 2] == 'S' || text[name_end + 2] == 'D');
+}
+
 }  // namespace tally

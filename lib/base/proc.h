@@ -38,4 +38,7 @@ bool ForEachTask(Visitor visit, const char* folder = "/proc/self/task") {
 // Empty if the thread has ended.
 ThreadName ReadThreadName(pid_t tid);
 
+// Whether the thread waits in the kernel, and not merely for a core.
+bool IsAsleep(pid_t tid);
+
 }  // namespace tally

@@ -9,19 +9,13 @@
 namespace tally {
 namespace {
 
-// Debug data has nothing to add to an adjacent call whose caller always returned.
 CallSample SampleOf(const Edge& edge, const char* thread, uint64_t calls) {
   const Unreturned unreturned = unreturned::Of(edge.caller);
   const bool always_returned = unreturned == Unreturned::kNever;
   const bool is_certain = edge.kind == Edge::Kind::kAdjacent && always_returned;
-  return {edge.callee,
-          edge.caller,
-          is_certain ? 0 : edge.site,
-          is_certain ? 0 : edge.call_site,
-          always_returned ? 0 : edge.outer_site,
-          unreturned,
-          thread,
-          calls};
+  return {
+      edge.callee, edge.caller, edge.site, edge.call_site, always_returned ? 0 : edge.outer_site,
+      unreturned,  thread,      calls,     is_certain};
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ bool HasCalled(ThreadCalls& calls, const Copy& caller, const Copy& frame) {
 
 // The thread may be running, so its frames are copied and then compared. From the first that has
 // changed, a frame is kept only if the thread has really made that call from the one below.
-size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> out) {
+size_t ReadShadowStack(const Thread& thread, std::span<MachineFrame, kMostFrames> out) {
   auto* calls = thread.Get<ThreadCalls>();
   if (calls == nullptr) return 0;
   const Frame* top = calls->stack.top_for_other_thread();
@@ -59,12 +59,15 @@ size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> o
       const Copy& caller = copies[at + 1];
       if (changed && !HasCalled(*calls, caller, frame)) break;
       // The address of an inlined frame names its host too.
-      if ((caller.tagged_sp & ~Frame::kRootTag) == frame.tagged_sp) --depth;
+      if ((caller.tagged_sp & ~Frame::kRootTag) == frame.tagged_sp) {
+        --depth;
+      } else {
+        out[depth - 1].returns_to = frame.call_site;
+      }
     }
-    out[depth++] = frame.site;
+    out[depth++] = {frame.tagged_sp & ~Frame::kRootTag, frame.site, 0};
   }
   std::reverse(out.data(), out.data() + depth);
-  if (depth > 0) --out[0];
   return depth;
 }
 

@@ -7,8 +7,15 @@
 
 namespace tally {
 
-// Where another thread is, as a sample's stack: an address in each instrumented machine frame,
-// innermost first. Returns how many. Only one thread at a time may call it.
-size_t ReadShadowStack(const Thread& thread, std::span<uintptr_t, kMostFrames> out);
+// An instrumented function, with those that are inlined in it.
+struct MachineFrame {
+  uintptr_t sp;
+  uintptr_t site;        // Where the enter hook of the innermost of them returned to.
+  uintptr_t returns_to;  // That of the next such frame further in; 0 in the innermost.
+};
+
+// Where another thread is, innermost first. Returns how many frames. Only one thread at a time may
+// call it.
+size_t ReadShadowStack(const Thread& thread, std::span<MachineFrame, kMostFrames> out);
 
 }  // namespace tally

@@ -65,12 +65,13 @@ inline constexpr uintptr_t kUnknownCaller = 1;
 struct CallSample {
   uintptr_t callee;
   uintptr_t caller;     // 0 if there is none, or debug data must tell.
-  uintptr_t site;       // 0 if debug data has nothing to add.
+  uintptr_t site;       // 0 if a plugin has counted it.
   uintptr_t call_site;  // 0 for fast counts.
   uintptr_t outer_site;
   Unreturned caller_unreturned;
   std::string_view thread;
   uint64_t calls;
+  bool is_certain = false;  // The caller is right, and debug data can add only the line.
 };
 
 struct PathSample {

@@ -60,6 +60,7 @@ enum : uint32_t { kId = 1, kName, kSystemName, kFile, kStartLine };
 // On the libraries' call samples: see CallSample.
 inline constexpr std::string_view kSiteLabel = "site";
 inline constexpr std::string_view kCallSiteLabel = "call_site";
+inline constexpr std::string_view kCertainLabel = "certain";
 inline constexpr std::string_view kOuterSiteLabel = "outer_site";
 inline constexpr std::string_view kUnreturnedLabel = "doubt";
 inline constexpr std::string_view kStillOpenText = "open";

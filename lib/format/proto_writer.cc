@@ -76,6 +76,7 @@ void ProtoWriter::Add(const CallSample& sample) {
   if (is_unknown) AddLabel(kCallerLabel, "unknown");
   if (sample.site != 0) AddLabel(kSiteLabel, sample.site);
   if (sample.call_site != 0) AddLabel(kCallSiteLabel, sample.call_site);
+  if (sample.is_certain) AddLabel(kCertainLabel, 1);
   if (sample.outer_site != 0) AddLabel(kOuterSiteLabel, sample.outer_site);
   if (sample.caller_unreturned != Unreturned::kNever) {
     AddLabel(kUnreturnedLabel,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lib/calls/shadow_reader.h"
 #include "lib/recording/source.h"
 #include "lib/sampler/sample_table.h"
 
@@ -24,7 +25,9 @@ class WallClock final : public Source {
   bool running_ = false;
   int64_t charged_until_ = 0;
   Row outside_row_ = {0, "[wall time outside instrumented code]"};
-  uintptr_t frames_[kMostFrames] = {};
+  int looks_left_ = 0;  // At threads' states, in this poll.
+  MachineFrame frames_[kMostFrames] = {};
+  uintptr_t stack_[kMostFrames] = {};
   SampleTable totals_;
   SampleTable of_ended_threads_;  // Under the lock of the thread list.
 };

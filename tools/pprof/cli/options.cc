@@ -104,17 +104,19 @@ void SetNodeCount(Options& options, const Given& given) {
   if (given.text != "-1") options.report.node_count = given.NotNegative<int64_t>();
 }
 
+template <auto kLimit>
 void SetMaxGrowth(Options& options, const Given& given) {
   Given number = given;
   if (number.text.ends_with('%')) number.text.pop_back();
-  options.max_call_growth = number.NotNegative<double>();
+  options.gate.*kLimit = number.NotNegative<double>();
 }
 
 void Accept(Options&, const Given&) {}
 
 std::vector<Option> MakeTable() {
   using R = ReportOptions;
-  constexpr Origin kOld = Origin::kGperftools, kNew = Origin::kOther;
+  constexpr Origin kOld = Origin::kGperftools, kNew = Origin::kOther,
+                   kNewer = Origin::kSecondRelease;
   constexpr std::string_view kRows = "granularities", kValue = "values", kBase = "kinds of base";
   // clang-format off
   std::vector<Option> table = {
@@ -149,6 +151,9 @@ std::vector<Option> MakeTable() {
     {"show", "RE", kNew, "keep only matching frames", SetReport<&R::show>},
     {"show_from", "RE", kNew, "cut the callers above a match", SetReport<&R::show_from>},
     {"prune_from", "RE", kNew, "cut the callees below a match", SetReport<&R::prune_from>},
+    {"own", "", kNewer, "charge system headers and libraries to your functions", SetReport<&R::own>},
+    {"own_path", "DIR:...", kNewer, "the same, with these folders as yours too",
+     [](Options& o, const Given& g) { o.report.own_path = g.text; o.report.own |= !g.text.empty(); }},
     {"tagfocus", "[KEY=]RE", kNew, "keep only matching threads or labels", SetReport<&R::tagfocus>},
     {"tagignore", "[KEY=]RE", kNew, "drop matching threads or labels", SetReport<&R::tagignore>},
 
@@ -158,9 +163,15 @@ std::vector<Option> MakeTable() {
      [](Options& o, const Given& g) { o.normalize = g.is_on; }},
     {"drop_negative", "", kOld, "leave out the stacks that shrank", SetReport<&R::drop_negative>},
     {"max_call_growth", "PERCENT", kNew, "list the functions whose calls grew by more, and exit with 3",
-     SetMaxGrowth},
-    {"min_calls", "N", kNew, "--max_call_growth passes functions with fewer calls",
-     SetReport<&R::min_calls>},
+     SetMaxGrowth<&GateOptions::max_call_growth>},
+    {"max_work_growth", "PERCENT", kNewer, "the same, only where all calls below a caller grew so too",
+     SetMaxGrowth<&GateOptions::max_work_growth>},
+    {"max_total_growth", "PERCENT", kNewer, "exit with 3 if the total of calls grew by more",
+     SetMaxGrowth<&GateOptions::max_total_growth>},
+    {"subtree", "RE", kNewer, "that total is of the matching functions and all below them",
+     [](Options& o, const Given& g) { o.gate.subtree = g.text; }},
+    {"min_calls", "N", kNew, "those limits pass what has fewer calls",
+     [](Options& o, const Given& g) { o.gate.min_calls = g.NotNegative<int64_t>(); }},
 
     {"nodecount", "N", kOld, "at most N nodes (80 in graphs)", SetNodeCount},
     {"nodefraction", "F", kOld, "drop nodes below this share (0.005)", SetReport<&R::node_fraction>},
@@ -218,8 +229,8 @@ struct Match {
   bool is_negated;
 };
 
-// A whole name comes first, then a prefix among gperftools' options, so that new options never
-// break an old script, and then a prefix among all.
+// A whole name comes first, then a prefix among the oldest options that have it, so that new
+// options never break an old script.
 Match FindOption(std::string_view spelled) {
   std::string name = Lower(spelled);
   std::replace(name.begin(), name.end(), '-', '_');
@@ -231,7 +242,7 @@ Match FindOption(std::string_view spelled) {
   for (const Option& option : Table()) {
     const auto consider = [&](std::string_view given, bool is_negated) {
       if (given.empty() || !option.name.starts_with(given)) return;
-      const int rank = option.name == given ? 0 : option.origin == Origin::kGperftools ? 1 : 2;
+      const int rank = option.name == given ? 0 : 1 + static_cast<int>(option.origin);
       by_rank[2 * rank + is_negated].push_back({&option, is_negated});
     };
     consider(name, false);

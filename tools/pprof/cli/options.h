@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tools/pprof/report/gate.h"
 #include "tools/pprof/report/options.h"
 #include "tools/pprof/symbols/binaries.h"
 
@@ -26,7 +27,7 @@ struct Options {
   std::vector<std::string> bases;
   bool is_comparison = false;  // The bases are from --diff_base.
   bool normalize = false;
-  std::optional<double> max_call_growth;
+  GateOptions gate;
   SearchPaths search;
   std::string symbolize;
   int64_t seconds = 30;

@@ -137,14 +137,15 @@ int PrintVersion(Session& session) {
 }
 
 constexpr Origin kOld = Origin::kGperftools, kNew = Origin::kOther;
-constexpr bool kLines = true, kNoLines = false;
+constexpr ShowsLines kLines = ShowsLines::kAlways, kSites = ShowsLines::kWithCalls,
+                     kNoLines = ShowsLines::kNever;
 
 // clang-format off
 constexpr Output kOutputs[] = {
   {"text", "", kOld, kNoLines, "table of functions", Print<WholeText, ValueUse::kSamples>},
   {"top", "", kNew, kNoLines, "the same in the layout of Go's pprof, with units",
    Print<TopReport, ValueUse::kTime>},
-  {"peek", "RE", kNew, kNoLines, "callers and callees of the matching functions",
+  {"peek", "RE", kNew, kSites, "callers and callees of the matching functions",
    PrintMatching<PeekReport, ValueUse::kTime>},
   {"tree", "", kNew, kNoLines, "callers and callees of all functions",
    Print<TreeReport, ValueUse::kTime>},
@@ -176,7 +177,7 @@ constexpr Output kOutputs[] = {
   {"proto", "", kNew, kLines, "symbolized profile.proto, which needs no binary", PrintProto},
   {"raw", "", kOld, kNoLines, "symbolized profile in gperftools' format", PrintRaw},
   {"interactive", "", kOld, kLines, "the prompt", RunPrompt},
-  {"json", "", kNew, kNoLines, "all functions and edges, for scripts",
+  {"json", "", kNew, kSites, "all functions and edges, for scripts",
    Print<JsonReport, ValueUse::kTime>},
   {"suggest_excludes", "", kNew, kNoLines, "compiler flags that would remove most counted calls",
    Print<SuggestExcludes, ValueUse::kSamples>},
@@ -190,16 +191,18 @@ constexpr Output kOutputs[] = {
 
 int Run(Session& session) {
   Options& options = session.options;
-  if (!options.max_call_growth) {
+  if (!options.gate.subtree.empty() && !options.gate.max_total_growth) {
+    Fail("--subtree needs its limit: --max_total_growth=PERCENT");
+  }
+  if (!options.gate.IsOn()) {
     if (options.output == nullptr) {
       const bool is_terminal = isatty(STDOUT_FILENO) != 0 && options.output_file.empty();
       options.output = FindOutput(is_terminal ? "interactive" : "text");
     }
     return options.output->run(session);
   }
-  if (!options.is_comparison) Fail("--max_call_growth needs the earlier profile: --diff_base=OLD");
-  const Growth growth =
-      CallGrowthReport(session.MakeView(ValueUse::kSamples), *options.max_call_growth);
+  if (!options.is_comparison) Fail("the gate needs the earlier profile: --diff_base=OLD");
+  const Growth growth = CheckGrowth(session.MakeView(ValueUse::kSamples), options.gate);
   if (options.output == nullptr) {
     session.Write(growth.text);
   } else {  // The verdict must not spoil the report.

@@ -8,14 +8,17 @@ namespace tally::pprof {
 
 class Session;
 
-// Where an option's spelling comes from.
-enum class Origin { kGperftools, kOther };
+// Where an option's spelling comes from, oldest first.
+enum class Origin { kGperftools, kOther, kSecondRelease };
+
+// When an output shows lines, which take the longest to find.
+enum class ShowsLines { kNever, kWithCalls, kAlways };
 
 struct Output {
   std::string_view name;
   std::string_view argument;  // Its name in the help; empty if it takes none.
   Origin origin;
-  bool needs_lines;
+  ShowsLines shows_lines;
   std::string_view help;
   int (*run)(Session&);  // Returns the exit status.
 };

@@ -46,13 +46,15 @@ std::vector<std::string> WithFoldersOpened(const std::vector<std::string>& sourc
   return files;
 }
 
-bool NeedsLines(const Options& options) {
+bool NeedsLines(const Options& options, const Profile& profile) {
   const ReportOptions& report = options.report;
   const std::string filters = report.focus + report.ignore + report.hide + report.show +
                               report.show_from + report.prune_from;
-  return (options.output != nullptr && options.output->needs_lines) ||
+  const ShowsLines shows =
+      options.output != nullptr ? options.output->shows_lines : ShowsLines::kNever;
+  return shows == ShowsLines::kAlways || (shows == ShowsLines::kWithCalls && profile.HasCalls()) ||
          report.granularity != Granularity::kFunctions || report.stacks || report.drop_negative ||
-         !filters.empty();
+         report.own || !filters.empty();
 }
 
 bool IsNewer(const std::string& path, const std::string& than) {
@@ -76,7 +78,7 @@ Profile Session::Load(const std::string& source, const std::string& program, boo
   Symbolize(profile, binaries,
             {.program = program,
              .program_may_differ = is_base,
-             .lines = NeedsLines(options),
+             .lines = NeedsLines(options, profile),
              .use_files = options.symbolize != "none"});
   profile.CheckLimits();
   if (const std::string binary(profile.Program()); is_unverifiable && IsNewer(binary, source)) {
@@ -120,6 +122,7 @@ const Profile& Session::profile() {
     if (options.normalize) Normalize(result, base);
     Merge(result, base, options.is_comparison ? MergeMode::kCompare : MergeMode::kSubtract);
   }
+  result.AddSpareRows();
   // Finds a bad expression or value now, at no cost, while it can still be the only line.
   Profile types_only;
   types_only.types = result.types;

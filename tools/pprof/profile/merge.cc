@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
@@ -91,9 +92,64 @@ std::vector<Index> MatchFunctions(Profile& into, const Profile& other) {
   return match;
 }
 
+// Whether each mapping of `profile` is of a file that `other` has in another build. The last entry
+// is for code without a mapping, which may be of any of them.
+std::vector<bool> RebuiltMappings(const Profile& profile, const Profile& other) {
+  std::set<std::string_view> ids, names;
+  for (const Mapping& mapping : other.mappings) {
+    ids.insert(mapping.build_id);
+    if (!mapping.build_id.empty()) names.insert(BaseName(mapping.file));
+  }
+  const bool has_program_id = !other.mappings.empty() && !other.mappings.front().build_id.empty();
+  std::vector<bool> is_rebuilt;
+  for (const Mapping& mapping : profile.mappings) {
+    const bool is_in_both = names.contains(BaseName(mapping.file)) ||
+                            (has_program_id && mapping.file == profile.Program());
+    is_rebuilt.push_back(is_in_both && !mapping.build_id.empty() &&
+                         !ids.contains(mapping.build_id));
+  }
+  is_rebuilt.push_back(std::ranges::count(is_rebuilt, true) != 0);
+  return is_rebuilt;
+}
+
+// By function of `into`: whether a line's number may mean another line in the other profile.
+std::vector<bool> MayHaveMoved(const Profile& into, const Profile& other,
+                               const std::vector<Index>& match) {
+  std::vector<bool> may_have_moved(into.functions.size());
+  const std::vector<bool> is_rebuilt = RebuiltMappings(other, into);
+  for (const Location& location : other.locations) {
+    for (const Line& line : location.lines) {
+      const int first = other.functions[line.function].line;
+      const int own_first = into.functions[match[line.function]].line;
+      if (is_rebuilt[std::min<size_t>(location.mapping, other.mappings.size())] ||
+          (first != own_first && first != 0 && own_first != 0)) {
+        may_have_moved[match[line.function]] = true;
+      }
+    }
+  }
+  return may_have_moved;
+}
+
+// No profile holds its source, so nothing can tell where an edit has moved a line.
+void PutOnFirstLines(Profile& profile, const std::vector<bool>& functions) {
+  bool has_changed = false;
+  for (Location& location : profile.locations) {
+    for (Line& line : location.lines) {
+      if (!functions[line.function] || line.line == 0) continue;
+      const Function& function = profile.functions[line.function];
+      line = {line.function, function.file, function.line};
+      has_changed = true;
+    }
+  }
+  if (has_changed && std::ranges::count(profile.comments, kByFunctionNote) == 0) {
+    profile.comments.emplace_back(kByFunctionNote);
+  }
+}
+
 // Returns the index in `into` of the first location of `other`.
 Index AppendLocations(Profile& into, const Profile& other) {
   const std::vector<Index> functions = MatchFunctions(into, other);
+  const std::vector<bool> may_have_moved = MayHaveMoved(into, other, functions);
   std::vector<Index> files;
   files.reserve(other.files.size());
   for (const std::string& file : other.files) files.push_back(into.AddFile(file));
@@ -106,6 +162,7 @@ Index AppendLocations(Profile& into, const Profile& other) {
       line = {functions[line.function], files[line.file], line.line};
     into.AddLocation(std::move(location));
   }
+  PutOnFirstLines(into, may_have_moved);
   return first;
 }
 
@@ -149,7 +206,7 @@ void Normalize(Profile& profile, const Profile& base) {
   for (Index type = 0; type < profile.types.size(); ++type) {
     const auto in_base = base.FindType(profile.types[type].name);
     const double total = profile.Total(type);
-    if (!in_base || total == 0 || type == profile.CallsType()) continue;
+    if (!in_base || total == 0 || KindOf(profile.types[type]).is_exact) continue;
     const double factor = base.Total(*in_base) / total;
     double owed = 0;  // Carries each rounding to the next sample, so that the totals agree.
     for (size_t i = type; i < profile.values.size(); i += profile.types.size()) {

@@ -15,8 +15,8 @@ std::optional<Index> Profile::FindType(std::string_view name) const {
 }
 
 std::optional<Index> Profile::CallsType() const {
-  const auto type = FindType("calls");
-  return type && types[*type].unit == "count" ? type : std::nullopt;
+  const auto type = FindType(kCallsType);
+  return type && KindOf(types[*type]).topic == Topic::kCalls ? type : std::nullopt;
 }
 
 bool Profile::HasCalls() const {
@@ -37,7 +37,7 @@ double Profile::Total(Index type) const {
 }
 
 bool Profile::IsHeap() const {
-  return FindType("inuse_space") || FindType("alloc_space") || FindType("space");
+  return std::ranges::any_of(types, [](auto& type) { return KindOf(type).topic == Topic::kHeap; });
 }
 
 std::string_view Profile::Program() const {
@@ -84,6 +84,16 @@ Index Profile::AddLabels(const std::vector<Label>& labels) {
   const auto [entry, is_new] = label_index_.try_emplace(std::move(key), label_sets.size());
   if (is_new) label_sets.push_back(labels);
   return entry->second;
+}
+
+void Profile::AddSpareRows() {
+  const auto add = [&](std::string_view name) {
+    const auto known = std::ranges::find(functions, name, &Function::name) - functions.begin();
+    if (known == std::ssize(functions)) AddFunction({std::string(name), std::string(name), ""});
+    return AddLocation({.lines = {{static_cast<Index>(known)}}});
+  };
+  outside_row = add(kOutsideRow);
+  shared_row = add(kSharedRow);
 }
 
 void Profile::CheckLimits() const {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "lib/format/cpu_profile.h"
+#include "tools/pprof/profile/values.h"
 
 namespace tally::pprof {
 
@@ -22,17 +23,10 @@ using Index = uint32_t;
 constexpr Index kNone = ~Index{0};
 
 constexpr std::string_view kOverheadRow = "[instrumentation overhead]";
+// With --own: what no function of the user's led to, and calls that cannot be traced to just one.
+constexpr std::string_view kOutsideRow = "[outside your code]";
+constexpr std::string_view kSharedRow = "[shared among your functions]";
 constexpr std::string_view kThreadLabel = "thread";
-// The values of timed calls and of call paths; see doc/formats.md.
-constexpr std::string_view kTimedType = "timed";
-constexpr std::string_view kElapsedType = "elapsed";
-constexpr std::string_view kPathCallsType = "path_calls";
-
-struct ValueType {
-  std::string name;
-  std::string unit;
-  bool operator==(const ValueType&) const = default;
-};
 
 struct Mapping {
   uint64_t start = 0;
@@ -75,8 +69,10 @@ struct Label {
 };
 
 enum class SampleKind : uint8_t {
-  kStack,            // A whole stack with time or memory.
-  kCall,             // Exact calls: the callee, then its caller unless it is a root.
+  kStack,  // A whole stack with time or memory.
+  // Exact calls: the callee, then its caller unless it is a root, then any further callers that
+  // debug data has named. A caller's line is that of the call, or 0.
+  kCall,
   kCallFromUnknown,  // Exact calls of a function that had a caller, which cannot be named.
 };
 
@@ -95,6 +91,7 @@ struct CallSite {
   uint64_t call_site = 0;  // 0 for fast counts.
   uint64_t outer_site = 0;
   Unreturned caller_unreturned = Unreturned::kNever;
+  bool is_certain = false;  // The sample names the right caller, and lacks only the line.
 };
 
 class Profile {
@@ -121,6 +118,10 @@ class Profile {
   std::vector<int64_t> values;       // One for each type, sample after sample.
   std::vector<CallSite> call_sites;  // Empty once symbolized.
 
+  // The locations of kOutsideRow and kSharedRow, which no sample has. See AddSpareRows.
+  Index outside_row = kNone;
+  Index shared_row = kNone;
+
   std::span<const Index> Stack(const Sample& sample) const {
     return {stacks.data() + sample.first, sample.depth};
   }
@@ -142,6 +143,9 @@ class Profile {
   // These return the existing entry if there is an equal one.
   Index AddFile(const std::string& path);
   Index AddLabels(const std::vector<Label>& labels);
+
+  // A view cannot add to its profile, so --own needs this first.
+  void AddSpareRows();
 
   // Fails if sums of values could overflow, or inlined frames make the stacks too large.
   void CheckLimits() const;

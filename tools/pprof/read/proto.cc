@@ -275,6 +275,8 @@ class Reader {
         site.call_site = fields[kNumber];
       } else if (is_call && key == proto::kOuterSiteLabel) {
         site.outer_site = fields[kNumber];
+      } else if (is_call && key == proto::kCertainLabel) {
+        site.is_certain = true;
       } else if (is_call && key == proto::kUnreturnedLabel) {
         site.caller_unreturned =
             text == proto::kStillOpenText ? Unreturned::kStillOpen : Unreturned::kAbandoned;

@@ -57,31 +57,23 @@ std::vector<Annotation> Annotate(const Graph& graph, const std::string& expressi
   std::vector<Annotation*> of_node(labels.size());
   for (Annotation& annotation : annotations) of_node[annotation.node] = &annotation;
 
-  std::unordered_map<const Cost*, const Stack*> last_stack;  // Recursion counts once.
-  for (const Stack& stack : view.stacks) {
-    bool is_flat = true;
-    const auto charge = [&](Cost& cost) {
-      if (std::exchange(last_stack[&cost], &stack) == &stack) return;
-      cost.cum += stack.value;
-      cost.flat += is_flat ? stack.value : 0;
-    };
-    for (const Index index : stack.frames) {
-      const Frame& frame = view.frames[index];
-      if (Annotation* annotation = of_node[graph.node_of[index]]) {
-        charge(annotation->total);
-        charge(annotation->lines[frame.file][frame.line]);
-        if (!frame.is_inlined) charge(annotation->locations[frame.location]);
-      }
-      is_flat &= frame.is_inlined;
+  const bool has_instructions = graph.shape.lines == LineDetail::kInstructions;
+  const auto listed = [&](Cost cost) {
+    if (has_instructions || !view.has_calls) cost.flat = cost.flat_with_inlined;
+    return cost;
+  };
+  for (const LineCost& line : graph.lines) {
+    const Frame& frame = view.frames[line.frame];
+    Annotation* annotation = of_node[line.node];
+    if (annotation == nullptr) continue;
+    if (!has_instructions) {
+      annotation->lines[frame.file][frame.line] = listed(line);
+    } else if (!frame.is_inlined) {
+      annotation->locations.try_emplace(frame.location, listed(line));
     }
   }
-  // A function that was called but never sampled is listed too.
-  for (const Stack& call : view.calls) {
-    Annotation* annotation = of_node[graph.node_of[call.frames.front()]];
-    if (annotation != nullptr)
-      annotation->locations.try_emplace(view.frames[call.frames.front()].location);
-  }
   for (Annotation& annotation : annotations) {
+    annotation.total = listed(graph.nodes[annotation.node]);
     if (annotation.lines.empty())
       annotation.lines[view.FunctionOf(graph.nodes[annotation.node].frame).file];
   }

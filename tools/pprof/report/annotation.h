@@ -10,21 +10,19 @@
 
 namespace tally::pprof {
 
-struct Cost {
-  int64_t flat = 0;
-  int64_t cum = 0;
-};
-
-// One function's values. Code that is inlined in it counts as flat on the line of the call.
+// One function's part of a graph that has lines.
 struct Annotation {
   Index node;
   std::string label;
   Cost total{};
   std::map<Index, std::map<int, Cost>> lines{};  // By file, then by line.
-  std::map<Index, Cost> locations{};             // Only those in its own, not inlined, code.
+  // By location, if the graph has instructions. Only those in its own, not inlined, code.
+  std::map<Index, Cost> locations{};
 };
 
 // For the shown nodes whose name `pattern` finds, in order of name. The graph must be of functions.
+// In instructions, and as in gperftools without calls, inlined code is flat on the line of its
+// call.
 std::vector<Annotation> Annotate(const Graph& graph, const std::string& pattern);
 
 struct LineRange {

@@ -1,7 +1,9 @@
 // What tables say about calls: their columns, and the caveats below them.
+#include <algorithm>
+
 #include "tools/pprof/base/error.h"
+#include "tools/pprof/profile/merge.h"
 #include "tools/pprof/report/graph.h"
-#include "tools/pprof/report/paths.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
@@ -9,7 +11,8 @@ namespace tally::pprof {
 std::string CallTitles(const View& view) {
   if (!view.has_calls) return "";
   return fmt::format(" {:>12} {:>10} {:>10}", "calls", view.is_comparison ? "before" : "self/call",
-                     view.is_comparison ? "after" : "total/call");
+                     view.is_comparison ? "after" : "total/call") +
+         (view.options.own ? fmt::format(" {:>12}", "lib calls") : "");
 }
 
 std::string CallColumns(const Graph& graph, const Node& node) {
@@ -23,12 +26,13 @@ std::string CallColumns(const Graph& graph, const Node& node) {
     second = TimePerCall(view, node.whole_flat, node.calls);
     third = TimePerCall(view, node.whole_cum, node.calls);
   }
-  return fmt::format(" {:>12} {:>10} {:>10}", CallCount(view, node.calls), second, third);
+  return fmt::format(" {:>12} {:>10} {:>10}", CallCount(view, node.calls), second, third) +
+         (view.options.own ? fmt::format(" {:>12}", CallCount(view, node.hidden_calls)) : "");
 }
 
 std::string Caveats(const Graph& graph) {
   std::string out;
-  if (CallsFollowPaths(graph.view)) {
+  if (graph.view.calls_follow_paths) {
     out += "Calls are those on the paths that --focus and --ignore keep, with recursion folded.\n";
   } else if (graph.view.has_calls && graph.view.SelectsStacks()) {
     out +=
@@ -36,11 +40,20 @@ std::string Caveats(const Graph& graph) {
         "rows.\n";
   }
   int64_t unknown = 0;
-  for (const Node& node : graph.nodes) unknown += node.is_shown ? node.calls_from_unknown : 0;
+  for (const Node& node : graph.nodes) {
+    // In a comparison, those of both profiles.
+    if (node.is_shown)
+      unknown += std::abs(node.calls_from_unknown + 2 * node.base_calls_from_unknown);
+  }
   if (graph.shape.has_edges && unknown != 0) {
     out += fmt::format(
         "The caller of {} calls is unknown. They are in their functions' counts, but on no edge.\n",
         unknown);
+  }
+  const bool has_lines =
+      graph.shape.lines != LineDetail::kNone || graph.shape.granularity >= Granularity::kLines;
+  if (has_lines && std::ranges::count(graph.view.profile.comments, kByFunctionNote) != 0) {
+    out += fmt::format("{}\n", kByFunctionNote);
   }
   return out;
 }

@@ -1,7 +1,7 @@
 // --callgrind
 //
 // The format has no way to say that a count is unknown, and its readers take a call with the
-// count 0 for no call. So an edge that was only sampled gets the least that is certain, 1. Without
+// count 0 for no call. So a call that was only sampled gets the least that is certain, 1. Without
 // any counts it gets its samples, as from gperftools.
 #include <algorithm>
 #include <map>
@@ -29,48 +29,37 @@ class Abbreviator {
 
 class CallgrindWriter {
  public:
-  explicit CallgrindWriter(const View& view) : view_(view), graph_(view, {}) {
+  explicit CallgrindWriter(const View& view)
+      : view_(view),
+        graph_(view, {.has_edges = true,
+                      .lines = LineDetail::kLines,
+                      .has_sites = true,
+                      .follows_counts = true}) {
     const std::vector<std::string> labels = graph_.Labels();
     for (Index node = 0; node < labels.size(); ++node) {
       const Function& function = view.FunctionOf(graph_.nodes[node].frame);
       places_.push_back({function.file == 0 ? "??" : Printable(view.profile.files[function.file]),
-                         labels[node].empty() ? Printable(function.name) : labels[node],
-                         std::max(0, function.line)});
+                         labels[node], std::max(0, function.line)});
     }
     root_ = places_.size();
     places_.push_back({"??", "(root)", 0});
     places_.push_back({"??", "(unknown caller)", 0});
-    AddCalls();
-    for (const Stack& stack : view.stacks) AddStack(stack);
   }
 
   std::string Write() {
-    for (auto& [ends, call] : calls_) {
-      const auto& [caller, callee] = ends;
-      if (!view_.has_calls) {
-        for (const auto& [line, cost] : call.lines) {
-          blocks_.push_back({caller, line, callee, std::max<int64_t>(1, std::abs(cost)), cost});
-        }
-        continue;
-      }
-      // Such an edge is one of the callee's calls from an unknown caller, so its total stays exact.
-      const auto unknown = calls_.find({root_ + 1, callee});
-      if (call.count == 0 && caller < root_ && unknown != calls_.end() &&
-          unknown->second.count > 0) {
-        --unknown->second.count;
-      }
-      if (call.count == 0 && call.lines.empty()) continue;
-      // Counts are by function, so all of an edge goes on its heaviest line.
-      Block block{caller, call.counted_line, callee, std::max<int64_t>(1, std::abs(call.count)), 0};
-      int64_t heaviest = 0;
-      for (const auto& [line, cost] : call.lines) {
-        block.cost += cost;
-        if (std::abs(cost) > heaviest)
-          std::tie(block.line, heaviest) = std::pair(line, std::abs(cost));
-      }
-      blocks_.push_back(block);
+    std::map<std::pair<Index, Index>, std::vector<const SiteFlow*>> sites;
+    for (const SiteFlow& site : graph_.sites) sites[{site.caller, site.callee}].push_back(&site);
+    std::vector<int64_t> placed(graph_.nodes.size());  // By callee.
+    for (const auto& [ends, of_edge] : sites) placed[ends.second] += AddEdge(of_edge);
+    for (const Edge& edge : graph_.edges) {
+      if (edge.caller == kNone) AddCallsWithoutCaller(edge, placed[edge.callee]);
     }
-    for (const auto& [at, cost] : self_) blocks_.push_back({at.first, at.second, kNone, 0, cost});
+    for (const LineCost& line : graph_.lines) {
+      const Frame& frame = view_.frames[line.frame];
+      if (line.flat != 0)
+        blocks_.push_back(
+            {line.node, LineIn(line.node, frame.file, frame.line), kNone, 0, line.flat});
+    }
     std::stable_sort(blocks_.begin(), blocks_.end(), [&](const Block& a, const Block& b) {
       return std::tie(places_[a.node].file, a.line) < std::tie(places_[b.node].file, b.line);
     });
@@ -96,12 +85,6 @@ class CallgrindWriter {
     std::string name;
     int line;
   };
-  struct Call {
-    int64_t count = 0;
-    int counted_line = 0;
-    std::map<int, int64_t> lines;
-    const Stack* last_stack = nullptr;
-  };
   struct Block {
     Index node;
     int line;
@@ -110,52 +93,63 @@ class CallgrindWriter {
     int64_t cost;
   };
 
-  int LineOf(Index index) const {
-    const Frame& frame = view_.frames[index];
-    const Function& function = view_.FunctionOf(index);
-    return std::max(0, frame.file == function.file ? frame.line : function.line);
+  int LineIn(Index node, Index file, int line) const {
+    const Function& function = view_.FunctionOf(graph_.nodes[node].frame);
+    return std::max(0, file == function.file ? line : function.line);
   }
 
-  void AddCalls() {
-    for (const Stack& counted : view_.calls) {
-      const Index callee = graph_.node_of[counted.frames.front()];
-      const bool is_unknown =
-          view_.profile.samples[counted.sample].kind == SampleKind::kCallFromUnknown;
-      const Index caller =
-          counted.frames.size() > 1 ? graph_.node_of[counted.frames[1]] : root_ + is_unknown;
-      if (counted.value == 0 || !graph_.nodes[callee].is_shown) continue;
-      Call& call = calls_[{caller, callee}];
-      call.count += counted.value;
-      if (caller < root_) call.counted_line = LineOf(counted.frames[1]);
-    }
-  }
-
-  // Uninstrumented frames are left out above instrumented ones, as the counts pass over them.
-  void AddStack(const Stack& stack) {
-    if (stack.frames.empty()) return;
-    Index callee = graph_.node_of[stack.frames.front()];
-    self_[{callee, LineOf(stack.frames.front())}] += stack.value;
-    const auto charge = [&](Index caller, int line) {
-      Call& call = calls_[{caller, callee}];
-      if (std::exchange(call.last_stack, &stack) != &stack) call.lines[line] += stack.value;
+  // Returns how many calls it has written.
+  int64_t AddEdge(std::span<const SiteFlow* const> sites) {
+    const auto block = [&](const SiteFlow& site, int64_t count) {
+      return Block{site.caller, LineIn(site.caller, site.file, site.line), site.callee, count,
+                   site.cum};
     };
-    for (const Index frame : stack.frames.subspan(1)) {
-      const Index caller = graph_.node_of[frame];
-      if (graph_.nodes[callee].calls && !graph_.nodes[caller].calls) continue;
-      charge(caller, LineOf(frame));
-      callee = caller;
+    std::vector<Block> counted, sampled;
+    int64_t written = 0;
+    for (const SiteFlow* site : sites) {
+      if (!view_.has_calls) {
+        blocks_.push_back(block(*site, std::max<int64_t>(1, std::abs(site->cum))));
+      } else if (site->calls.value_or(0) != 0) {
+        counted.push_back(block(*site, std::abs(*site->calls)));
+        written += *site->calls;
+      } else if (site->cum != 0) {
+        sampled.push_back(block(*site, 1));
+      }
     }
-    for (const Index caller : {root_, root_ + 1}) {
-      if (calls_.contains({caller, callee})) return charge(caller, 0);
+    // A value needs a count. On an edge that has some, it joins those whose line is not known, or
+    // else the nearest.
+    for (const Block& lone : sampled) {
+      if (counted.empty()) {
+        blocks_.push_back(lone);
+        ++written;
+        continue;
+      }
+      const auto distance = [&](const Block& to) {
+        return to.line == 0 ? 0 : std::abs(int64_t{to.line} - lone.line);
+      };
+      std::ranges::min_element(counted, {}, distance)->cost += lone.cost;
     }
+    blocks_.insert(blocks_.end(), counted.begin(), counted.end());
+    return written;
+  }
+
+  // The unknown caller gets all that no other has, so that the callee's total stays exact.
+  void AddCallsWithoutCaller(const Edge& edge, int64_t placed) {
+    const Node& node = graph_.nodes[edge.callee];
+    const int64_t as_root = edge.calls.value_or(0) - node.calls_from_unknown;
+    const int64_t unknown = node.has_unknown_callers ? *node.calls - as_root - placed : 0;
+    int64_t cost = edge.cum;
+    if (as_root != 0 || (unknown == 0 && cost != 0)) {
+      blocks_.push_back(
+          {root_, 0, edge.callee, std::max<int64_t>(1, std::abs(as_root)), std::exchange(cost, 0)});
+    }
+    if (unknown != 0) blocks_.push_back({root_ + 1, 0, edge.callee, std::abs(unknown), cost});
   }
 
   const View& view_;
   const Graph graph_;
   std::vector<Place> places_;  // By node, then the root and the unknown caller.
   Index root_;
-  std::map<std::pair<Index, int>, int64_t> self_;
-  std::map<std::pair<Index, Index>, Call> calls_;
   std::vector<Block> blocks_;
 };
 

@@ -127,7 +127,7 @@ summary:hover, details pre { background: #8882 }
 }  // namespace
 
 std::string DisassemblyReport(const View& view, const std::string& pattern, Binaries& binaries) {
-  const Graph graph(view, {});
+  const Graph graph(view, {.lines = LineDetail::kInstructions});
   const PlainUnits units(view);
   SourceFiles sources(view.options);
   const std::vector<Annotation> annotations = Annotate(graph, pattern);
@@ -165,7 +165,10 @@ std::string DisassemblyReport(const View& view, const std::string& pattern, Bina
 }
 
 std::string WebListReport(const View& view, const std::string& pattern, Binaries& binaries) {
-  const Graph graph(view, {});
+  const Graph graph(view, {.lines = LineDetail::kLines});
+  const std::vector<Annotation> in_code =
+      Annotate({view, {.lines = LineDetail::kInstructions}}, pattern);
+  auto next_in_code = in_code.begin();
   const PlainUnits units(view);
   SourceFiles sources(view.options);
   std::string out;
@@ -175,7 +178,7 @@ std::string WebListReport(const View& view, const std::string& pattern, Binaries
                        Html(units.WithUnit(annotation.total.cum)),
                        CallSummary(graph, annotation.node));
     std::map<int, std::string> code;  // By the function's own line, where inlined code belongs too.
-    for (const Instruction& instruction : Disassemble(view, annotation, binaries)) {
+    for (const Instruction& instruction : Disassemble(view, *next_in_code++, binaries)) {
       const SourceFrames& source = instruction.source;
       code[source.has_debug_data ? source.frames.back().line : 0] +=
           InstructionRow(instruction, units);
@@ -193,7 +196,8 @@ std::string WebListReport(const View& view, const std::string& pattern, Binaries
       }
     }
   }
-  return out.empty() ? out : std::string(kPageStart) + out;
+  if (out.empty()) return out;
+  return fmt::format("{}<p>{}</p>\n{}", kPageStart, Html(Caveats(graph)), out);
 }
 
 }  // namespace tally::pprof

@@ -62,10 +62,9 @@ Drawing CallTree(const Graph& graph) {
       const Index function = graph.node_of[*frame];
       const auto [entry, is_new] = children.try_emplace({at, function}, tree.nodes.size());
       if (is_new) {
-        tree.nodes.push_back({.frame = *frame, .is_shown = true});
+        tree.nodes.push_back({{}, *frame, false, true});
         tree.labels.push_back(labels[function]);
-        tree.edges.push_back(
-            {.caller = at, .callee = entry->second, .is_inlined = view.frames[*frame].is_inlined});
+        tree.edges.push_back({{at, entry->second}, view.frames[*frame].is_inlined});
       }
       at = entry->second;
       tree.edges[at].cum = tree.nodes[at].cum += stack.value;
@@ -205,9 +204,10 @@ class DotWriter {
     std::string_view style;
     if (options_.heapcheck && node.flat != 0) {
       style = node.flat > 0 ? ",style=filled,fillcolor=gray" : ",peripheries=3";
-    } else if (view_.is_comparison && (node.flat != 0 || node.calls.value_or(0) != 0)) {
-      style = (node.flat != 0 ? node.flat : *node.calls) > 0 ? ",color=firebrick"
-                                                             : ",color=forestgreen";
+    } else if (view_.is_comparison) {
+      for (const int64_t change : {node.calls.value_or(0), node.flat, node.cum}) {
+        if (change != 0) style = change > 0 ? ",color=firebrick" : ",color=forestgreen";
+      }
     }
     return fmt::format("N{} [label=\"{}\",shape=box,fontsize={:.1f}{}];\n", numbers_[index], label,
                        8 + 50 * std::sqrt(std::min(1.0, Share(node.flat, {}))), style);

@@ -110,7 +110,9 @@ FrameFilter::FrameFilter(const Profile& profile, const ReportOptions& options)
       show_from_(options.show_from, "--show_from"),
       prune_from_(options.prune_from, "--prune_from"),
       drop_(profile.drop_frames, "the profile's drop_frames"),
-      keep_(profile.keep_frames, "the profile's keep_frames") {}
+      keep_(profile.keep_frames, "the profile's keep_frames") {
+  if (options.own) own_code_.emplace(profile, options);
+}
 
 FrameVerdict FrameFilter::Judge(const Location& location, const Line& line) const {
   const std::string& name = profile_.functions[line.function].name;
@@ -130,11 +132,13 @@ FrameVerdict FrameFilter::Judge(const Location& location, const Line& line) cons
             pattern.MatchesWhole("0x" + address) ||
             pattern.MatchesWhole(fmt::format("0x{}", digits)));
   };
+  const bool is_foreign = own_code_ && !own_code_->Has(location, line);
   return {
       .is_focus = matches(focus_),
       .is_ignored = matches(ignore_),
-      .is_hidden = matches(hide_) || (show_ && !matches(show_)) ||
+      .is_hidden = is_foreign || matches(hide_) || (show_ && !matches(show_)) ||
                    (is_heap_ && IsAllocator(name)) || (hides_profiler_ && IsProfilerHandler(name)),
+      .is_foreign = is_foreign,
       .is_hidden_at_leaf =
           is_heap_ && location.mapping != kNone &&
           BaseName(profile_.mappings[location.mapping].file).starts_with("libtcmalloc"),

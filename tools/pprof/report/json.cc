@@ -28,7 +28,7 @@ Json Summary(const View& view) {
   Json summary = {
       {"version", 1},
       {"sample_type", type.name},
-      {"unit", type.name.ends_with("objects") ? "objects" : type.unit},
+      {"unit", view.kind.unit},
       {"total", view.total},
       {"period_ns", static_cast<int64_t>(view.nanoseconds_per_sample)},
       {"total_calls", view.has_calls ? Json(view.total_calls) : Json()},
@@ -42,7 +42,11 @@ Json Summary(const View& view) {
 }  // namespace
 
 std::string JsonReport(const View& view) {
-  const Graph graph(view, {.granularity = view.options.granularity, .has_edges = true});
+  const bool has_sites = view.has_calls && view.options.granularity < Granularity::kLines;
+  const Graph graph(view, {.granularity = view.options.granularity,
+                           .has_edges = true,
+                           .lines = has_sites ? LineDetail::kLines : LineDetail::kNone,
+                           .has_sites = has_sites});
   std::vector<std::string> names(graph.nodes.size());
   for (Index node = 0; node < names.size(); ++node) {
     if (graph.nodes[node].is_shown) names[node] = graph.Name(node);
@@ -73,7 +77,8 @@ std::string JsonReport(const View& view) {
         {"calls", OrNull(node.calls)},
     };
     if (view.is_comparison && node.calls) row["base_calls"] = node.base_calls;
-    if (node.calls_from_unknown != 0) row["calls_from_unknown"] = node.calls_from_unknown;
+    if (node.has_unknown_callers) row["calls_from_unknown"] = node.calls_from_unknown;
+    if (view.options.own && view.has_calls) row["library_calls"] = node.hidden_calls;
     AddRow(out, row);
   }
 
@@ -88,6 +93,15 @@ std::string JsonReport(const View& view) {
                     {"cum", edge.cum},
                     {"calls", OrNull(edge.calls)},
                 });
+  }
+  out += "],\n\"call_sites\":[";
+  for (const SiteFlow& site : graph.sites) {
+    if (!site.calls) continue;
+    AddRow(out, {{"caller_id", ids[site.caller]},
+                 {"callee_id", ids[site.callee]},
+                 {"file", view.profile.files[site.file]},
+                 {"line", site.line},
+                 {"calls", *site.calls}});
   }
   return out + "]}\n";
 }

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "tools/pprof/base/error.h"
-#include "tools/pprof/report/paths.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
 
@@ -22,6 +21,7 @@ std::vector<Sums> SumsByLabelSet(const View& view) {
   };
   for (const Stack& stack : view.stacks) of(stack).value += stack.value;
   for (const Stack& call : view.calls) of(call).calls += call.value;
+  for (const Stack& call : view.hidden_calls) of(call).calls += call.value;
   return sums;
 }
 
@@ -58,7 +58,7 @@ std::string ThreadsReport(const View& view) {
                        view.has_calls ? CallCount(view, thread.calls) : "-",
                        name.empty() ? "(no thread)" : name);
   }
-  if (view.has_calls && view.SelectsStacks() && !CallsFollowPaths(view)) {
+  if (view.has_calls && view.SelectsStacks() && !view.calls_follow_paths) {
     out += "Calls are those of the whole run: --focus and --ignore apply only to the samples.\n";
   }
   return out;

@@ -25,6 +25,9 @@ struct ReportOptions {
   std::string tagfocus;
   std::string tagignore;
 
+  bool own = false;
+  std::string own_path;
+
   bool inlines = true;
   bool auto_signal_frames = true;
   bool drop_negative = false;
@@ -48,7 +51,6 @@ struct ReportOptions {
   std::string source_path;
   std::string trim_path;
   std::string tools;
-  int64_t min_calls = 0;
 };
 
 }  // namespace tally::pprof

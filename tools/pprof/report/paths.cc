@@ -45,20 +45,23 @@ std::map<std::pair<Index, Index>, int64_t> EdgesLessPaths(const Profile& profile
 
 }  // namespace
 
-bool CallsFollowPaths(const View& view) {
+bool PathsHoldAllCalls(const Profile& profile) {
+  if (!profile.FindType(kPathCallsType) || !profile.CallsType()) return false;
+  std::vector<int64_t> missing(profile.functions.size());
+  for (const auto& [edge, difference] : EdgesLessPaths(profile)) missing[edge.first] += difference;
+  return std::all_of(missing.begin(), missing.end(), [](int64_t calls) { return calls == 0; });
+}
+
+bool PathsCanNarrowCalls(const View& view) {
   if (!view.SelectsStacks() || !view.has_calls || !view.profile.FindType(kPathCallsType) ||
-      view.options.granularity >= Granularity::kLines) {
+      view.options.granularity >= Granularity::kLines || view.options.own) {
     return false;
   }
   const std::vector<Verdict> verdicts = JudgeFunctions(view);
   for (const Frame& frame : view.frames) {
     if (Verdict{frame.is_focus, frame.is_ignored} != verdicts[frame.function]) return false;
   }
-  std::vector<int64_t> missing(view.profile.functions.size());
-  for (const auto& [edge, difference] : EdgesLessPaths(view.profile)) {
-    missing[edge.first] += difference;
-  }
-  return std::all_of(missing.begin(), missing.end(), [](int64_t calls) { return calls == 0; });
+  return PathsHoldAllCalls(view.profile);
 }
 
 void NarrowCallsToPaths(View& view) {
@@ -82,7 +85,10 @@ void NarrowCallsToPaths(View& view) {
   std::map<std::tuple<Index, Index, Index, bool>, PathEdge> edges;
   for (Stack& call : view.calls) {
     const Sample& sample = profile.samples[call.sample];
-    if (has_false_callers[FunctionAt(profile, sample, 0)]) call.frames = call.frames.first(1);
+    if (has_false_callers[FunctionAt(profile, sample, 0)]) {
+      call.is_from_unknown |= call.frames.size() > 1;
+      call.frames = call.frames.first(1);
+    }
     if (call.value == 0) continue;
     PathEdge& edge = edges[key(sample)];
     edge.sites.push_back(&call);
@@ -116,8 +122,11 @@ void NarrowCallsToPaths(View& view) {
     for (Stack* site : edge.sites) site->value = 0;
     Stack& whole = *edge.sites.front();
     whole.value = edge.kept;
-    if (edge.caller != kNone && whole.frames.size() > 1)
-      view.SetCaller(whole, frame_of[edge.caller]);
+    if (whole.frames.size() == 1) continue;
+    // A hidden caller has given way to another.
+    const bool is_same = edge.caller != kNone && view.frames[frame_of[edge.caller]].function ==
+                                                     view.frames[whole.frames[1]].function;
+    view.SetCaller(whole, is_same ? frame_of[edge.caller] : whole.frames[1]);
   }
   view.excluded.clear();  // Times per call are now those of the paths that are kept.
 }

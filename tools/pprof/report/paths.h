@@ -5,11 +5,13 @@
 
 namespace tally::pprof {
 
+bool PathsHoldAllCalls(const Profile& profile);
+
 // False unless the paths can answer. They hold only instrumented functions and no lines, so every
 // match must be such a function as a whole, and they must account for every call.
-bool CallsFollowPaths(const View& view);
+bool PathsCanNarrowCalls(const View& view);
 
-// Leaves the view only the calls on the paths that its filters keep. Requires CallsFollowPaths.
+// Leaves the view only the calls on the paths that its filters keep. Requires the above.
 void NarrowCallsToPaths(View& view);
 
 }  // namespace tally::pprof

@@ -134,8 +134,7 @@ class ProtoWriter {
                     [&](std::span<const Index> frames) { ids.push_back(LocationId(frames)); });
     std::vector<Label> labels = profile_.label_sets[sample.labels];
     if (sample.from_base) labels.push_back({std::string(proto::kBaseLabel), "true"});
-    if (sample.kind == SampleKind::kCallFromUnknown)
-      labels.push_back({std::string(proto::kCallerLabel), "unknown"});
+    if (stack.is_from_unknown) labels.push_back({std::string(proto::kCallerLabel), "unknown"});
 
     std::string message;
     pbf_writer writer(message);

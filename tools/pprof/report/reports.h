@@ -47,13 +47,6 @@ std::string CollapsedReport(const View& view);
 std::string RawReport(const View& view);
 std::string ProtoReport(const View& view);
 
-struct Growth {
-  std::string text;
-  bool is_too_much;
-};
-// Fails unless the view compares two profiles that have calls.
-Growth CallGrowthReport(const View& view, double max_percent);
-
 // Advice on what counting costs. The hint is empty unless the cost is high.
 std::string OverheadHint(const Profile& profile);
 std::string SuggestExcludes(const View& view);

@@ -1,6 +1,7 @@
 // The tables that Go's pprof introduced: --top, --tree, --peek, --traces and --comments.
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
@@ -35,9 +36,12 @@ std::string Heading(const View& view) {
 
 class Table {
  public:
-  Table(const View& view, bool has_edges)
+  Table(const View& view, bool has_edges, bool has_sites = false)
       : view_(view),
-        graph_(view, {.granularity = view.options.granularity, .has_edges = has_edges}),
+        graph_(view, {.granularity = view.options.granularity,
+                      .has_edges = has_edges,
+                      .lines = has_sites ? LineDetail::kLines : LineDetail::kNone,
+                      .has_sites = has_sites}),
         labels_(graph_.Labels()),
         rows_(graph_.Sorted(view.options.order, labels_)) {}
 
@@ -87,6 +91,7 @@ class Table {
       callers[edge->callee].push_back(edge);
       if (edge->caller != kNone) callees[edge->caller].push_back(edge);
     }
+    for (const SiteFlow& site : graph_.sites) sites_[{site.caller, site.callee}].push_back(&site);
     int64_t sum = 0;
     bool has_rows = false;
     for (const Index row : rows_) {
@@ -147,27 +152,44 @@ class Table {
 
   std::string EdgeLine(const Edge& edge, Index other, const Node& node) const {
     const Node& callee = graph_.nodes[edge.callee];
-    std::string name = other != kNone                   ? labels_[other]
-                       : callee.calls_from_unknown != 0 ? "(unknown caller)"
-                                                        : "(root)";
+    std::string name = other != kNone               ? labels_[other]
+                       : callee.has_unknown_callers ? "(unknown caller)"
+                                                    : "(root)";
     if (edge.is_inlined) name += " (inline)";
     if (edge.is_indirect) name += " (through code that is not instrumented)";
+    std::string out = FlowLine(edge, node, name);
+    const auto sites = sites_.find({edge.caller, edge.callee});
+    if (sites == sites_.end() || !edge.calls) return out;
+    for (const SiteFlow* site : sites->second) {
+      if (site->line == 0 && sites->second.size() == 1) break;
+      const std::string_view file = BaseName(view_.profile.files[site->file]);
+      out += FlowLine(*site, node,
+                      site->line == 0 ? "  at a line that is not known"
+                                      : fmt::format("  at {}:{}", Printable(file), site->line));
+    }
+    return out;
+  }
+
+  std::string FlowLine(const Flow& flow, const Node& node, const std::string& name) const {
+    const Node& callee = graph_.nodes[flow.callee];
     std::string calls;
     if (view_.has_calls) {
       // The samples of calls from an unknown caller are on the edges of the real ones.
-      const bool has_time = other != kNone || callee.calls_from_unknown == 0;
+      const bool has_time = flow.caller != kNone || !callee.has_unknown_callers;
       calls = fmt::format(" {:>12} {:>10} {:>10}",
-                          callee.calls && !edge.calls ? "unknown" : CallCount(view_, edge.calls),
-                          "", has_time ? TimePerCall(view_, edge.whole_cum, edge.calls) : "-");
+                          callee.calls && !flow.calls ? "unknown" : CallCount(view_, flow.calls),
+                          "", has_time ? TimePerCall(view_, flow.whole_cum, flow.calls) : "-");
+      calls.resize(std::max(calls.size(), CallTitles(view_).size()), ' ');
     }
-    return fmt::format("{:>50} {:>6}{} |   {}\n", Scaled(view_, edge.cum),
-                       GoPercent(edge.cum, node.cum), calls, name);
+    return fmt::format("{:>50} {:>6}{} |   {}\n", Scaled(view_, flow.cum),
+                       GoPercent(flow.cum, node.cum), calls, name);
   }
 
   const View& view_;
   const Graph graph_;
   const std::vector<std::string> labels_;
   std::vector<Index> rows_;
+  std::map<std::pair<Index, Index>, std::vector<const SiteFlow*>> sites_;
 };
 
 }  // namespace
@@ -177,7 +199,8 @@ std::string TopReport(const View& view) { return Table(view, false).Top(); }
 std::string TreeReport(const View& view) { return Table(view, true).Tree(Pattern("", "")); }
 
 std::string PeekReport(const View& view, const std::string& pattern) {
-  return Table(view, true).Tree(Pattern(pattern, "--peek"));
+  const bool has_sites = view.has_calls && view.options.granularity < Granularity::kLines;
+  return Table(view, true, has_sites).Tree(Pattern(pattern, "--peek"));
 }
 
 std::string TracesReport(const View& view) {

@@ -94,7 +94,7 @@ PlainUnits::PlainUnits(const View& view) : view_(view) {
   } else if (type.unit == "bytes") {
     name_ = view.options.show_bytes ? "B" : "MB";
   } else {
-    name_ = type.name.ends_with("objects") ? "objects" : Printable(type.name);
+    name_ = view.kind.unit == "objects" ? "objects" : Printable(type.name);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/filters.h"
 #include "tools/pprof/report/paths.h"
+#include "tools/pprof/report/shown_callers.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
@@ -33,35 +34,29 @@ Index ChooseType(const Profile& profile, const ReportOptions& options, ValueUse 
   Fail("the profile has no value '{}'; it has {}", options.sample_index, profile.TypeNames());
 }
 
-// Turns stacks of locations into stacks of frames.
-class Expander {
+}  // namespace
+
+// Turns stacks of locations into stacks of frames, in the view's pool.
+class View::Expander {
  public:
-  Expander(const Profile& profile, const ReportOptions& options, std::vector<Frame>& frames)
-      : profile_(profile), options_(options) {
-    const FrameFilter filter(profile, options);
-    for (Index index = 0; index < profile.locations.size(); ++index) {
-      const Location& location = profile.locations[index];
+  explicit Expander(View& view)
+      : view_(view), profile_(view.profile), options_(view.options), pool_(view.pool_) {
+    const FrameFilter filter(profile_, options_);
+    std::vector<Frame>& frames = view.frames;
+    for (Index index = 0; index < profile_.locations.size(); ++index) {
+      const Location& location = profile_.locations[index];
       first_frame_.push_back(frames.size());
       for (const Line& line : location.lines) {
         const bool is_inlined = &line != &location.lines.back();
-        if (is_inlined && !options.inlines) continue;
+        if (is_inlined && !options_.inlines) continue;
         const FrameVerdict& verdict = verdicts_.emplace_back(filter.Judge(location, line));
         frames.push_back({index, line.function, line.file, line.line, is_inlined, verdict.is_focus,
                           verdict.is_ignored});
       }
     }
     first_frame_.push_back(frames.size());
-  }
-
-  // An upper bound on the frames of all samples.
-  size_t CountFrames() const {
-    size_t count = 0;
-    for (const Sample& sample : profile_.samples) {
-      for (const Index at : profile_.Stack(sample))
-        count += first_frame_[at + 1] - first_frame_[at];
-      if (sample.kind != SampleKind::kStack) count += sample.depth;  // It may also be a stack.
-    }
-    return count;
+    // The stacks point into the pool, so it must never grow.
+    pool_.reserve(CountFrames());
   }
 
   struct Matches {
@@ -71,59 +66,92 @@ class Expander {
   };
 
   // Appends the frames that are shown.
-  Matches Expand(const Sample& sample, std::vector<Index>& pool) const {
-    const size_t leaf = pool.size();
+  Matches Expand(std::span<const Index> locations) {
+    const size_t leaf = pool_.size();
     size_t begin = leaf;
     size_t end = leaf;
-    bool is_pruned = false;
+    bool is_pruned = false, has_foreign = false;
     Matches matches{.focus = options_.focus.empty(), .show_from = options_.show_from.empty()};
-    for (const Index location : profile_.Stack(sample)) {
+    for (const Index location : locations) {
       for (Index frame = first_frame_[location]; frame < first_frame_[location + 1]; ++frame) {
         const FrameVerdict& verdict = verdicts_[frame];
         matches.focus |= verdict.is_focus;
         matches.ignore |= verdict.is_ignored;
-        if (verdict.is_dropped || (verdict.cuts_callees && !is_pruned)) begin = pool.size();
+        has_foreign |= verdict.is_foreign;
+        if (verdict.is_dropped || (verdict.cuts_callees && !is_pruned)) begin = pool_.size();
         is_pruned |= verdict.cuts_callees;
         const bool is_hidden = verdict.is_hidden || verdict.is_dropped ||
-                               (verdict.is_hidden_at_leaf && pool.size() == leaf);
-        if (!is_hidden) pool.push_back(frame);
+                               (verdict.is_hidden_at_leaf && pool_.size() == leaf);
+        if (!is_hidden) pool_.push_back(frame);
         matches.show_from |= verdict.cuts_callers;
-        if (verdict.cuts_callers || options_.show_from.empty()) end = pool.size();
+        if (verdict.cuts_callers || options_.show_from.empty()) end = pool_.size();
       }
     }
-    pool.resize(end);
-    pool.erase(pool.begin() + leaf, pool.begin() + std::min(begin, end));
+    pool_.resize(end);
+    pool_.erase(pool_.begin() + leaf, pool_.begin() + std::min(begin, end));
+    if (has_foreign && pool_.size() == leaf && view_.kind.adds_along_stack) {
+      AddRow(profile_.outside_row);
+    }
     return matches;
   }
 
-  // Appends the callee and its callers, up to the first that is hidden.
-  void ExpandCall(const Sample& sample, std::vector<Index>& pool) const {
-    for (const Index location : profile_.Stack(sample)) {
-      const Index frame = first_frame_[location + 1] - 1;
-      if (verdicts_[frame].is_hidden) return;
-      pool.push_back(frame);
+  // The callee and its nearest caller that are shown. If the callee is hidden, just that caller.
+  Stack ExpandCall(Index index, int64_t count) {
+    const Sample& sample = profile_.samples[index];
+    const size_t begin = pool_.size();
+    const bool is_shown = !HidesCallee(sample);
+    if (is_shown) pool_.push_back(FrameOf(profile_.Stack(sample).front()));
+    const ShownCaller caller = callers_.Of(sample);
+    const bool is_unknown = caller.kind == ShownCaller::Kind::kUnknown;
+    if (caller.kind == ShownCaller::Kind::kOne) {
+      const Index frame = FrameOf(caller.location);
+      pool_.push_back(caller.has_line ? frame : view_.WithoutLine(frame));
+    } else if (!is_shown && options_.own) {
+      AddRow(is_unknown ? profile_.shared_row : profile_.outside_row);
     }
+    return {Since(begin), index, is_unknown, count};
   }
 
+  bool HidesCallee(const Sample& call) const { return IsHidden(profile_.Stack(call).front()); }
+  std::span<const Index> Since(size_t begin) const { return std::span(pool_).subspan(begin); }
+
  private:
+  Index FrameOf(Index location) const { return first_frame_[location + 1] - 1; }
+  bool IsHidden(Index location) const { return verdicts_[FrameOf(location)].is_hidden; }
+
+  void AddRow(Index location) {
+    if (location != kNone && !IsHidden(location)) pool_.push_back(FrameOf(location));
+  }
+
+  // An upper bound on the frames of all samples.
+  size_t CountFrames() const {
+    size_t count = 0;
+    for (const Sample& sample : profile_.samples) {
+      for (const Index at : profile_.Stack(sample))
+        count += first_frame_[at + 1] - first_frame_[at];
+      if (sample.kind != SampleKind::kStack) count += 4;  // It may also be a stack.
+    }
+    return count;
+  }
+
+  View& view_;
   const Profile& profile_;
   const ReportOptions& options_;
+  std::vector<Index>& pool_;
   std::vector<Index> first_frame_;  // By location.
   std::vector<FrameVerdict> verdicts_;
+  ShownCallers callers_{profile_, [this](Index location) { return IsHidden(location); }};
 };
-
-}  // namespace
 
 View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
     : profile(profile),
       options(std::move(report_options)),
       type(ChooseType(profile, options, use)),
+      kind(KindOf(value_type())),
       has_calls(profile.HasCalls()) {
-  const Expander expander(profile, options, frames);
+  Expander expander(*this);
   const std::vector<bool> has_wanted_labels = SelectLabels(profile, options);
   const std::optional<Index> calls_type = profile.CallsType();
-  // The stacks point into the pool, so it must never grow.
-  pool_.reserve(expander.CountFrames());
 
   for (Index index = 0; index < profile.samples.size(); ++index) {
     const Sample& sample = profile.samples[index];
@@ -132,27 +160,68 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
     base_total -= sample.from_base ? value : 0;
     is_comparison |= sample.from_base;
     if (!has_wanted_labels[sample.labels]) continue;
-    const auto appended_since = [&](size_t begin) { return std::span(pool_).subspan(begin); };
 
-    if (sample.kind != SampleKind::kStack && calls_type) {
-      const size_t begin = pool_.size();
-      const int64_t count = profile.Value(index, *calls_type);
-      total_calls += count;
-      expander.ExpandCall(sample, pool_);
-      if (pool_.size() > begin) calls.push_back({appended_since(begin), index, count});
+    const bool is_call = sample.kind != SampleKind::kStack && calls_type;
+    if (is_call) {
+      const Stack call = expander.ExpandCall(index, profile.Value(index, *calls_type));
+      total_calls += call.value;
+      if (!expander.HidesCallee(sample)) {
+        calls.push_back(call);
+      } else if (options.own && call.value != 0 && !call.frames.empty()) {
+        hidden_calls.push_back(call);
+      }
     }
     if (use == ValueUse::kAll ? sample.kind != SampleKind::kStack : value == 0) continue;
     const size_t begin = pool_.size();
-    const Expander::Matches matches = expander.Expand(sample, pool_);
+    const std::span<const Index> locations = profile.Stack(sample);
+    const Expander::Matches matches =
+        expander.Expand(is_call && sample.depth > 2 ? locations.first(2) : locations);
     if (!matches.show_from) continue;
+    Stack stack{expander.Since(begin), index, false, value};
+    if (is_call && options.show_from.empty() && options.prune_from.empty()) {
+      pool_.resize(begin);
+      stack = expander.ExpandCall(index, value);
+    }
     const bool is_selected = matches.focus && !matches.ignore;
-    (is_selected ? stacks : excluded).push_back({appended_since(begin), index, value});
+    (is_selected ? stacks : excluded).push_back(stack);
     focused += matches.focus ? value : 0;
     selected += is_selected ? value : 0;
   }
   if (options.drop_negative && use != ValueUse::kAll) DropNegative();
-  if (use != ValueUse::kAll && CallsFollowPaths(*this)) NarrowCallsToPaths(*this);
+  calls_follow_paths = use != ValueUse::kAll && PathsCanNarrowCalls(*this);
+  if (calls_follow_paths) NarrowCallsToPaths(*this);
   MeasureTime();
+}
+
+Index View::WithoutLine(Index frame) {
+  const auto [entry, is_new] = without_line_.try_emplace(frame, frames.size());
+  if (is_new) frames.emplace_back(Frame(frames[frame])).line = 0;
+  return entry->second;
+}
+
+void View::SetCaller(const Stack& call, Index frame) {
+  pool_[&call.frames[1] - pool_.data()] = WithoutLine(frame);
+}
+
+std::vector<Part> View::Split(std::span<const Index> part_of, size_t count) const {
+  std::vector<Part> parts(count);
+  const auto part = [&](size_t sample) -> Part& {
+    return parts[part_of[profile.samples[sample].labels]];
+  };
+  for (const auto list : {&Part::stacks, &Part::excluded, &Part::calls, &Part::hidden_calls}) {
+    for (const Stack& stack : this->*list) (part(stack.sample).*list).push_back(stack);
+  }
+  for (const Stack& stack : stacks) part(stack.sample).selected += stack.value;
+  const std::vector<bool> has_wanted_labels = SelectLabels(profile, options);
+  const std::optional<Index> calls_type = profile.CallsType();
+  for (size_t i = 0; i < profile.samples.size(); ++i) {
+    part(i).total += profile.Value(i, type);
+    part(i).base_total -= profile.samples[i].from_base ? profile.Value(i, type) : 0;
+    if (calls_type && has_wanted_labels[profile.samples[i].labels]) {
+      part(i).total_calls += profile.Value(i, *calls_type);
+    }
+  }
+  return parts;
 }
 
 void View::MeasureTime() {
@@ -185,7 +254,7 @@ void View::DropNegative() {
       for (const Index frame : stack.frames)
         key.emplace_back(frames[frame].function, frames[frame].line);
       const auto [entry, is_new] = positions.try_emplace(std::move(key), merged.size());
-      if (is_new) merged.push_back({stack.frames, stack.sample, 0});
+      if (is_new) merged.push_back({stack.frames, stack.sample, stack.is_from_unknown, 0});
       merged[entry->second].value += stack.value;
     }
     std::erase_if(merged, [&](const Stack& stack) {

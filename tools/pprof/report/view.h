@@ -24,6 +24,7 @@ struct Frame {
 struct Stack {
   std::span<const Index> frames;  // In View::frames, leaf first. May be empty.
   Index sample;                   // In the profile, for the labels and the other values.
+  bool is_from_unknown;           // A call that had a caller, which cannot be named.
   int64_t value;
 };
 
@@ -33,8 +34,24 @@ enum class ValueUse {
   kAll,  // The report has every type: no stack is left out, or merged, for the value of one.
 };
 
+// The samples of a view, or those of one thread.
+struct Part {
+  std::vector<Stack> stacks;    // Those that pass the filters, and whose value is not 0.
+  std::vector<Stack> excluded;  // Those that --focus or --ignore left out.
+  // Exact calls as callee and caller, with the count as value. A count of 0 says that the function
+  // is instrumented. --focus and --ignore apply to them only along paths (paths.h).
+  std::vector<Stack> calls;
+  // With --own, the calls of hidden functions, each with the one frame that it is charged to.
+  std::vector<Stack> hidden_calls;
+
+  int64_t total = 0;     // Before all filters.
+  int64_t selected = 0;  // After all.
+  int64_t base_total = 0;
+  int64_t total_calls = 0;
+};
+
 // Refers to the profile, which must outlive it.
-class View {
+class View : public Part {
  public:
   View(const Profile& profile, ReportOptions options, ValueUse use);
   View(const View&) = delete;
@@ -43,21 +60,17 @@ class View {
   const Profile& profile;
   const ReportOptions options;
   const Index type;
+  const ValueKind kind;
   const bool has_calls;
-  bool is_comparison = false;  // Made with --diff_base.
+  bool calls_follow_paths = false;  // See paths.h.
+  bool is_comparison = false;       // Made with --diff_base.
 
+  // All values have the same. With and without --own, they may differ after those of the locations.
   std::vector<Frame> frames;
-  std::vector<Stack> stacks;    // Those that pass the filters, and whose value is not 0.
-  std::vector<Stack> excluded;  // Those that --focus or --ignore left out.
-  // Exact calls as callee and caller, with the count as value. A count of 0 says that the function
-  // is instrumented. --focus and --ignore apply to them only along paths (paths.h).
-  std::vector<Stack> calls;
+  int64_t focused = 0;  // After all filters but --ignore.
 
-  int64_t total = 0;     // Before all filters.
-  int64_t focused = 0;   // After all but --ignore.
-  int64_t selected = 0;  // After all.
-  int64_t base_total = 0;
-  int64_t total_calls = 0;
+  // `part_of` gives each of the profile's label sets a number below `count`.
+  std::vector<Part> Split(std::span<const Index> part_of, size_t count) const;
 
   const ValueType& value_type() const { return profile.types[type]; }
   const Function& FunctionOf(Index frame) const {
@@ -70,18 +83,21 @@ class View {
     return is_comparison || options.relative_percentages ? Whole() : total;
   }
 
-  // Replaces the second frame of one of `calls`.
-  void SetCaller(const Stack& call, Index frame) { pool_[&call.frames[1] - pool_.data()] = frame; }
+  // Makes the second frame of one of `calls` a function as a whole, with no line.
+  void SetCaller(const Stack& call, Index frame);
 
   // The time that one unit of the value stands for, and one sample. 0 if the value is not time.
   double nanoseconds_per_unit = 0;
   double nanoseconds_per_sample = 0;
 
  private:
+  class Expander;
+  Index WithoutLine(Index frame);
   void MeasureTime();
   void DropNegative();
 
   std::vector<Index> pool_;
+  std::unordered_map<Index, Index> without_line_;  // Copies of frames.
 };
 
 // Hands `take` each run of frames that one location gave, leaf first.

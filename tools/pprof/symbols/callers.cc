@@ -1,6 +1,7 @@
 #include "tools/pprof/symbols/callers.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "tools/pprof/base/progress.h"
@@ -23,7 +24,6 @@ bool IsBaseVariant(std::string_view symbol, std::string_view complete) {
 // Compilers instrument some parts of one function separately: Clang's complete constructors and
 // destructors may call the base variant, and GCC enters a coroutine's body at each resumption.
 void DropCallsWithinFunctions(Profile& profile, Symbolizer& symbolizer) {
-  const Index calls = *profile.CallsType();
   std::unordered_map<Index, Symbolizer::Result> entries;
   const auto entry = [&](Index index) -> const Symbolizer::Result& {
     const auto [known, is_new] = entries.try_emplace(index);
@@ -32,16 +32,62 @@ void DropCallsWithinFunctions(Profile& profile, Symbolizer& symbolizer) {
       known->second = symbolizer.Find(location.mapping, location.address, Detail::kFunction);
     return known->second;
   };
-  for (size_t i = 0; i < profile.samples.size(); ++i) {
-    if (profile.samples[i].kind != SampleKind::kCall) continue;
-    const std::span<const Index> stack = profile.Stack(profile.samples[i]);
-    const Symbolizer::Result& callee = entry(stack[0]);
-    if (callee.is_resumption ||
-        (stack.size() > 1 &&
-         callee.lines.back().function == entry(stack[1]).lines.back().function &&
-         IsBaseVariant(callee.symbol, entry(stack[1]).symbol))) {
-      profile.values[i * profile.types.size() + calls] = 0;
+  std::set<Index> parts;  // Their locations.
+  for (const auto type : {profile.CallsType(), profile.FindType(kPathCallsType)}) {
+    for (size_t i = 0; type && i < profile.samples.size(); ++i) {
+      const std::span<const Index> stack = profile.Stack(profile.samples[i]);
+      if (profile.Value(i, *type) == 0 || stack.empty()) continue;
+      const Symbolizer::Result& callee = entry(stack[0]);
+      if (callee.is_resumption ||
+          (stack.size() > 1 &&
+           callee.lines.back().function == entry(stack[1]).lines.back().function &&
+           IsBaseVariant(callee.symbol, entry(stack[1]).symbol))) {
+        profile.values[i * profile.types.size() + *type] = 0;
+        parts.insert(stack[0]);
+      }
     }
+  }
+
+  // A part's durations are not those of calls of the function, so they get a row of their own.
+  const std::optional<Index> timed = profile.FindType(kTimedType);
+  std::map<Index, Index> rows;  // By function.
+  for (size_t i = 0; timed && i < profile.samples.size(); ++i) {
+    const Sample& sample = profile.samples[i];
+    if (profile.Value(i, *timed) == 0 || sample.depth == 0) continue;
+    Index& leaf = profile.stacks[sample.first];
+    if (!parts.contains(leaf)) continue;
+    Location location = profile.locations[leaf];
+    Index& function = location.lines.back().function;
+    const auto [row, is_new] = rows.try_emplace(function, profile.locations.size());
+    if (is_new) {
+      const std::string_view suffix = entry(leaf).is_resumption ? " [resumed]" : " [base]";
+      Function part = profile.functions[function];
+      part.name += suffix;
+      part.full_name += suffix;
+      part.system_name.clear();
+      function = profile.AddFunction(std::move(part));
+      profile.AddLocation(std::move(location));
+    }
+    leaf = row->second;
+  }
+}
+
+// Where a caller is just a function's entry, its line is not that of the call.
+void ForgetLinesOfEntries(Profile& profile, Index hooks_locations) {
+  std::vector<bool> is_callee(profile.locations.size());
+  for (const Sample& sample : profile.samples) {
+    if (sample.kind != SampleKind::kStack) is_callee[profile.stacks[sample.first]] = true;
+  }
+  std::unordered_map<Index, Index> copies;
+  for (const Sample& sample : profile.samples) {
+    if (sample.kind != SampleKind::kCall || sample.depth < 2) continue;
+    Index& caller = profile.stacks[sample.first + 1];
+    const Location& location = profile.locations[caller];
+    const bool is_entry = is_callee[caller] || (caller < hooks_locations && location.address != 0);
+    if (!is_entry || location.lines.back().line == 0) continue;
+    const auto [copy, is_new] = copies.try_emplace(caller, profile.locations.size());
+    if (is_new) profile.locations[profile.AddLocation(location)].lines.back().line = 0;
+    caller = copy->second;
   }
 }
 
@@ -50,6 +96,7 @@ class CallerNamer {
   CallerNamer(Profile& profile, Symbolizer* symbolizer)
       : profile_(profile),
         symbolizer_(symbolizer),
+        wants_lines_(symbolizer != nullptr && symbolizer->wants_lines()),
         mappings_(profile.mappings),
         is_instrumented_(profile.functions.size()) {
     for (const Sample& sample : profile.samples) {
@@ -62,6 +109,7 @@ class CallerNamer {
   void Name(const CallSite& call) {
     Sample& sample = profile_.samples[call.sample];
     const Index callee = FunctionAt(profile_.Stack(sample).front());
+    if (call.is_certain && (!wants_lines_ || sample.depth != 2)) return;
     const bool is_fast = call.call_site == 0 && call.caller_unreturned == Unreturned::kNever;
     const bool second_frame_is_suspect = call.caller_unreturned == Unreturned::kAbandoned;
 
@@ -125,11 +173,13 @@ class CallerNamer {
     return entry->second;
   }
 
+  bool IsInstrumented(const Line& line) const {
+    return line.function < is_instrumented_.size() && is_instrumented_[line.function];
+  }
+
   // Looks for the first instrumented function outside the callee, from the site outwards.
   Outcome Search(const CallSite& call, const Symbolizer::Result& site, Sample& sample) {
-    const auto is_instrumented = [&](const Line& line) {
-      return line.function < is_instrumented_.size() && is_instrumented_[line.function];
-    };
+    const auto is_instrumented = [&](const Line& line) { return IsInstrumented(line); };
     for (const uint64_t address : {call.site, call.call_site, call.outer_site}) {
       const Symbolizer::Result& code = At(address);
       const bool is_between = address == call.call_site && call.outer_site != 0;
@@ -141,27 +191,44 @@ class CallerNamer {
       for (size_t i = &code == &site ? 1 : 0; i < code.lines.size(); ++i) {
         const Line& line = code.lines[i];
         if (code.has_debug_data && line.line == 0) return Outcome::kMergedCode;
-        if (is_instrumented(line)) {
-          SetCaller(sample, address, line);
-          return Outcome::kNamed;
+        if (!IsInstrumented(line)) continue;
+        if (!call.is_certain || line.function == FunctionAt(profile_.Stack(sample)[1])) {
+          SetCallers(sample, call, address, std::span(code.lines).subspan(i));
         }
+        return Outcome::kNamed;
       }
     }
     return Outcome::kNoneFound;
   }
 
-  void SetCaller(Sample& sample, uint64_t address, const Line& line) {
+  // The first of `lines`, which are at `address`, is the caller. The hooks' further callers let a
+  // report charge a hidden function's calls to the right one.
+  void SetCallers(Sample& sample, const CallSite& call, uint64_t address,
+                  std::span<const Line> lines) {
+    const Index callee = profile_.stacks[sample.first];
+    sample.first = profile_.stacks.size();
+    profile_.stacks.push_back(callee);
+    const bool wants_more = wants_lines_ && call.call_site != 0;
+    AddCaller(address, lines.front());
+    if (wants_more && AddCallers(address, lines.subspan(1)) && address == call.site) {
+      AddCallers(call.call_site, At(call.call_site).lines);
+    }
+    sample.depth = profile_.stacks.size() - sample.first;
+  }
+
+  // Returns false if it met code that the compiler has merged, or that has no debug data.
+  bool AddCallers(uint64_t address, std::span<const Line> lines) {
+    for (const Line& line : lines) {
+      if (line.line == 0) return false;
+      if (IsInstrumented(line)) AddCaller(address, line);
+    }
+    return true;
+  }
+
+  void AddCaller(uint64_t address, const Line& line) {
     const auto [entry, is_new] = callers_.try_emplace(&line, profile_.locations.size());
-    if (is_new) {
-      profile_.AddLocation({mappings_.Find(address), address, true, {line}});
-    }
-    if (sample.depth == 1) {  // There is no room for a second frame.
-      const Index callee = profile_.stacks[sample.first];
-      sample.first = profile_.stacks.size();
-      sample.depth = 2;
-      profile_.stacks.insert(profile_.stacks.end(), {callee, kNone});
-    }
-    profile_.stacks[sample.first + 1] = entry->second;
+    if (is_new) profile_.AddLocation({mappings_.Find(address), address, true, {line}});
+    profile_.stacks.push_back(entry->second);
   }
 
   void SetUnknown(Sample& sample) {
@@ -173,6 +240,7 @@ class CallerNamer {
 
   Profile& profile_;
   Symbolizer* const symbolizer_;
+  const bool wants_lines_;
   const MappingIndex mappings_;
   std::vector<bool> is_instrumented_;
   std::set<Index> has_unplaced_site_;
@@ -180,14 +248,7 @@ class CallerNamer {
   std::unordered_map<const Line*, Index> callers_;
 };
 
-}  // namespace
-
-void NameCallers(Profile& profile, Symbolizer* symbolizer) {
-  if (symbolizer != nullptr && profile.CallsType()) {
-    UndoInterposition(profile, *symbolizer);
-    DropCallsWithinFunctions(profile, *symbolizer);
-  }
-  if (profile.call_sites.empty()) return;
+void NameFromSites(Profile& profile, Symbolizer* symbolizer) {
   CallerNamer namer(profile, symbolizer);
   Progress progress("Naming callers", profile.call_sites.size());
   const Index calls = *profile.CallsType();
@@ -197,6 +258,18 @@ void NameCallers(Profile& profile, Symbolizer* symbolizer) {
   }
   namer.ForgetPartialEdges();
   profile.call_sites = {};
+}
+
+}  // namespace
+
+void NameCallers(Profile& profile, Symbolizer* symbolizer) {
+  if (symbolizer != nullptr && profile.CallsType()) {
+    UndoInterposition(profile, *symbolizer);
+    DropCallsWithinFunctions(profile, *symbolizer);
+  }
+  const Index hooks_locations = symbolizer != nullptr ? profile.locations.size() : 0;
+  if (!profile.call_sites.empty()) NameFromSites(profile, symbolizer);
+  if (profile.HasCalls()) ForgetLinesOfEntries(profile, hooks_locations);
 }
 
 }  // namespace tally::pprof

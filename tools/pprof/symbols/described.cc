@@ -44,7 +44,7 @@ class Joiner {
     }
     for (const Sample& sample : profile_.samples) {
       const auto stack = profile_.Stack(sample);
-      if (sample.kind != SampleKind::kCall || stack.size() != 2) continue;
+      if (sample.kind != SampleKind::kCall || stack.size() < 2) continue;
       const Line& caller = profile_.locations[stack[1]].lines.back();
       const Index callee = profile_.locations[stack[0]].lines.back().function;
       callees_[{caller.function, caller.line}].insert(callee);
