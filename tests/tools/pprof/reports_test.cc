@@ -258,7 +258,7 @@ TEST_CASE("the gate passes equal runs and catches growth, across a rebuild", "[p
   const std::string gate = "pprof --diff_base=old.pb.gz app quadratic --max_call_growth=";
   const Result result = sandbox.Run(gate + "10%");
   CHECK(result.status == 3);
-  CHECK(Finds(result.out, R"(name\n +100 +5050 +\+4950.0%  Equal\n\z)"));
+  CHECK(Finds(result.out, R"(name\n +100 +5050 +\+4950.0%  Equal\nThe growth came)"));
   CHECK(sandbox.Run(gate + "4950").status == 0);
   CHECK(sandbox.Run(gate + "10 --min_calls=5051").status == 0);
   CHECK(sandbox.Run(gate + "10 --ignore=Equal").status == 0);
