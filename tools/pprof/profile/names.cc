@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <csetjmp>
 
 #define HAVE_DECL_BASENAME 1  // Or libiberty declares it, differently from glibc.
@@ -15,6 +14,7 @@
 #endif
 
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/profile/brackets.h"
 
 namespace tally::pprof {
 namespace {
@@ -23,58 +23,12 @@ namespace {
 constexpr size_t kMaxMangledBytes = 16 << 10;
 constexpr size_t kMaxDemangledBytes = 256 << 10;
 
-constexpr std::string_view kOperator = "operator";
-constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-
-bool IsWordCharacter(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$';
-}
-
 bool IsCloneWord(std::string_view word) {
   static constexpr std::array<std::string_view, 13> kWords = {
       "isra",   "part",    "cold",    "constprop", "lto_priv",    "localalias", "llvm",
       "resume", "destroy", "cleanup", "__uniq",    "specialized", "__part"};
   return std::find(kWords.begin(), kWords.end(), word) != kWords.end() ||
          (!word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos);
-}
-
-// The length of an operator's name at text[at], such as `operator<<` or `operator()`; else 0.
-// For `operator new` and conversions it covers the keyword alone.
-size_t OperatorLength(std::string_view text, size_t at) {
-  std::string_view rest = text.substr(at);
-  if (!Consume(rest, kOperator) || (at > 0 && IsWordCharacter(text[at - 1])) ||
-      (!rest.empty() && IsWordCharacter(rest.front())))
-    return 0;
-  for (const std::string_view sign :
-       {"()", "[]", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"}) {
-    if (rest.starts_with(sign)) return kOperator.size() + sign.size();
-  }
-  return kOperator.size();
-}
-
-// The position after the bracket that closes the `<` or `(` at text[at].
-size_t SkipGroup(std::string_view text, size_t at) {
-  int angles = 0;
-  int parentheses = 0;
-  bool after_parenthesis = false;  // There `<` compares: (a)<(b).
-  do {
-    if (const size_t length = text[at] == 'o' ? OperatorLength(text, at) : 0) {
-      at += length;
-      after_parenthesis = false;
-      continue;
-    }
-    const char c = text[at++];
-    parentheses += (c == '(') - (c == ')');
-    if (parentheses == 0) {
-      if (c == '<' && after_parenthesis) {
-        at += at < text.size() && text[at] == '<';
-      } else {
-        angles += (c == '<') - (c == '>' && text[at - 2] != '-');
-      }
-    }
-    after_parenthesis = c == ')';
-  } while (at < text.size() && (angles > 0 || parentheses > 0));
-  return at;
 }
 
 void SkipQualifiers(std::string_view& text) {
@@ -189,34 +143,6 @@ std::string ShortName(std::string_view full_name, bool keep_templates) {
     at = full_name.size() - rest.size();
   }
   return name.empty() ? std::string(full_name) : name;
-}
-
-std::string CollapseTemplates(std::string_view full_name, int depth) {
-  std::string name;
-  int level = 0;
-  int parentheses = 0;
-  for (size_t at = 0; at < full_name.size();) {
-    if (const size_t length = OperatorLength(full_name, at)) {
-      name += full_name.substr(at, length);
-      at += length;
-    } else if (full_name[at] == '<' && level >= depth) {
-      name += "<>";
-      at = SkipGroup(full_name, at);
-    } else if (level + parentheses > 0 && full_name.substr(at).starts_with("::") &&
-               !name.ends_with('>') && !name.ends_with(')')) {
-      name.resize(name.find_last_of("<(, :") + 1);
-      at += 2;
-    } else if (full_name.substr(at).starts_with(kAnonymous)) {
-      at += kAnonymous.size();
-    } else if (full_name.substr(at).starts_with(" >")) {
-      ++at;
-    } else {
-      level += (full_name[at] == '<') - (full_name[at] == '>');
-      parentheses += (full_name[at] == '(') - (full_name[at] == ')');
-      name += full_name[at++];
-    }
-  }
-  return name;
 }
 
 Function FunctionNamed(std::string_view symbol) {

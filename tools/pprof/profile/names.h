@@ -30,10 +30,6 @@ std::string Demangle(std::string_view symbol);
 // A demangled name without return type, parameters, qualifiers and anonymous namespaces.
 std::string ShortName(std::string_view full_name, bool keep_templates = false);
 
-// `full_name` without the template arguments below `depth` levels, and without the scopes of the
-// types in arguments and parameters: ns::f<vector<>>(map<>).
-std::string CollapseTemplates(std::string_view full_name, int depth);
-
 // The names of the function that a linker symbol, or a name that is already demangled, stands for.
 // What is not C++ stays as it is.
 Function FunctionNamed(std::string_view symbol);

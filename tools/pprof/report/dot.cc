@@ -5,6 +5,7 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/profile/instances.h"
 #include "tools/pprof/report/graph.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
@@ -29,7 +30,7 @@ std::string Escape(std::string_view text) {
 
 // Breaks the name at each :: and space that is outside brackets.
 std::string NodeName(std::string_view label) {
-  const std::string escaped = Escape(label);
+  const std::string escaped = Escape(Abbreviate(label, kMaxNameBytes));
   std::string out;
   int depth = 0;
   for (std::string_view rest = escaped; !rest.empty();) {

@@ -1,16 +1,14 @@
 // The names of a graph's nodes.
-#include <initializer_list>
+#include <algorithm>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/profile/instances.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/report/graph.h"
 
 namespace tally::pprof {
 namespace {
-
-constexpr size_t kShortLength = 50;
-constexpr size_t kReadableLength = 100;
 
 std::string FileName(const Profile& profile, Index file) {
   return file == 0 ? "??" : profile.files[file];
@@ -47,68 +45,102 @@ std::string PlainName(const View& view, const Function& function) {
                                                       : ShortName(function.full_name, true);
 }
 
-// Ways to tell a function from its namesakes. Each gives nothing where it does not apply.
-using Distinction = std::string (*)(const View&, const Function&);
+// Ways to tell a function from those that have the same name so far. Each gives nothing where it
+// does not apply.
+using Distinction = std::string (*)(const Profile&, const Function&);
 
-template <int kTemplateDepth, size_t kMaxLength = kReadableLength>
-std::string BySignature(const View& view, const Function& function) {
-  if (view.options.keep_templates) return function.full_name;
-  std::string name = CollapseTemplates(function.full_name, kTemplateDepth);
-  return name.size() <= kMaxLength && name != function.name ? name : "";
-}
-
-std::string ByPlace(const View& view, const Function& function) {
+std::string ByPlace(const Profile& profile, const Function& function) {
   if (function.file == 0) return "";
-  return fmt::format("{}@{}{}", PlainName(view, function),
-                     BaseName(view.profile.files[function.file]),
+  return fmt::format("@{}{}", BaseName(profile.files[function.file]),
                      function.line == 0 ? "" : fmt::format(":{}", function.line));
 }
 
-std::string ByPath(const View& view, const Function& function) {
+std::string ByPath(const Profile& profile, const Function& function) {
   if (function.file == 0) return "";
-  return fmt::format("{}@{}:{}", PlainName(view, function), view.profile.files[function.file],
-                     function.line);
+  return fmt::format("@{}:{}", profile.files[function.file], function.line);
 }
 
-std::string ByAddress(const View& view, const Function& function) {
-  if (function.address == 0) return "";
-  return fmt::format("{}@{:x}", PlainName(view, function), function.address);
+std::string ByAddress(const Profile&, const Function& function) {
+  return function.address == 0 ? "" : fmt::format("@{:x}", function.address);
 }
 
-// Without calls, reports keep to gperftools' name@address.
-const std::initializer_list<Distinction> kReadableFirst = {BySignature<1, kShortLength>,
-                                                           BySignature<0>,
-                                                           BySignature<1>,
-                                                           BySignature<2>,
-                                                           ByPlace,
-                                                           ByPath,
-                                                           ByAddress};
-const std::initializer_list<Distinction> kAddressFirst = {
-    ByAddress, ByPlace, BySignature<0>, BySignature<1>, BySignature<2>, ByPath};
-
-void TellApart(const Graph& graph, std::vector<Index> namesakes, std::vector<std::string>& labels) {
-  const bool keeps_classic_names = graph.shape.separates_inlined && !graph.view.has_calls;
-  const std::vector<Index> all = namesakes;
-  std::unordered_map<std::string, int> uses;
-  std::unordered_map<Index, std::string> names;
-  for (const Distinction distinction : keeps_classic_names ? kAddressFirst : kReadableFirst) {
-    uses.clear();
-    for (const Index node : all) {
-      ++uses[names[node] = distinction(graph.view, graph.view.FunctionOf(graph.nodes[node].frame))];
+// Nodes that share a name, while they are told apart.
+class Namesakes {
+ public:
+  Namesakes(const Graph& graph, const std::vector<Index>& nodes) : view_(graph.view) {
+    for (const Index node : nodes) {
+      const Function& function = view_.FunctionOf(graph.nodes[node].frame);
+      members_.push_back({&function, PlainName(view_, function)});
     }
-    std::erase_if(namesakes, [&](Index node) {
-      const std::string& name = names[node];
-      if (name.empty() || uses[name] > 1) return false;
-      labels[node] = Decorate(graph, graph.nodes[node], name);
-      return true;
-    });
-    if (namesakes.empty()) return;
   }
-  int number = 0;
-  for (const Index node : namesakes) {
-    const Function& function = graph.view.FunctionOf(graph.nodes[node].frame);
-    labels[node] = Decorate(graph, graph.nodes[node],
-                            fmt::format("{}#{}", PlainName(graph.view, function), ++number));
+
+  const std::string& Name(size_t member) const { return members_[member].name; }
+
+  void AddSignatures() {
+    std::vector<std::string_view> full_names;
+    for (const Member& member : members_) full_names.push_back(member.function->full_name);
+    if (std::ranges::count(full_names, full_names.front()) == std::ssize(full_names)) return;
+    const std::vector<std::string> names =
+        view_.options.keep_templates
+            ? std::vector<std::string>(full_names.begin(), full_names.end())
+            : NamesByDifference(full_names);
+    for (size_t i = 0; i < members_.size(); ++i) {
+      if (!members_[i].is_done) members_[i].name = names[i];
+    }
+    KeepUnique([](const Member& member) { return member.name; });
+  }
+
+  void Add(Distinction distinction) {
+    KeepUnique([&](const Member& member) {
+      const std::string suffix = distinction(view_.profile, *member.function);
+      return suffix.empty() ? suffix : member.name + suffix;
+    });
+  }
+
+  void AddNumbers() {
+    std::unordered_map<std::string, int> counts;
+    for (Member& member : members_) {
+      if (!member.is_done) member.name += fmt::format("#{}", ++counts[member.name]);
+    }
+  }
+
+ private:
+  struct Member {
+    const Function* function;
+    std::string name;
+    bool is_done = false;
+  };
+
+  template <typename Propose>
+  void KeepUnique(Propose propose) {
+    std::vector<std::string> names;
+    std::unordered_map<std::string, int> uses;
+    for (const Member& member : members_) {
+      ++uses[names.emplace_back(member.is_done ? member.name : propose(member))];
+    }
+    for (size_t i = 0; i < members_.size(); ++i) {
+      if (names[i].empty() || uses[names[i]] > 1) continue;
+      members_[i].name = std::move(names[i]);
+      members_[i].is_done = true;
+    }
+  }
+
+  const View& view_;
+  std::vector<Member> members_;
+};
+
+void TellApart(const Graph& graph, const std::vector<Index>& nodes,
+               std::vector<std::string>& labels) {
+  Namesakes namesakes(graph, nodes);
+  // Scripts read the six columns of gperftools' table, which has name@address.
+  if (graph.shape.separates_inlined && !graph.shape.has_edges && !graph.view.has_calls) {
+    namesakes.Add(ByAddress);
+  }
+  namesakes.AddSignatures();
+  for (const Distinction distinction : {ByPlace, ByPath, ByAddress}) namesakes.Add(distinction);
+  namesakes.AddNumbers();
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    labels[nodes[i]] = Decorate(graph, graph.nodes[nodes[i]], namesakes.Name(i));
   }
 }
 
@@ -124,8 +156,8 @@ std::vector<std::string> Graph::Labels() const {
   for (Index node = 0; node < nodes.size(); ++node) {
     if (nodes[node].is_shown) by_name[labels[node] = Name(node)].push_back(node);
   }
-  for (auto& [name, namesakes] : by_name) {
-    if (namesakes.size() > 1) TellApart(*this, std::move(namesakes), labels);
+  for (const auto& [name, namesakes] : by_name) {
+    if (namesakes.size() > 1) TellApart(*this, namesakes, labels);
   }
   for (std::string& label : labels) label = Printable(label);
   return labels;
