@@ -187,9 +187,15 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
     focused += matches.focus ? value : 0;
     selected += is_selected ? value : 0;
   }
-  if (options.drop_negative && use != ValueUse::kAll) DropNegative();
+  if (options.drop_negative && use != ValueUse::kAll) {
+    before_dropping_ = Part{stacks, excluded, {}, {}};
+    focused -= selected;
+    DropNegative(*this);
+    focused += selected;
+  }
   calls_follow_paths = use != ValueUse::kAll && PathsCanNarrowCalls(*this);
   if (calls_follow_paths) NarrowCallsToPaths(*this);
+  if (calls_follow_paths && before_dropping_) before_dropping_->excluded.clear();
   MeasureTime();
 }
 
@@ -208,10 +214,14 @@ std::vector<Part> View::Split(std::span<const Index> part_of, size_t count) cons
   const auto part = [&](size_t sample) -> Part& {
     return parts[part_of[profile.samples[sample].labels]];
   };
-  for (const auto list : {&Part::stacks, &Part::excluded, &Part::calls, &Part::hidden_calls}) {
-    for (const Stack& stack : this->*list) (part(stack.sample).*list).push_back(stack);
-  }
-  for (const Stack& stack : stacks) part(stack.sample).selected += stack.value;
+  const auto deal = [&](const Part& from, std::vector<Stack> Part::*list) {
+    for (const Stack& stack : from.*list) (part(stack.sample).*list).push_back(stack);
+  };
+  // A stack may have grown in one part and shrunk in all together.
+  const Part& sampled = before_dropping_ ? *before_dropping_ : *this;
+  for (const auto list : {&Part::stacks, &Part::excluded}) deal(sampled, list);
+  for (const auto list : {&Part::calls, &Part::hidden_calls}) deal(*this, list);
+  for (const Stack& stack : sampled.stacks) part(stack.sample).selected += stack.value;
   const std::vector<bool> has_wanted_labels = SelectLabels(profile, options);
   const std::optional<Index> calls_type = profile.CallsType();
   for (size_t i = 0; i < profile.samples.size(); ++i) {
@@ -220,6 +230,9 @@ std::vector<Part> View::Split(std::span<const Index> part_of, size_t count) cons
     if (calls_type && has_wanted_labels[profile.samples[i].labels]) {
       part(i).total_calls += profile.Value(i, *calls_type);
     }
+  }
+  if (before_dropping_) {
+    for (Part& each : parts) DropNegative(each);
   }
   return parts;
 }
@@ -245,8 +258,8 @@ void View::MeasureTime() {
 }
 
 // Stacks are the same if their functions and lines are, since addresses differ between runs.
-void View::DropNegative() {
-  for (std::vector<Stack>* list : {&stacks, &excluded}) {
+void View::DropNegative(Part& part) const {
+  for (std::vector<Stack>* list : {&part.stacks, &part.excluded}) {
     std::map<std::vector<std::pair<Index, int>>, size_t> positions;
     std::vector<Stack> merged;
     for (const Stack& stack : *list) {
@@ -259,11 +272,8 @@ void View::DropNegative() {
     }
     std::erase_if(merged, [&](const Stack& stack) {
       if (stack.value > 0) return false;
-      total -= stack.value;
-      if (list == &stacks) {
-        focused -= stack.value;
-        selected -= stack.value;
-      }
+      part.total -= stack.value;
+      if (list == &part.stacks) part.selected -= stack.value;
       return true;
     });
     *list = std::move(merged);

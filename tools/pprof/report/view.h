@@ -94,9 +94,10 @@ class View : public Part {
   class Expander;
   Index WithoutLine(Index frame);
   void MeasureTime();
-  void DropNegative();
+  void DropNegative(Part& part) const;
 
   std::vector<Index> pool_;
+  std::optional<Part> before_dropping_;  // The stacks, if --drop_negative has merged them.
   std::unordered_map<Index, Index> without_line_;  // Copies of frames.
 };
 
