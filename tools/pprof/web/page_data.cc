@@ -4,13 +4,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/latency.h"
+#include "tools/pprof/report/own_code.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
+#include "tools/pprof/web/figure_lists.h"
 #include "tools/pprof/web/source_excerpts.h"
 #include "tools/pprof/web/stack_table.h"
 
@@ -19,58 +22,81 @@ namespace {
 
 using Json = nlohmann::json;
 
-// As in page/model.js.
-constexpr int64_t kAllThreads = -1, kRootCaller = -1, kUnknownCaller = -2;
+constexpr int64_t kAllThreads = -1;  // As in page/model.js.
 
-// Long lists of numbers go straight into text: as Json they would take far more time and memory.
-using NumberLists = std::initializer_list<std::pair<std::string_view, std::vector<int64_t>>>;
-std::string Dump(const Json& object, NumberLists lists) {
-  std::string out = object.dump(-1, ' ', false, Json::error_handler_t::replace);
-  out.pop_back();
-  for (const auto& [name, numbers] : lists) {
-    fmt::format_to(std::back_inserter(out), ",\n\"{}\":[{}]", name, fmt::join(numbers, ","));
-  }
-  return out + "}";
+GraphShape ShapeFor(const Profile& profile) {
+  const bool has_lines = profile.files.size() > 1;
+  return {.has_edges = true,
+          .lines = has_lines ? LineDetail::kLines : LineDetail::kNone,
+          .has_sites = has_lines,
+          .keeps_unchanged = true};
 }
 
-// The page's functions are the nodes of one graph, which are the same for every value.
+// The factor by which `type` is `other` in every sample, as cpu mostly is samples. Then so are all
+// its figures.
+std::optional<int64_t> Multiple(const Profile& profile, Index type, Index other) {
+  const ValueKind kind = KindOf(profile.types[type]), other_kind = KindOf(profile.types[other]);
+  if (kind.topic != other_kind.topic || !kind.adds_along_stack || !other_kind.adds_along_stack) {
+    return std::nullopt;
+  }
+  std::optional<int64_t> factor;
+  for (size_t i = 0; i < profile.samples.size(); ++i) {
+    const int64_t value = profile.Value(i, type), unit = profile.Value(i, other);
+    if (value == 0 && unit == 0) continue;
+    if (unit == 0 || value % unit != 0) return std::nullopt;
+    if (!factor) factor = value / unit;
+    if (value / unit != *factor || *factor <= 0) return std::nullopt;
+  }
+  return factor;
+}
+
+// The page's functions are the nodes of its graphs, which all number them alike.
 class Writer {
  public:
   Writer(const Profile& profile, const ReportOptions& options)
-      : profile_(profile), view_(profile, options, ValueUse::kTime), graph_(view_, {}) {}
+      : profile_(profile),
+        view_(profile, options, ValueUse::kTime),
+        names_(view_, {}),
+        is_counted_(names_.nodes.size()) {}
 
   std::string Write() {
     NumberThreads();
-    StackTable stacks(graph_);
-    for (Index type = 0; type < profile_.types.size(); ++type) AddValue(type, stacks);
-    std::vector<int64_t> coded_stacks = stacks.Finish();
-    std::vector<int64_t> sites;
-    for (const Site& site : stacks.sites()) {
-      sites.insert(sites.end(), {site.node, site.file, site.line, site.is_inlined});
-    }
-    std::vector<std::string> values;
-    values.reserve(values_.size());
-    for (const Value& value : values_) {
-      values.push_back(Dump(value.about, {{"rows", stacks.Rows(value.rows)},
-                                          {"excludedRows", stacks.Rows(value.excluded_rows)}}));
-    }
+    FindOwnCode();
+    for (Index type = 0; type < profile_.types.size(); ++type) AddValue(type);
+    const std::vector<int64_t> stacks = stacks_.Finish();
 
     Json page = Heading();
-    AddFunctions(page, stacks.sites());
+    AddFunctions(page);
     page["latencies"] = Latencies();
     page["binsPerDoubling"] = Latency::kBinsPerDoubling;
-    std::string out = Dump(
-        page,
-        {{"sites", std::move(sites)}, {"stacks", std::move(coded_stacks)}, {"calls", Calls()}});
+    page["values"] = std::move(values_);
+    page["caveats"] = caveats_;
+    for (const Figures& figures : figures_) {
+      const Index rows = lists_.Add(stacks_.Rows(figures.rows));
+      page["figures"].push_back(
+          {{"slices", lists_.Add(figures.slices)},
+           {"rows", rows},
+           {"threadRows",
+            figures.thread_rows ? lists_.Add(stacks_.Rows(*figures.thread_rows)) : rows}});
+    }
+    // Long lists of numbers go straight into text: as Json they would take far more time and
+    // memory.
+    std::string out = page.dump(-1, ' ', false, Json::error_handler_t::replace);
     out.pop_back();
-    return fmt::format("{},\n\"values\":[{}]}}", out, fmt::join(values, ",\n"));
+    fmt::format_to(std::back_inserter(out),
+                   ",\n\"stacks\":[{}],\n\"lists\":", fmt::join(stacks, ","));
+    lists_.AppendJson(out);
+    out += '}';
+    return out;
   }
 
  private:
-  struct Value {
-    Json about;
-    size_t rows;
-    size_t excluded_rows;
+  // Those of one value, with or without --own.
+  struct Figures {
+    Index type;
+    std::vector<int64_t> slices;  // Of all threads, and then of each.
+    size_t rows = 0;
+    std::optional<size_t> thread_rows{};  // If those of the threads do not add up to `rows`.
   };
 
   void NumberThreads() {
@@ -81,30 +107,110 @@ class Writer {
       if (is_new) threads_.push_back(entry->first);
       thread_of_.push_back(entry->second);
     }
+    for (size_t i = 0; i < profile_.values.size(); ++i) {
+      if (profile_.values[i] == 0) continue;
+      active_threads_.insert(thread_of_[profile_.samples[i / profile_.types.size()].labels]);
+    }
   }
 
-  void AddValue(Index type, StackTable& stacks) {
-    const auto& [name, unit] = profile_.types[type];
-    // These two are the makings of the latencies.
-    if ((name == kTimedType || name == kElapsedType) && type != view_.type) return;
-    ReportOptions options = view_.options;
-    options.sample_index = name;
-    const View view(profile_, options, ValueUse::kTime);
-    const Graph graph(view, {});
-    for (Index node = 0; node < graph.nodes.size(); ++node) {
-      graph_.nodes[node].is_shown |= graph.nodes[node].is_shown;
+  void FindOwnCode() {
+    const OwnCode own(profile_, view_.options);
+    bool has_own = false, has_other = false;
+    for (const Node& node : names_.nodes) {
+      const Frame& frame = view_.frames[node.frame];
+      is_own_.push_back(
+          own.Has(profile_.locations[frame.location], {frame.function, frame.file, frame.line}));
+      if (view_.FunctionOf(node.frame).name.starts_with('[')) continue;
+      (is_own_.back() ? has_own : has_other) = true;
     }
+    offers_own_ = view_.options.own || (has_own && has_other);
+  }
+
+  void AddValue(Index type) {
+    const auto& [name, unit] = profile_.types[type];
+    const ValueKind kind = KindOf(profile_.types[type]);
+    // They are the makings of the latencies.
+    if (kind.topic == Topic::kDurations && type != view_.type) return;
     if (type == view_.type) first_value_ = values_.size();
     const std::optional<double> size = UnitSize(unit);
-    values_.push_back({{{"name", Printable(name)},
-                        {"kind", IsTimeUnit(unit) ? "time" : (size ? "bytes" : "count")},
-                        {"isSampled", type != profile_.CallsType() && name != kPathCallsType},
-                        {"scale", size.value_or(1)},
-                        {"nanosPerUnit", view.nanoseconds_per_unit},
-                        {"nanosPerSample", view.nanoseconds_per_sample},
-                        {"baseTotal", view.base_total}},
-                       stacks.Add(view.stacks, thread_of_),
-                       stacks.Add(view.excluded, thread_of_)});
+    Json& value =
+        values_.emplace_back(Json{{"name", Printable(name)},
+                                  {"meaning", kind.meaning},
+                                  {"addsUp", kind.adds_along_stack},
+                                  {"isExact", kind.is_exact},
+                                  {"kind", IsTimeUnit(unit) ? "time" : (size ? "bytes" : "count")},
+                                  {"scale", size.value_or(1)},
+                                  {"figures", figures_.size()},
+                                  {"factor", 1}});
+    WithView(type, view_.options.own, [&](const View& view) {
+      value["nanosPerUnit"] = view.nanoseconds_per_unit;
+      value["nanosPerSample"] = view.nanoseconds_per_sample;
+      for (size_t other = 0; other < figures_.size(); other += offers_own_ ? 2 : 1) {
+        if (const auto factor = Multiple(profile_, type, figures_[other].type)) {
+          value.update({{"figures", other}, {"factor", *factor}});
+          return;
+        }
+      }
+      if (view.options.own) WithView(type, false, [&](const View& all) { AddFigures(all); });
+      AddFigures(view);
+      if (offers_own_ && !view.options.own) {
+        WithView(type, true, [&](const View& own) { AddFigures(own); });
+      }
+    });
+  }
+
+  void WithView(Index type, bool is_own, const std::function<void(const View&)>& use) const {
+    if (type == view_.type && is_own == view_.options.own) return use(view_);
+    ReportOptions options = view_.options;
+    options.sample_index = profile_.types[type].name;
+    options.own = is_own;
+    use(View(profile_, options, ValueUse::kTime));
+  }
+
+  void AddFigures(const View& view) {
+    const Graph whole(view, ShapeFor(profile_));
+    Figures& figures =
+        figures_.emplace_back(Figures{view.type, std::vector<int64_t>(1 + threads_.size())});
+    figures.slices[0] = AddSlice(whole, view);
+    figures.rows = AddStacks(whole, view.stacks);
+    if (active_threads_.size() == 1) {
+      figures.slices[1 + *active_threads_.begin()] = figures.slices[0];
+      return;
+    }
+    const std::vector<Part> parts = view.Split(thread_of_, threads_.size());
+    for (const Index thread : active_threads_) {
+      if (threads_[thread].empty()) continue;  // It cannot be chosen.
+      figures.slices[1 + thread] = AddSlice(Graph(whole, parts[thread]), parts[thread]);
+    }
+    if (view.options.drop_negative) {
+      std::vector<Stack> grown;
+      for (const Part& part : parts)
+        grown.insert(grown.end(), part.stacks.begin(), part.stacks.end());
+      figures.thread_rows = AddStacks(whole, grown);
+    }
+  }
+
+  size_t AddStacks(const Graph& graph, std::span<const Stack> stacks) {
+    // A function whose values cancel out is still in stacks, and needs a name.
+    for (const Stack& stack : stacks) {
+      for (const Index frame : stack.frames) names_.nodes[graph.node_of[frame]].is_shown = true;
+    }
+    return stacks_.Add(graph, stacks, thread_of_);
+  }
+
+  Index AddSlice(const Graph& graph, const Part& part) {
+    for (Index node = 0; node < graph.nodes.size(); ++node) {
+      if (!graph.nodes[node].is_shown) continue;
+      names_.nodes[node].is_shown = true;
+      if (graph.nodes[node].calls) is_counted_[node] = true;
+    }
+    for (const LineCost& line : graph.lines) {
+      const Frame& frame = graph.view.frames[line.frame];
+      places_.insert({line.node, frame.file, frame.line});
+    }
+    const auto [entry, is_new] = caveat_numbers_.try_emplace(Caveats(graph), caveats_.size());
+    if (is_new) caveats_.push_back(Split(entry->first, '\n'));
+    return lists_.AddSlice(graph, part, entry->second);
   }
 
   Json Heading() const {
@@ -116,6 +222,9 @@ class Writer {
         {"durationNanos", profile_.duration_nanos},
         {"isComparison", view_.is_comparison},
         {"hasCalls", view_.has_calls},
+        {"hasOwn", offers_own_},
+        {"selectsStacks", view_.SelectsStacks() || !options.show_from.empty()},
+        {"startsOwn", options.own},
         {"firstValue", first_value_},
         {"firstSort", options.order == Order::kCalls
                           ? "calls"
@@ -143,7 +252,6 @@ class Writer {
       if (!pattern.empty()) filters.push_back(fmt::format("--{}={}", name, pattern));
     }
     if (!filters.empty()) notes.push_back("Filtered by " + Join(filters, " "));
-    for (const std::string& caveat : Split(Caveats(graph_), '\n')) notes.push_back(caveat);
     for (const auto& [reason, count] : profile_.lost) {
       notes.push_back(fmt::format("The profiler lost {} {}.", count, reason));
     }
@@ -156,14 +264,10 @@ class Writer {
     return notes;
   }
 
-  void AddFunctions(Json& page, std::span<const Site> sites) {
-    std::vector<bool> has_row;
-    for (const Node& node : graph_.nodes) has_row.push_back(node.is_shown);
-    // A function whose values cancel out is still in stacks, and needs a name of its own.
-    for (const Site& site : sites) graph_.nodes[site.node].is_shown = true;
-    const std::vector<std::string> labels = graph_.Labels();
+  void AddFunctions(Json& page) const {
+    const std::vector<std::string> labels = names_.Labels();
     const SourceExcerpts excerpts =
-        ReadExcerpts(graph_, graph_.Sorted(Order::kCumulative, labels), sites);
+        ReadExcerpts(names_, names_.Sorted(Order::kCumulative, labels), places_);
     if (excerpts.is_cut_short) {
       page["notes"].push_back(fmt::format(
           "The page holds {} MiB of source, which leaves out that of the lightest functions.",
@@ -171,16 +275,17 @@ class Writer {
     }
 
     Json& functions = page["functions"] = Json::array();
-    for (Index index = 0; index < graph_.nodes.size(); ++index) {
-      const Node& node = graph_.nodes[index];
+    for (Index index = 0; index < names_.nodes.size(); ++index) {
+      const Node& node = names_.nodes[index];
       const Function& function = view_.FunctionOf(node.frame);
       functions.push_back({{"name", labels[index]},
                            {"fullName", node.is_shown ? Printable(function.full_name) : ""},
                            {"file", function.file},
                            {"line", function.line},
                            {"lastLine", excerpts.last_lines[index]},
-                           {"isCounted", node.calls.has_value()},
-                           {"isShown", static_cast<bool>(has_row[index])}});
+                           {"address", fmt::format("{:x}", function.address)},
+                           {"isCounted", static_cast<bool>(is_counted_[index])},
+                           {"isOwn", static_cast<bool>(is_own_[index])}});
     }
     Json& files = page["files"] = Json::array();
     for (Index index = 0; index < profile_.files.size(); ++index) {
@@ -192,37 +297,18 @@ class Writer {
     }
   }
 
-  std::vector<int64_t> Calls() const {
-    std::map<std::array<int64_t, 3>, std::array<int64_t, 2>> sums;
-    for (const Stack& call : view_.calls) {
-      const Sample& sample = profile_.samples[call.sample];
-      int64_t caller = sample.kind == SampleKind::kCallFromUnknown ? kUnknownCaller : kRootCaller;
-      if (call.frames.size() > 1) caller = graph_.node_of[call.frames[1]];
-      if (call.value == 0) continue;
-      auto& [count, base] =
-          sums[{caller, graph_.node_of[call.frames[0]], thread_of_[sample.labels]}];
-      count += call.value;
-      base -= sample.from_base ? call.value : 0;
-    }
-    std::vector<int64_t> coded;
-    for (const auto& [edge, counts] : sums) {
-      coded.insert(coded.end(), edge.begin(), edge.end());
-      coded.insert(coded.end(), counts.begin(), counts.end());
-    }
-    return coded;
-  }
-
   Json Latencies() const {
     Json list = Json::array();
     if (!profile_.FindType(kTimedType)) return list;
     ReportOptions options = ForTimedCalls(profile_, view_.options);
     options.focus = options.ignore = options.show_from = "";  // A bucket has no callers to match.
+    options.own = false;
     const View view(profile_, options, ValueUse::kTime);
     std::map<std::pair<Index, int64_t>, Latency> latencies;
     for (const Stack& bucket : TimedBuckets(view)) {
       const int64_t own = thread_of_[profile_.samples[bucket.sample].labels];
       for (const int64_t thread : {kAllThreads, own}) {
-        latencies[{graph_.node_of[bucket.frames.front()], thread}].Add(view, bucket);
+        latencies[{names_.node_of[bucket.frames.front()], thread}].Add(view, bucket);
       }
     }
     for (const auto& [key, latency] : latencies) {
@@ -240,12 +326,23 @@ class Writer {
   }
 
   const Profile& profile_;
-  const View view_;  // Of the value that the page opens with.
-  Graph graph_;      // A node is shown if any value shows it.
+  const View view_;                        // The one that the page opens with.
+  Graph names_;                            // A node is shown if any figure or stack has it.
+  std::vector<bool> is_counted_, is_own_;  // By node.
+  bool offers_own_ = false;
+
   std::vector<std::string> threads_;
   std::vector<Index> thread_of_;  // By label set.
-  std::vector<Value> values_;
+  std::set<Index> active_threads_;
+
+  Json values_ = Json::array();
   size_t first_value_ = 0;
+  std::vector<Figures> figures_;
+  FigureLists lists_;
+  StackTable stacks_;
+  std::set<Place> places_;
+  std::vector<std::vector<std::string>> caveats_ = {std::vector<std::string>()};
+  std::map<std::string, Index> caveat_numbers_{{"", 0}};
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "tools/pprof/web/source_excerpts.h"
 
 #include <algorithm>
-#include <set>
 
 #include "tools/pprof/report/annotation.h"
 
@@ -13,7 +12,7 @@ constexpr int kContextLines = 2;  // As in page/source.js.
 }  // namespace
 
 SourceExcerpts ReadExcerpts(const Graph& graph, std::span<const Index> nodes,
-                            std::span<const Site> sites) {
+                            const std::set<Place>& places) {
   const std::vector<std::string>& paths = graph.view.profile.files;
   SourceFiles sources(graph.view.options);
   std::map<Index, std::set<int>> wanted;  // By file.
@@ -27,8 +26,8 @@ SourceExcerpts ReadExcerpts(const Graph& graph, std::span<const Index> nodes,
     }
   };
 
-  std::vector<std::vector<Site>> sites_of(graph.nodes.size());
-  for (const Site& site : sites) sites_of[site.node].push_back(site);
+  std::vector<std::vector<Place>> places_of(graph.nodes.size());
+  for (const Place& place : places) places_of[place.node].push_back(place);
   SourceExcerpts excerpts;
   excerpts.last_lines.resize(graph.nodes.size());
   for (const Index node : nodes) {
@@ -39,10 +38,10 @@ SourceExcerpts ReadExcerpts(const Graph& graph, std::span<const Index> nodes,
     const auto [first, last] = Extent(graph, bare, function.file, sources);
     want(function.file, first - kContextLines, last);
     excerpts.last_lines[node] = last;
-    for (const Site& site : sites_of[node]) {
-      const int64_t line = site.line;
-      if (line <= 0 || (site.file == function.file && line >= first && line <= last)) continue;
-      want(site.file, line - kContextLines, line + kContextLines);
+    for (const Place& place : places_of[node]) {
+      const int64_t line = place.line;
+      if (line <= 0 || (place.file == function.file && line >= first && line <= last)) continue;
+      want(place.file, line - kContextLines, line + kContextLines);
     }
   }
 

@@ -1,18 +1,27 @@
 // The source that goes into the page: the lines of the profile's functions, and never whole files.
 #pragma once
 
+#include <compare>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "tools/pprof/report/graph.h"
-#include "tools/pprof/web/stack_table.h"
 
 namespace tally::pprof {
 
 // doc/web.md states this figure.
 constexpr size_t kMaxExcerptBytes = 16 << 20;
+
+// A line that has a figure.
+struct Place {
+  Index node;
+  Index file;
+  int line;
+  std::strong_ordering operator<=>(const Place&) const = default;
+};
 
 struct SourceExcerpts {
   // By file, runs of lines by the number of their first. A file that was not found has none.
@@ -23,6 +32,6 @@ struct SourceExcerpts {
 
 // Takes `nodes` in their order until the limit is reached.
 SourceExcerpts ReadExcerpts(const Graph& graph, std::span<const Index> nodes,
-                            std::span<const Site> sites);
+                            const std::set<Place>& places);
 
 }  // namespace tally::pprof

@@ -4,26 +4,16 @@
 
 namespace tally::pprof {
 
-StackTable::StackTable(const Graph& graph)
-    : graph_(graph), site_of_(graph.view.frames.size(), kNone) {}
-
-size_t StackTable::Add(std::span<const Stack> stacks, std::span<const Index> thread_of) {
+size_t StackTable::Add(const Graph& graph, std::span<const Stack> stacks,
+                       std::span<const Index> thread_of) {
   std::vector<Row>& rows = lists_.emplace_back();
   std::u32string key;
   for (const Stack& stack : stacks) {
     key.clear();
     for (size_t depth = stack.frames.size(); depth-- > 0;) {
-      const Index index = stack.frames[depth];
-      if (site_of_[index] == kNone) {
-        const Frame& frame = graph_.view.frames[index];
-        const Site site{graph_.node_of[index], frame.file, frame.line, frame.is_inlined};
-        const auto [entry, is_new] = site_numbers_.try_emplace(site, sites_.size());
-        if (is_new) sites_.push_back(site);
-        site_of_[index] = entry->second;
-      }
-      key.push_back(site_of_[index]);
+      key.push_back(graph.node_of[stack.frames[depth]]);
     }
-    const Sample& sample = graph_.view.profile.samples[stack.sample];
+    const Sample& sample = graph.view.profile.samples[stack.sample];
     // What --drop_negative leaves is growth alone, whichever profile its first sample came from.
     const bool is_base = sample.from_base && stack.value < 0;
     rows.push_back(
@@ -36,12 +26,12 @@ std::vector<int64_t> StackTable::Finish() {
   std::vector<int64_t> coded;
   std::u32string_view before;
   Index count = 0;
-  for (auto& [sites, number] : stacks_) {
+  for (auto& [nodes, number] : stacks_) {
     number = count++;
-    const auto own = std::mismatch(sites.begin(), sites.end(), before.begin(), before.end()).first;
-    coded.insert(coded.end(), {own - sites.begin(), sites.end() - own});
-    coded.insert(coded.end(), own, sites.end());
-    before = sites;
+    const auto own = std::mismatch(nodes.begin(), nodes.end(), before.begin(), before.end()).first;
+    coded.insert(coded.end(), {own - nodes.begin(), nodes.end() - own});
+    coded.insert(coded.end(), own, nodes.end());
+    before = nodes;
   }
   return coded;
 }

@@ -1,123 +1,65 @@
 """The web view in headless Chromium, and the reports on timed calls and paths that it shares."""
 
 import http.client
-import json
-import os
-import shutil
 import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlsplit
 
-from browser import start_browser
-from selenium.webdriver import ActionChains, Keys
+from page_case import BUILD, FAST, SHOP, WORK, PageTest, browser, report, run
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-PREFIX = Path(os.environ["TALLY_PREFIX"])
-WORK = Path(tempfile.mkdtemp(prefix="tallyprof-test-"))
-os.environ.update(PATH=f"{PREFIX}/bin:{os.environ['PATH']}", LIBRARY_PATH=f"{PREFIX}/lib",
-                  LD_LIBRARY_PATH=f"{PREFIX}/lib")
 HOSTILE = '</script>"; $(id)'
-BUILD = ["gcc", "-g", "-O1", "-finstrument-functions", "-pthread"]
-SHOP = ["shop", "all.prof"]
-browser = None
 
 
-def run(*words, **env):
-    return subprocess.run(words, cwd=WORK, env={**os.environ, **env}, check=True, timeout=300,
-                          capture_output=True, text=True).stdout
-
-
-def report(*arguments):
-    return json.loads(run("pprof", "--json", *arguments))
-
-
-def setUpModule():
-    global browser
-    unittest.addModuleCleanup(shutil.rmtree, WORK)
-    for name in "shop", "slow":
-        source = Path(__file__).resolve().parent / f"programs/{name}.c"
-        run(*BUILD, source, "-o", name, "-lprofiler")
-    run("./shop", "100", CPUPROFILE="all.prof", CPUPROFILE_WALL="1", CPUPROFILE_TIMING="1",
-        CPUPROFILE_CONTEXTS="1")
-    run("./shop", "30", CPUPROFILE="plain.prof")
-    run("./slow", CPUPROFILE="slow.prof", CPUPROFILE_TIMING="1")
-    browser = start_browser()
-    unittest.addModuleCleanup(browser.quit)
-
-
-class PageTest(unittest.TestCase):
-    """Every test also checks that the console is empty, and that only the page was fetched."""
-
-    def setUp(self):
-        browser.get("about:blank")
-        browser.get_log("performance")
-        self.url = None
-
-    def tearDown(self):
-        self.assertEqual(browser.get_log("browser"), [])
-        events = [json.loads(entry["message"])["message"]
-                  for entry in browser.get_log("performance")]
-        fetched = {event["params"]["request"]["url"] for event in events
-                   if event["method"] == "Network.requestWillBeSent"}
-        self.assertEqual({url for url in fetched if not url.startswith(("data:", "chrome"))},
-                         {self.url} - {None})
-
-    def open(self, *arguments, state=""):
-        page = WORK / "report.html"
-        page.write_text(run("pprof", "--html", *arguments))
-        self.url = page.as_uri()
-        browser.get("about:blank")
-        browser.get(f"{self.url}#{state}")
-
-    def find(self, selector):
-        return browser.find_element(By.CSS_SELECTOR, selector)
-
-    def rows(self, table):
-        return browser.execute_script(
-            "return [...document.querySelectorAll(arguments[0])]"
-            ".map((row) => [...row.cells].map((cell) => cell.textContent))", f"{table} tbody tr")
-
-    def column(self, table, index):
-        return {row[0]: row[index] for row in self.rows(table)}
-
-    def press(self, *keys):
-        ActionChains(browser).send_keys(*keys).perform()
-
-    def state(self):
-        return {key: values[0]
-                for key, values in parse_qs(urlsplit(browser.current_url).fragment).items()}
-
-    def point_at_frame(self, depth):
-        canvas = self.find("#flame-canvas")
-        return ActionChains(browser).move_to_element_with_offset(
-            canvas, 10 - canvas.size["width"] // 2, 20 + 20 * depth - canvas.size["height"] // 2)
+def load_tests(loader, tests, pattern):
+    """The other files run here too, so that all share one browser and one set of profiles."""
+    tests.addTests(loader.loadTestsFromNames(
+        ["figures_test", "graph_test", "links_test", "reading_test"]))
+    return tests
 
 
 class Views(PageTest):
-    def test_sums_equal_json_for_every_value_and_thread(self):
-        sums = """const s = currentScene().slice, name = (fn) => data.functions[fn]?.name ?? null;
+    def assert_equals_json(self, arguments, choices):
+        """A comparison's page also has what did not change."""
+        figures = """const s = currentScene().slice, name = (fn) => data.functions[fn]?.name ?? null;
             return [s.shown.map((f) => [name(f), s.flat[f], s.cum[f], s.calls[f]]),
-                    s.edges(s.shown).map((e) => [name(e.caller), name(e.callee), e.cum, e.calls])]
-            """
-        every = [("cpu", ""), ("cpu", "auditor"), ("wall", "shop"), ("calls", ""),
-                 ("path_calls", "auditor")]
-        # Where paths cannot answer a filter, the page keeps the called functions of all values.
-        for flags, slices in [([], every), (["--ignore=Pack"], every),
-                              (["--focus=qsort"], every[:2])]:
-            self.open(*flags, *SHOP)
-            for value, thread in slices:
-                with self.subTest(flags=flags, value=value, thread=thread):
-                    browser.execute_script("update(arguments[0])", dict(value=value, thread=thread))
-                    want = report(*flags, f"--sample_index={value}", f"--tagfocus={thread}", *SHOP)
-                    functions, edges = browser.execute_script(sums)
-                    self.assertCountEqual(functions, [[f["name"], f["flat"], f["cum"], f["calls"]]
-                                                      for f in want["functions"]])
-                    self.assertCountEqual(edges, [[e["caller"], e["callee"], e["cum"], e["calls"]]
-                                                  for e in want["edges"]])
+                    s.edges.map((e) => [name(e.caller), name(e.callee), e.cum, e.calls]),
+                    s.shown.flatMap((f) => s.sitesFrom(f))
+                        .map((e) => [name(e.caller), name(e.callee), e.line, e.calls]),
+                    s.rows.value.reduce((sum, each) => sum + each, 0) - s.total]"""
+        self.open(*arguments)
+        for value, thread in choices:
+            with self.subTest(arguments=arguments, value=value, thread=thread):
+                self.script("update(arguments[0])", dict(value=value, thread=thread))
+                want = report(f"--sample_index={value}", f"--tagfocus={thread}", *arguments)
+                names = {f["id"]: f["name"] for f in want["functions"]}
+                functions, edges, sites, outside_stacks = self.script(figures)
+                self.assertEqual(outside_stacks, 0)
+                self.assertCountEqual([row for row in functions if any(row[1:])], [
+                    row for f in want["functions"]
+                    if any((row := [f["name"], f["flat"], f["cum"], f["calls"]])[1:])])
+                self.assertCountEqual(
+                    [row for row in edges if any(row[2:]) and {*row[:2]} <= {None, *names.values()}],
+                    [[e["caller"], e["callee"], e["cum"], e["calls"]]
+                     for e in want["edges"] if e["cum"] or e["calls"]])
+                self.assertCountEqual([row for row in sites if row[3]], [
+                    [names[s["caller_id"]], names[s["callee_id"]], s["line"], s["calls"]]
+                    for s in want["call_sites"] if s["calls"]])
+
+    def test_figures_equal_json_for_every_value_and_thread(self):
+        for flags in [], ["--ignore=Pack"], ["--focus=qsort"], ["--own"]:
+            self.assert_equals_json([*flags, *SHOP], [
+                ("cpu", ""), ("samples", ""), ("cpu", "auditor"), ("wall", "shop"), ("calls", ""),
+                ("path_calls", "auditor")])
+
+    def test_figures_equal_json_in_a_comparison(self):
+        for flags in [], ["--drop_negative"]:
+            self.assert_equals_json([*flags, "--diff_base=plain.prof", *SHOP], [
+                ("cpu", ""), ("cpu", "auditor"), ("cpu", "shop"), ("calls", "auditor")])
 
     def test_table_sorts_searches_and_follows_the_switches(self):
         self.open(*SHOP)
@@ -152,8 +94,7 @@ class Views(PageTest):
             static inline __attribute__((always_inline)) void Leaf(void) {}
             __attribute__((noinline)) void Inlines(void) { Leaf(); }
             int main(void) { void (*volatile leaf)(void) = Leaf; Inlines(); leaf(); leaf(); }""")
-        run(*BUILD, "-O2", "-include", PREFIX / "include/tallyprof/fast_counts.h",
-            f"-I{PREFIX}/include", "fast.c", "-o", "fast", "-lprofiler")
+        run(*BUILD, *FAST, "fast.c", "-o", "fast", "-lprofiler")
         run("./fast", CPUPROFILE="fast.prof")
         self.open("fast", "fast.prof", state="fn=Leaf&value=calls")
         self.assertEqual(self.column("#callers", 1), {"Inlines": "1", "unknown caller": "2"})
@@ -179,7 +120,7 @@ class Views(PageTest):
             self.press(Keys.DOWN)
             if self.state()["fn"] == "Order":
                 break
-        self.assertRegex(self.find("#status").text, "^Order: .*100 calls on this path")
+        self.assertRegex(self.status(), "^Order: .*100 calls on this path")
         self.press(Keys.ENTER)
         self.assertIn("zoom", self.state())
         self.press(Keys.ESCAPE, "/", "work", Keys.ENTER, "4", "d")
@@ -237,7 +178,7 @@ class BadInput(PageTest):
         self.assertEqual(self.find("h1").text, "<img src=x>")
         self.assertEqual(self.find("#source th.name").text, str(source))
         self.assertEqual(self.rows("#source")[1][3], "  // </script><!--<script> caf\ufffd")
-        self.assertNotIn("of no function", (WORK / "report.html").read_text())
+        self.assertNotIn("of no function", browser.page_source)
 
         run(*BUILD, "-O0", "-g0", source, "-o", "renamed", "-lprofiler")
         run("objcopy", "--redefine-sym", f"f={HOSTILE}", "renamed")
@@ -267,7 +208,7 @@ class Server(PageTest):
         self.address = next(line for line in server.stderr if "Serving" in line).split()[-1]
         self.port = urlsplit(self.address).port
 
-    def status(self, path, host):
+    def status_of(self, path, host):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
         self.addCleanup(connection.close)
         connection.request("GET", path, headers={"Host": host})
@@ -282,9 +223,9 @@ class Server(PageTest):
     def test_answers_only_to_its_own_names_and_only_with_the_page(self):
         for host, status in {"LocalHost:9": 200, "[::1]": 200, "example.com": 403, "": 403,
                              "127.0.0.1.example.com": 403, "localhost.example.com:80": 403}.items():
-            self.assertEqual(self.status("/", host), status, host)
+            self.assertEqual(self.status_of("/", host), status, host)
         for path in "/all.prof", f"/..{WORK}/all.prof", f"/source?file={WORK}/all.prof":
-            self.assertEqual(self.status(path, "localhost"), 404)
+            self.assertEqual(self.status_of(path, "localhost"), 404)
 
     def test_names_what_is_wrong_with_an_address(self):
         for address, cause in {f":{self.port}": "in use", ":65536": "[HOST]:[PORT]",

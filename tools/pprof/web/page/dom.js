@@ -39,49 +39,21 @@ function setChildren(element, ...children) {
   fill(element, {}, children);
 }
 
+/**
+ * A button that gives way to the rows that it stands for. The first of them gets the focus.
+ * @type {(count: number, makeRows: () => HTMLElement[]) => HTMLElement}
+ */
+function moreButton(count, makeRows) {
+  const button = html('button', {class: 'plain more', click() {
+    const rows = makeRows();
+    button.closest('tr')?.replaceWith(...rows);
+    (rows[0].querySelector('button') ?? fill(rows[0], {tabindex: -1}, [])).focus();
+  }}, `${formatCount(count)} more…`);
+  return button;
+}
+
 /** @param {string} text */
 const message = (text) => html('p', {class: 'message'}, text);
-
-/**
- * Where each scope of a C++ name ends: after every `::` that is in no bracket.
- * @param {string} name
- */
-function scopeEnds(name) {
-  const ends = [];
-  let depth = 0;
-  for (const {0: token, index = 0} of name.matchAll(/::|[<({>)}]/g)) {
-    if (token !== '::') depth += '<({'.includes(token) ? 1 : -1;
-    else if (depth === 0) ends.push(index + 2);
-  }
-  return ends;
-}
-
-/**
- * A function's name, with the scopes before its class in a lighter colour.
- * @param {string} name
- */
-function nameParts(name) {
-  const at = scopeEnds(name).at(-2) ?? 0;
-  return [at > 0 && html('span', {class: 'muted'}, name.slice(0, at)),
-          html('span', {}, name.slice(at))];
-}
-
-/**
- * As much of a name as fits: it loses its outer scopes first, and then its end.
- * @param {CanvasRenderingContext2D} context
- * @param {string} name
- * @param {number} width
- */
-function fitName(context, name, width) {
-  let text = name;
-  for (const at of [0, ...scopeEnds(name)]) {
-    text = name.slice(at);
-    if (context.measureText(text).width <= width) return text;
-  }
-  let length = Math.floor(text.length * width / context.measureText(text).width);
-  while (length > 1 && context.measureText(`${text.slice(0, length)}…`).width > width) length--;
-  return length > 1 ? `${text.slice(0, length)}…` : '';
-}
 
 /** @param {string} name */
 const cssValue = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
@@ -120,3 +92,29 @@ function signClass(value) {
 /** @param {[string, string][]} figures */
 const figureList = (figures) => html('dl', {class: 'figures'},
   figures.map(([title, text]) => html('div', {}, html('dt', {}, title), html('dd', {}, text))));
+
+/**
+ * The footer. Where room is short, the name gives way to the text.
+ * @param {string} text
+ * @param {string} [name]
+ */
+function setStatus(text, name) {
+  setChildren(byId('status'),
+    name !== undefined && html('span', {class: 'subject', title: name}, briefName(name)),
+    html('span', {}, name === undefined ? text : `: ${text}`));
+}
+
+/** @param {Record<string, string>} colours By what they mean. */
+const setLegend = (colours) => setChildren(byId('legend'), Object.entries(colours).flatMap(
+  ([text, colour]) => [html('i', {style: `background: ${colour}`}), text]));
+
+const changeLegend = () => ({grew: tint(HUES.grew, 1), unchanged: tint(0, 0), shrank: tint(HUES.shrank, 1)});
+
+/**
+ * Says, above a tab, why it does not show just what was asked for.
+ * @param {...(Child | Child[])} content
+ */
+function showNotice(...content) {
+  setChildren(byId('notice'), ...content);
+  byId('notice').hidden = byId('notice').textContent === '';
+}

@@ -19,7 +19,9 @@ class Box {
     this.base = 0;
     // In a comparison, both profiles' values together, so that what vanished has a box too.
     this.weight = 0;
-    this.flat = 0;  // Known once the children are.
+    // Known once the children are.
+    this.flat = 0;
+    this.baseFlat = 0;
     /** @type {Box[] | undefined} */
     this.children = undefined;
   }
@@ -29,6 +31,11 @@ class Box {
     const boxes = [];
     for (let box = /** @type {Box} */ (this); box.parent; box = box.parent) boxes.push(box);
     return boxes.reverse();
+  }
+
+  /** Its name in a link. */
+  get key() {
+    return this.path().map(({fn}) => fn).join('.');
   }
 }
 
@@ -51,11 +58,16 @@ class FlameTree {
 
   /** @type {(box: Box, row: number) => void} */
   add(box, row) {
-    const value = this.rows.value[row], base = this.rows.base[row];
     box.end++;
-    box.value += value;
-    box.base += base;
-    box.weight += Math.abs(value + base) + Math.abs(base);
+    box.value += this.rows.value[row];
+    box.base += this.rows.base[row];
+    box.weight += this.weightOf(row);
+  }
+
+  /** @param {number} row */
+  weightOf(row) {
+    const value = this.rows.value[row], base = this.rows.base[row];
+    return Math.abs(value + base) + Math.abs(base);
   }
 
   /**
@@ -97,25 +109,8 @@ class FlameTree {
     }
     for (const child of children) byFunction[child.fn] = undefined;
     box.flat = own.value;
+    box.baseFlat = own.base;
     return (box.children = children);
-  }
-
-  /**
-   * The calls of the last of these functions along that path, in a tree of path_calls. As in the
-   * profiler, a function that is already on the path cuts it back to its outermost call.
-   * @param {number[]} functions Root first, and all instrumented.
-   */
-  callsAlong(functions) {
-    /** @type {number[]} */
-    const path = [];
-    for (const fn of functions) {
-      const at = path.indexOf(fn);
-      if (at < 0) path.push(fn);
-      else path.length = at + 1;
-    }
-    const box = this.find(path);
-    this.children(box);
-    return box.depth === path.length ? box.flat : undefined;
   }
 
   /**
@@ -131,4 +126,32 @@ class FlameTree {
     }
     return box;
   }
+
+  /**
+   * A box of the last of these functions, on a path that has the most of the others: the widest
+   * if there are several. None if the function is in no stack.
+   * @param {number[]} functions
+   */
+  nearest(functions) {
+    const exact = this.find(functions);
+    if (exact.depth === functions.length) return exact;
+    const target = functions[functions.length - 1], wanted = new Set(functions);
+    /** @type {Map<string, {likeness: number, weight: number}>} */
+    const paths = new Map();
+    for (const row of this.order) {
+      let length = 0;
+      while (this.functionAt(row, length) !== ROOT && this.functionAt(row, length) !== target) length++;
+      if (this.functionAt(row, length) === ROOT) continue;
+      const path = Array.from({length: length + 1}, (_, depth) => this.functionAt(row, depth));
+      const key = path.join('.');
+      const entry = paths.get(key) ?? {likeness: new Set(path.filter((fn) => wanted.has(fn))).size, weight: 0};
+      entry.weight += this.weightOf(row);
+      paths.set(key, entry);
+    }
+    const [best] = [...paths].sort(([, a], [, b]) => b.likeness - a.likeness || b.weight - a.weight);
+    return best ? this.find(parsePath(best[0])) : undefined;
+  }
 }
+
+/** @param {string} text As Box.key. */
+const parsePath = (text) => (text ? text.split('.').map(Number) : []);

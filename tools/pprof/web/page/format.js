@@ -62,8 +62,19 @@ const formatWithShare = (slice, value) =>
 const formatCalls = (calls, otherwise = NO_FIGURE) =>
   (calls === null ? otherwise : plus(calls) + formatCount(calls));
 
-/** @param {number} calls */
-const callsPhrase = (calls) => plus(calls) + counted(calls, 'call');
+/**
+ * In a comparison `calls` is the change, which alone would read "0 calls" where nothing changed.
+ * @type {(calls: number, base: number) => string}
+ */
+function callsPhrase(calls, base) {
+  if (!data.isComparison) return counted(calls, 'call');
+  if (calls === 0) return `${counted(base, 'call')}, unchanged`;
+  return `${formatCount(base)} → ${counted(base + calls, 'call')}`;
+}
+
+/** @type {(slice: Slice, change: number, base: number) => string} */
+const formatBeforeAndAfter = (slice, change, base) =>
+  `${formatMagnitude(slice, base)} before, ${formatMagnitude(slice, base + change)} after`;
 
 /**
  * Begins with ~ if it rests on few samples.
@@ -79,6 +90,6 @@ function formatTimePerCall({value: {nanosPerUnit, nanosPerSample}}, value, calls
 /** @param {string} path */
 const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
 
-/** @param {FunctionData} fn */
+/** @param {{file: number, line: number}} place */
 const formatPlace = ({file, line}) =>
   baseName(data.files[file].path) + (file !== 0 && line !== 0 ? `:${line}` : '');

@@ -1,203 +1,205 @@
-// The call graph. dagre lays it out in the browser, so it follows the value and the thread, and
-// the machine that writes the page needs no Graphviz.
+// Draws the call graph, and lets the user move in it.
 'use strict';
 
 /** @type {Panel} */
 const graphPanel = (() => {
-  // More would be neither readable nor quick to lay out.
-  const MOST_NODES = 40, MOST_EDGES = 64, MOST_NEIGHBOURS = 8;
-  const WIDEST_NAME = 230, LINE = 15, SMALLEST_READABLE_SCALE = 0.85;
+  const SMALLEST_READABLE_SCALE = 0.85, SHORTEST_DRAG = 4;
   const panel = byId('graph');
-  const ruler = /** @type {CanvasRenderingContext2D} */ (
-    document.createElement('canvas').getContext('2d'));
+  const {abs, max, min, sqrt} = Math;
+
+  const plan = remember((/** @type {Slice} */ slice, /** @type {boolean} */ isNear,
+                         /** @type {number | undefined} */ fn) => {
+    const choice = isNear && fn !== undefined ? graphChoice.neighbourhood(slice, fn) : graphChoice.overview(slice, fn);
+    return {omitted: choice.omitted, ...layOutGraph(slice, choice)};
+  });
+  /** @typedef {ReturnType<typeof plan>} Plan */
+  /** @type {Plan | undefined} */
+  let shown;
   let scale = 1;
 
-  /** @type {(a: Edge, b: Edge) => number} */
-  const heaviestFirst = (a, b) =>
-    Math.abs(b.cum) - Math.abs(a.cum) || Math.abs(b.calls ?? 0) - Math.abs(a.calls ?? 0);
+  /** @type {(lines: string[], box: dagre.Point, boldLines?: number) => SVGElement[]} */
+  const textAt = (lines, {x, y}, boldLines = 0) => lines.map((line, i) =>
+    svg('text', {x, y: y + (i - lines.length / 2) * GRAPH_LINE + 11, class: i < boldLines && 'title'}, line));
 
-  /**
-   * A function, and its heaviest callers and callees, level by level.
-   * @type {(slice: Slice, center: number) => number[]}
-   */
-  function neighbourhood(slice, center) {
-    const chosen = new Set([center]);
-    for (const [near, far] of /** @type {const} */ ([['callee', 'caller'], ['caller', 'callee']])) {
-      let level = [center];
-      for (let distance = 0; distance < 2; distance++) {
-        const next = slice.edges(level).sort(heaviestFirst)
-          .filter((edge) => level.includes(edge[near]) && edge[far] >= 0 && !chosen.has(edge[far]));
-        level = [...new Set(next.map((edge) => edge[far]))].slice(0, MOST_NEIGHBOURS);
-        for (const fn of level) chosen.add(fn);
-      }
-    }
-    return [...chosen];
-  }
-
-  /**
-   * Each node keeps its heaviest edge in; the heaviest of the others fill the rest.
-   * @type {(slice: Slice, functions: number[]) => {edges: Edge[], omitted: number}}
-   */
-  function chooseEdges(slice, functions) {
-    const all = slice.edges(functions, true).sort(heaviestFirst);
-    const first = functions.flatMap((fn) =>
-      all.find(({caller, callee}) => callee === fn && caller !== fn) ?? []);
-    const edges = [...new Set([...first, ...all])].slice(0, MOST_EDGES);
-    return {edges, omitted: all.length - edges.length};
-  }
-
-  /** @type {(lines: string[], padding: number) => dagre.Box} */
-  const boxAround = (lines, padding) => ({
-    x: 0,
-    y: 0,
-    width: Math.max(0, ...lines.map((line) => ruler.measureText(line).width)) + 2 * padding,
-    height: lines.length * LINE + padding,
-  });
-
-  /** @type {(lines: string[], box: dagre.Point) => SVGElement[]} */
-  const textAt = (lines, {x, y}) => lines.map((line, i) =>
-    svg('text', {x, y: y + (i - lines.length / 2) * LINE + 11}, line));
-
-  /**
-   * A smooth line from the first point to the last, drawn towards those between.
-   * @param {dagre.Point[]} points
-   */
-  function curve(points) {
-    const at = (/** @type {dagre.Point} */ {x, y}) => `${x} ${y}`;
-    const bends = points.slice(1, -1).map((point, i) => {
-      const next = points[i + 2];
-      const middle = {x: (point.x + next.x) / 2, y: (point.y + next.y) / 2};
-      return `Q ${at(point)} ${at(i + 3 === points.length ? next : middle)}`;
-    });
-    return `M ${at(points[0])} ${bends.join(' ') || `L ${at(points[1])}`}`;
-  }
-
-  /**
-   * @param {Slice} slice
-   * @param {number[]} functions
-   * @param {Edge[]} edges
-   */
-  function layOut(slice, functions, edges) {
-    const graph = new dagre.graphlib.Graph();
-    graph.setGraph({nodesep: 22, ranksep: 26, edgesep: 12, marginx: 20, marginy: 20});
-    ruler.font = `600 12px ${cssValue('--sans')}`;
-    const nodes = functions.map((fn) => {
-      // dagre misplaces an edge from a node to itself, so the node tells of it instead.
-      const loop = edges.find(({caller, callee}) => caller === fn && callee === fn);
-      const lines = [fitName(ruler, data.functions[fn].name, WIDEST_NAME),
-        `${formatValue(slice, slice.flat[fn])} of ${formatWithShare(slice, slice.cum[fn])}`];
-      const calls = slice.calls[fn];
-      if (calls !== null) lines.push(callsPhrase(calls));
-      if (loop) lines.push(loop.calls === null ? 'calls itself' : `${formatCalls(loop.calls)} by itself`);
-      const box = boxAround(lines, 10);
-      graph.setNode(String(fn), box);
-      return {fn, lines, box};
-    });
-    ruler.font = `11px ${cssValue('--sans')}`;
-    const arrows = edges.filter(({caller, callee}) => caller !== callee).map((edge) => {
-      const lines = edge.cum === 0 || slice.value.name === 'calls' ? [] : [formatValue(slice, edge.cum)];
-      if (edge.calls !== null) lines.push(callsPhrase(edge.calls));
-      const label = {...boxAround(lines, 2), labelpos: 'c', points: []};
-      graph.setEdge(String(edge.caller), String(edge.callee), label);
-      return {edge, lines, label};
-    });
-    dagre.layout(graph);
-    return {nodes, arrows, ...graph.graph()};
-  }
-
-  const plan = remember((/** @type {Slice} */ slice, /** @type {number | undefined} */ center) => {
-    const weights = slice.cum.map((cum, fn) => Math.abs(cum) + Math.abs(slice.flat[fn]));
-    const functions = center === undefined
-      ? slice.largest(slice.shown.filter((fn) => fn !== overheadRow), weights).slice(0, MOST_NODES) : neighbourhood(slice, center);
-    const {edges, omitted} = chooseEdges(slice, functions);
-    return {omitted, ...layOut(slice, functions, edges)};
-  });
-  /** @type {ReturnType<typeof plan> | undefined} */
-  let shown;
-
-  /** @type {(scene: Scene, layout: ReturnType<typeof plan>) => SVGElement} */
-  function draw({slice, selected, matches}, {nodes, arrows, width, height}) {
-    const {abs, max, sqrt} = Math;
-    const mostFlat = max(1, ...nodes.map(({fn}) => abs(slice.flat[fn])));
-    const mostCum = max(1, ...nodes.map(({fn}) => abs(slice.cum[fn])));
+  /** @type {(slice: Slice, layout: Plan, isDark: boolean) => SVGElement} Its colours follow the theme. */
+  const draw = remember((slice, {nodes, arrows, width, height}) => {
+    // A function's change is that of its total: its own part may go the other way.
+    const heat = data.isComparison && slice.value.addsUp ? slice.cum : slice.flat;
+    const mostHeat = max(1, ...nodes.map(({fn}) => abs(heat[fn])));
+    const mostWeight = max(1, ...arrows.map(({link}) => link.weight));
     const hueOf = (/** @type {number} */ value) =>
       (value < 0 ? HUES.shrank : data.isComparison ? HUES.grew : HUES.warm);
+    const nameOf = (/** @type {number} */ fn) => data.functions[fn].name;
     return svg('svg', {viewBox: `0 0 ${width} ${height}`},
-      svg('marker', {id: 'arrow', markerUnits: 'userSpaceOnUse', markerWidth: 10, markerHeight: 10,
-                     refX: 8, refY: 5, orient: 'auto'}, svg('path', {d: 'M 0 0 L 10 5 L 0 10 z'})),
-      arrows.map(({edge, lines, label}) => svg('g', {
-        class: `edge ${edge.isDirect || edge.cum === 0 ? '' : 'indirect'} ` +
-          (edge.caller === selected || edge.callee === selected ? 'selected' : ''),
-      }, svg('path', {
-        'd': curve(label.points),
-        'stroke-width': 1 + 3.5 * Math.min(1, abs(edge.cum) / mostCum),
-        'marker-end': 'url(#arrow)',
-      }), textAt(lines, label))),
-      nodes.map(({fn, lines, box}) => svg('g', {
-        class: `node ${fn === selected ? 'selected' : ''} ${matches?.[fn] ? 'match' : ''}`,
-        click: () => select(fn),
-      }, svg('title', {}, data.functions[fn].name), svg('rect', {
+      svg('marker', {id: 'arrow', markerUnits: 'userSpaceOnUse', markerWidth: 9, markerHeight: 10,
+                     refX: 8, refY: 5, orient: 'auto'}, svg('path', {d: 'M 0 0 L 9 5 L 0 10 z'})),
+      arrows.map(({link: {caller, callee, weight, edge, via}, lines, label, path}) => svg('g', {
+        'class': `edge ${edge ? (edge.isIndirect ? 'indirect' : '') : 'bridge'}`,
+        'data-caller': caller,
+        'data-callee': callee,
+      }, svg('title', {}, [caller, ...via ?? [], callee].map(nameOf).join('\n→ ')),
+      svg('path', {'d': path, 'stroke-width': 1 + 3.5 * weight / mostWeight, 'marker-end': 'url(#arrow)'}),
+      textAt(lines, label))),
+      nodes.map(({fn, lines, nameLength, box}) => svg('g', {
+        class: 'node', id: `node-${fn}`, role: 'button', tabindex: 0, click: () => select(fn),
+      }, svg('title', {}, nameOf(fn)), svg('rect', {
         x: box.x - box.width / 2, y: box.y - box.height / 2, width: box.width, height: box.height,
-        rx: 6, fill: tint(hueOf(slice.flat[fn]), sqrt(abs(slice.flat[fn]) / mostFlat)),
-      }), textAt(lines, box))));
+        rx: 6, fill: tint(hueOf(heat[fn]), sqrt(abs(heat[fn]) / mostHeat)),
+      }), textAt(lines, box, nameLength))));
+  });
+
+  /** @type {(scene: Scene, layout: Plan) => void} */
+  function mark({selected, matches}, {nodes}) {
+    for (const {fn} of nodes) {
+      byId(`node-${fn}`).classList.toggle('selected', fn === selected);
+      byId(`node-${fn}`).classList.toggle('match', Boolean(matches?.[fn]));
+    }
+    for (const edge of panel.querySelectorAll('g.edge')) {
+      edge.classList.toggle('selected', edge.matches(`[data-caller="${selected}"], [data-callee="${selected}"]`));
+    }
   }
 
-  /**
-   * Keeps the middle of the panel where it is.
-   * @param {number} wanted
-   */
-  function setScale(wanted) {
-    const drawing = panel.querySelector('svg');
-    if (!drawing || !shown) return;
-    const {clientWidth, clientHeight, scrollLeft, scrollTop} = panel;
-    const next = Math.max(0.05, Math.min(wanted, 3)), factor = next / scale;
-    scale = next;
-    drawing.style.width = `${shown.width * scale}px`;
-    panel.scrollTo((scrollLeft + clientWidth / 2) * factor - clientWidth / 2,
-      (scrollTop + clientHeight / 2) * factor - clientHeight / 2);
+  /** The point of the graph that is in the middle of the panel. */
+  function middle() {
+    const outer = panel.getBoundingClientRect(), inner = panel.children[0].getBoundingClientRect();
+    return {x: (outer.left + panel.clientWidth / 2 - inner.left) / scale,
+            y: (outer.top + panel.clientHeight / 2 - inner.top) / scale};
   }
 
-  const fittingScale = () => (shown
-    ? Math.min(1.2, (panel.offsetWidth - 20) / shown.width, (panel.offsetHeight - 20) / shown.height)
-    : 1);
+  /** @param {dagre.Point} point */
+  function centre({x, y}) {
+    const now = middle();
+    panel.scrollBy((x - now.x) * scale, (y - now.y) * scale);
+  }
+
+  /** @param {dagre.Box} box */
+  function isInView({x, y, width, height}) {
+    const now = middle();
+    return (2 * abs(x - now.x) + width) * scale <= panel.clientWidth &&
+      (2 * abs(y - now.y) + height) * scale <= panel.clientHeight;
+  }
+
+  function middleForLink() {
+    const {x, y} = middle();
+    return `${Math.round(x)}_${Math.round(y)}`;
+  }
+
+  const withinLimits = (/** @type {number} */ wanted) => max(0.05, min(wanted, 3));
+
+  /** @param {Plan} layout */
+  function wantedScale({width, height}) {
+    const fitting = min(1.2, (panel.offsetWidth - 20) / width, (panel.offsetHeight - 20) / height);
+    if (state.scale === 'fit') return withinLimits(fitting);
+    return withinLimits(Number(state.scale) || max(SMALLEST_READABLE_SCALE, fitting));
+  }
+
+  /** @param {number} factor */
+  function zoomBy(factor) {
+    if (shown) update({scale: withinLimits(scale * factor).toFixed(3), at: middleForLink()}, 'scaling');
+  }
+
   const toggleNear = () => update({near: state.near ? '' : '1'});
   /** @type {Record<string, () => void>} */
-  const actions = {'n': toggleNear, '+': () => setScale(scale * 1.25), '-': () => setScale(scale / 1.25)};
+  const actions = {'n': toggleNear, '+': () => zoomBy(1.25), '-': () => zoomBy(1 / 1.25)};
+
+  /**
+   * Left and right go in reading order. Up and down go to the nearest node that way, a linked one
+   * if there is any.
+   * @type {(layout: Plan, fn: number, key: string) => number | undefined}
+   */
+  function neighbourOf({nodes, arrows}, fn, key) {
+    const at = nodes.findIndex((node) => node.fn === fn);
+    if (at < 0) return nodes[0].fn;
+    if (key === 'ArrowLeft' || key === 'ArrowRight') return nodes[at + (key === 'ArrowLeft' ? -1 : 1)]?.fn;
+    const {x, y} = nodes[at].box;
+    const beyond = nodes.filter(({box}) => (key === 'ArrowUp' ? box.y < y : box.y > y))
+      .sort((a, b) => abs(a.box.y - y) - abs(b.box.y - y) || abs(a.box.x - x) - abs(b.box.x - x));
+    const linked = arrows.flatMap(({link: {caller, callee}}) => (caller === fn ? [callee] : callee === fn ? [caller] : []));
+    return (beyond.find((node) => linked.includes(node.fn)) ?? beyond.at(0))?.fn;
+  }
+
+  /** @type {{x: number, y: number, hasMoved: boolean} | undefined} */
+  let drag;
+  let scrollTimer = 0;
+  // Not at each step of a scroll, since browsers limit how often the URL may change.
+  const recordMiddle = () => shown && !panel.hidden && record({at: middleForLink()}, 'tweak');
 
   byId('graph-near').addEventListener('click', toggleNear);
   byId('graph-in').addEventListener('click', actions['+']);
   byId('graph-out').addEventListener('click', actions['-']);
-  byId('graph-fit').addEventListener('click', () => setScale(fittingScale()));
-  panel.addEventListener('pointermove', ({buttons, movementX, movementY, pointerType}) => {
-    if (buttons === 1 && pointerType === 'mouse') panel.scrollBy(-movementX, -movementY);
+  byId('graph-fit').addEventListener('click', () => update({scale: 'fit', at: ''}));
+  panel.addEventListener('pointerdown', ({button, clientX, clientY, pointerType, target}) => {
+    const {left, top} = panel.getBoundingClientRect();
+    const isOnScrollBar = target === panel && (clientX - left >= panel.clientWidth || clientY - top >= panel.clientHeight);
+    drag = button === 0 && pointerType === 'mouse' && !isOnScrollBar ? {x: clientX, y: clientY, hasMoved: false} : undefined;
+  });
+  panel.addEventListener('pointermove', ({buttons, clientX, clientY, pointerId}) => {
+    if (!drag || buttons !== 1) return;
+    if (!drag.hasMoved && Math.hypot(clientX - drag.x, clientY - drag.y) < SHORTEST_DRAG) return;
+    panel.setPointerCapture(pointerId);  // The click that ends the drag then goes to no node.
+    panel.scrollBy(drag.x - clientX, drag.y - clientY);
+    drag = {x: clientX, y: clientY, hasMoved: true};
+  });
+  panel.addEventListener('lostpointercapture', recordMiddle);
+  panel.addEventListener('scroll', () => {
+    clearTimeout(scrollTimer);
+    scrollTimer = setTimeout(recordMiddle, 100);
   });
   panel.addEventListener('wheel', (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
-    setScale(scale * 2 ** (-event.deltaY / 300));
+    zoomBy(2 ** (-event.deltaY / 300));
   }, {passive: false});
 
   return {
-    show(scene) {
-      const {slice, selected} = scene;
-      byId('graph-near').setAttribute('aria-pressed', String(state.near !== ''));
-      if (slice.shown.every((fn) => fn === overheadRow)) return setChildren(panel, message('There are no functions.'));
-      const before = shown, {scrollLeft, scrollTop} = panel;
-      shown = plan(slice, state.near ? selected : undefined);
-      setChildren(panel, draw(scene, shown));
-      if (shown !== before) scale = Math.max(SMALLEST_READABLE_SCALE, fittingScale());
-      setScale(scale);
-      panel.scrollTo(scrollLeft, scrollTop);
-      const landmark = panel.querySelector('.node.selected') ?? panel.querySelector('.node');
-      if (shown !== before) landmark?.scrollIntoView({block: 'center', inline: 'center'});
+    show(scene, revealsSelection) {
+      const {slice, selected} = scene, isNear = state.near !== '', before = shown;
+      byId('graph-near').setAttribute('aria-pressed', String(isNear));
+      if (slice.shown.every((fn) => fn === overheadRow)) {
+        shown = undefined;
+        setStatus('');
+        return setChildren(panel, message('There are no functions.'));
+      }
+      const isAmongHeaviest = !isNear && graphChoice.heaviest(slice).includes(selected ?? ROOT);
+      shown = plan(slice, isNear, isAmongHeaviest ? undefined : selected);
+      const drawing = draw(slice, shown, isDark());
+      if (!drawing.isConnected) setChildren(panel, drawing);
+      mark(scene, shown);
       setStatus(`${shown.nodes.length} of ${counted(slice.shown.length, 'function')}` +
         (shown.omitted ? `, less ${counted(shown.omitted, 'light edge')}` : '') +
-        '. Each shows self of total. A dashed edge passes through code that is not counted.');
+        (slice.value.addsUp ? '. Self of total' : '') +
+        '. Dashed: across functions that are left out. Dotted: across uncounted code.');
+      if (data.isComparison) setLegend(changeLegend());
+
+      const oldScale = scale;
+      scale = wantedScale(shown);
+      drawing.style.width = `${shown.width * scale}px`;
+      const [x, y] = state.at.split('_').map(Number);
+      const {box} = shown.nodes.find(({fn}) => fn === selected) ?? shown.nodes[0];
+      if (Number.isFinite(x + y)) centre({x, y});
+      else if (shown !== before || scale !== oldScale || (revealsSelection && !isInView(box))) centre(box);
     },
 
-    press(key) {
-      actions[key]?.();
-      return key in actions;
+    press(key, {selected}) {
+      const focused = shown?.nodes.find(({fn}) => byId(`node-${fn}`) === document.activeElement)?.fn;
+      const from = focused ?? selected;
+      if (key in actions) {
+        actions[key]();
+      } else if (!shown || from === undefined) {
+        return false;
+      } else if (key === 'Enter' || (key === ' ' && focused !== undefined)) {
+        if (from === selected && key === 'Enter') update({view: 'source'});
+        else select(from);
+        document.getElementById(`node-${from}`)?.focus({preventScroll: true});
+      } else if (key.startsWith('Arrow')) {
+        const next = neighbourOf(shown, from, key) ?? from;
+        // Near the selection, selecting would replace the graph at each step.
+        if (!state.near) select(next, 'moving');
+        byId(`node-${next}`).focus({preventScroll: !state.near});
+      } else {
+        return false;
+      }
+      return true;
     },
   };
 })();

@@ -1,46 +1,102 @@
 // How long the selected function's calls took.
 'use strict';
 
-/**
- * Both axes are logarithmic, so that two slow calls show beside a million quick ones.
- * @param {LatencyData} latency
- */
-function histogram({bins, median, p99}) {
-  const WIDTH = 368, TOP = 14, BOTTOM = 84, FEWEST_BINS = 24;
-  const perDoubling = data.binsPerDoubling;
-  const used = bins[bins.length - 1][0] - bins[0][0] + 1;
-  const count = Math.max(FEWEST_BINS, used + 4), first = bins[0][0] - Math.floor((count - used) / 2);
-  const step = WIDTH / count, most = Math.max(...bins.map(([, calls]) => calls));
-  const startOf = (/** @type {number} */ bin) => 2 ** (bin / perDoubling);
-  const xOf = (/** @type {number} */ time) => (Math.log2(Math.max(time, 1)) * perDoubling - first) * step;
+const latencySection = (() => {
+  const WIDTH = 368, LEFT = 34, TOP = 16, BOTTOM = 96, FEWEST_BINS = 24;
+  const startOf = (/** @type {number} */ bin) => 2 ** (bin / data.binsPerDoubling);
+  const compact = new Intl.NumberFormat('en-US', {notation: 'compact'});
 
-  const multiples = count > 10 * perDoubling ? [1] : [1, 2, 5];
-  const stride = Math.ceil(count / (24 * perDoubling));
-  const ticks = Array.from({length: 20}, (_, power) => 10 ** (power * stride))
-    .flatMap((decade) => multiples.map((multiple) => multiple * decade))
-    .filter((time) => xOf(time) > 12 && xOf(time) < WIDTH - 12);
-  const marks = xOf(p99) - xOf(median) < 36 ? {median} : {median, p99};
-  return svg('svg', {'id': 'histogram', 'viewBox': `0 0 ${WIDTH} 100`, 'role': 'img',
-                     'aria-label': 'Calls by duration'},
-    ticks.flatMap((time) => [svg('line', {x1: xOf(time), x2: xOf(time), y1: TOP, y2: BOTTOM + 3}),
+  /**
+   * Each bin that has calls, with those that took as long or longer.
+   * @param {LatencyData} latency
+   */
+  function barsOf(latency) {
+    let left = latency.calls;
+    return latency.bins.map(([bin, calls]) => {
+      const tail = left;
+      left -= calls;
+      return {bin, calls, tail, range: `${formatTime(bin && startOf(bin))} to ${formatTime(startOf(bin + 1))}`};
+    });
+  }
+  /** @typedef {ReturnType<typeof barsOf>[number]} Bar */
+
+  /**
+   * Both axes are logarithmic, so that two slow calls show beside a million quick ones.
+   * @type {(latency: LatencyData, bars: Bar[], point: (bar: Bar) => void) => SVGElement}
+   */
+  function histogram({median, p99}, bars, point) {
+    const perDoubling = data.binsPerDoubling;
+    const used = bars[bars.length - 1].bin - bars[0].bin + 1;
+    const count = Math.max(FEWEST_BINS, used + 4), first = bars[0].bin - Math.floor((count - used) / 2);
+    const step = (WIDTH - LEFT) / count;
+    const decades = Math.max(1, Math.ceil(Math.log10(Math.max(...bars.map(({calls}) => calls)))));
+    const xOf = (/** @type {number} */ time) => LEFT + (Math.log2(Math.max(time, 1)) * perDoubling - first) * step;
+    // One call stands half a decade high.
+    const yOf = (/** @type {number} */ calls) => BOTTOM - (BOTTOM - TOP) * (Math.log10(calls) + 0.5) / (decades + 0.5);
+
+    const multiples = count > 10 * perDoubling ? [1] : [1, 2, 5];
+    const stride = Math.ceil(count / (24 * perDoubling));
+    const times = Array.from({length: 20}, (_, power) => 10 ** (power * stride))
+      .flatMap((decade) => multiples.map((multiple) => multiple * decade))
+      .filter((time) => xOf(time) > LEFT + 4 && xOf(time) < WIDTH - 12);
+    const levels = Array.from({length: decades + 1}, (_, power) => 10 ** power)
+      .filter((_, power) => power % Math.ceil(decades / 5) === 0);
+    const marks = xOf(p99) - xOf(median) < 36 ? {median} : {median, p99};
+    const middleOf = (/** @type {Bar} */ {bin}) => LEFT + (bin - first + 0.5) * step;
+    const rects = bars.map((bar) => svg('rect',
+      {x: middleOf(bar) - step * 0.44, y: yOf(bar.calls), width: step * 0.88, height: BOTTOM - yOf(bar.calls)},
+      svg('title', {}, `${counted(bar.calls, 'call')}, ${bar.range}`)));
+
+    /** @param {Event} event Anywhere in the drawing, it means the nearest bar. */
+    function pointAtNearest(event) {
+      const {left, width} = drawing.getBoundingClientRect();
+      const x = (/** @type {PointerEvent} */ (event).clientX - left) * WIDTH / width;
+      const distances = bars.map((bar) => Math.abs(middleOf(bar) - x));
+      const nearest = distances.indexOf(Math.min(...distances));
+      rects.forEach((rect, i) => rect.classList.toggle('pointed', i === nearest));
+      point(bars[nearest]);
+    }
+    const drawing = svg('svg', {
+      'id': 'histogram', 'viewBox': `0 0 ${WIDTH} ${BOTTOM + 18}`, 'role': 'img',
+      'aria-label': 'Calls by duration', 'pointermove': pointAtNearest, 'pointerdown': pointAtNearest,
+    },
+    svg('text', {class: 'level', x: LEFT - 4, y: TOP - 8}, 'calls'),
+    levels.flatMap((calls) => [svg('line', {x1: LEFT, x2: WIDTH, y1: yOf(calls), y2: yOf(calls)}),
+      svg('text', {class: 'level', x: LEFT - 4, y: yOf(calls) + 4}, compact.format(calls))]),
+    times.flatMap((time) => [svg('line', {x1: xOf(time), x2: xOf(time), y1: TOP, y2: BOTTOM + 3}),
       svg('text', {x: xOf(time), y: BOTTOM + 14}, formatTime(time))]),
-    svg('line', {x1: 0, x2: WIDTH, y1: BOTTOM, y2: BOTTOM}),
-    bins.map(([bin, calls]) => {
-      const height = (BOTTOM - TOP - 4) * Math.log(1 + calls) / Math.log(1 + most);
-      const range = `${formatTime(bin && startOf(bin))} to ${formatTime(startOf(bin + 1))}`;
-      return svg('rect', {x: (bin - first) * step, y: BOTTOM - height, width: step * 0.88, height},
-        svg('title', {}, `${counted(calls, 'call')}, ${range}`));
-    }),
+    svg('line', {x1: LEFT, x2: WIDTH, y1: BOTTOM, y2: BOTTOM}),
+    rects,
     Object.entries(marks).flatMap(([name, time]) => [
       svg('line', {class: 'mark', x1: xOf(time), x2: xOf(time), y1: TOP - 2, y2: BOTTOM}),
-      svg('text', {x: xOf(time), y: TOP - 5}, name)]));
-}
+      svg('text', {x: xOf(time), y: TOP - 6}, name)]));
+    return drawing;
+  }
 
-/** @param {LatencyData} latency */
-const latencySection = (latency) => html('div', {id: 'latency'},
-  html('h3', {}, `Duration of ${counted(latency.calls, 'timed call')}`,
-    data.isComparison && ', without the base'),
-  histogram(latency),
-  figureList([['Total', formatTime(latency.total)], ['Mean', formatTime(latency.mean)],
-    ['Median', formatTime(latency.median)], ['99th percentile', formatTime(latency.p99)],
-    ['Maximum', formatTime(latency.max)]]));
+  /** @param {Bar[]} bars */
+  const countTable = (bars) => html('details', {}, html('summary', {}, 'Calls by duration'),
+    html('table', {id: 'durations'},
+      html('thead', {}, html('tr', {},
+        html('th', {class: 'name'}, 'Duration'), html('th', {}, 'Calls'), html('th', {}, 'With longer'))),
+      html('tbody', {}, bars.map(({range, calls, tail}) => html('tr', {}, html('td', {class: 'name'}, range),
+        html('td', {}, formatCount(calls)), html('td', {}, formatCount(tail)))))));
+
+  return (/** @type {LatencyData} */ latency) => {
+    const bars = barsOf(latency), reading = html('p', {id: 'reading'});
+    const point = (/** @type {Bar} */ {range, calls, tail}) => setChildren(reading,
+      `${range}: ${counted(calls, 'call')}; ${formatCount(tail)} ` +
+      `(${Number((100 * tail / latency.calls).toPrecision(3))}%) with longer ones`);
+    point(bars.filter(({bin}) => startOf(bin) <= latency.p99).at(-1) ?? bars[0]);
+    return html('div', {id: 'latency'},
+      html('h3', {}, `Elapsed time of ${counted(latency.calls, 'timed call')}`),
+      html('p', {class: 'note'}, 'From entry to return, with any waiting.',
+        data.isComparison && ' The base is left out.',
+        data.selectsStacks && ' These are all its calls: --focus, --ignore and --show_from do not apply.'),
+      histogram(latency, bars, point),
+      reading,
+      figureList([['Elapsed in all', formatTime(latency.total)], ['Mean', formatTime(latency.mean)],
+        ['Median', formatTime(latency.median)], ['99th percentile', formatTime(latency.p99)],
+        ['Maximum', formatTime(latency.max)]]),
+      countTable(bars));
+  };
+})();

@@ -6,13 +6,19 @@ const DEFAULTS = {
   view: 'flame',
   value: data.values[data.firstValue].name,
   thread: '',
+  own: data.startsOwn ? '1' : '0',
   fn: '',
   search: '',
   zoom: '',  // The functions from the root to the frame, by number, joined by dots.
+  frame: '',  // In the same form, the frame of `fn` that was chosen, if not the one of the zoom.
+  line: '',  // In the source of `fn`, the call that was followed.
   inverted: '',
   sort: data.firstSort,  // A column; after a minus sign, the other way round.
   near: '',
+  scale: '',  // Of the call graph: a factor, or `fit`.
+  at: '',  // The point of the call graph that is in the middle, as x_y.
   theme: '',
+  panel: '',  // The side panel's width in pixels.
 };
 /** @typedef {typeof DEFAULTS} State */
 const STATE_KEYS = /** @type {(keyof State)[]} */ (Object.keys(DEFAULTS));
@@ -27,38 +33,54 @@ function stateFromUrl() {
 let state = stateFromUrl();
 
 /**
- * @param {Partial<State>} change
- * @param {'step' | 'tweak'} kind The back button undoes a step, and passes over a tweak.
+ * The back button undoes a step, and passes over a tweak. A run of one of the others is one step.
+ * @typedef {'step' | 'tweak' | 'typing' | 'moving' | 'scaling'} Gesture
  */
-function update(change, kind = 'step') {
-  const before = state;
-  state = {...state, ...change};
-  if (STATE_KEYS.some((key) => state[key] !== before[key])) {
-    const chosen = STATE_KEYS.filter((key) => state[key] !== DEFAULTS[key]);
-    const url = `#${new URLSearchParams(chosen.map((key) => [key, state[key]]))}`;
-    if (kind === 'step') history.pushState(null, '', url);
-    else history.replaceState(null, '', url);
-  }
-  render();
+/** @type {Gesture} */
+let lastGesture = 'step';
+
+// Marks the entries of the history that this page has shown, unlike a link that was just entered.
+const VISITED = 'visited';
+
+/** @param {boolean} isStep */
+function writeUrl(isStep) {
+  const chosen = STATE_KEYS.filter((key) => state[key] !== DEFAULTS[key]);
+  const url = `#${new URLSearchParams(chosen.map((key) => [key, state[key]]))}`;
+  history[isStep ? 'pushState' : 'replaceState'](VISITED, '', url);
 }
 
-/** @type {(fn: number, kind?: 'step' | 'tweak') => void} */
-const select = (fn, kind) => update({fn: data.functions[fn].name}, kind);
+/**
+ * Changes the state without drawing, for what is on the screen already.
+ * @type {(change: Partial<State>, gesture: Gesture) => void}
+ */
+function record(change, gesture) {
+  const before = state;
+  state = {...state, ...change};
+  if (STATE_KEYS.every((key) => state[key] === before[key])) return;
+  writeUrl(gesture === 'step' || (gesture !== 'tweak' && gesture !== lastGesture));
+  if (gesture !== 'tweak') lastGesture = gesture;
+}
 
 /**
- * Makes a function that computes anew only when its arguments change.
- * @template {unknown[]} Arguments
- * @template Result
- * @param {(...args: Arguments) => Result} compute
- * @returns {(...args: Arguments) => Result}
+ * @param {Partial<State>} change
+ * @param {Gesture} gesture
  */
-function remember(compute) {
-  /** @type {{args: Arguments, result: Result} | undefined} */
-  let last;
-  return (...args) => {
-    if (!last?.args.every((each, i) => each === args[i])) last = {args, result: compute(...args)};
-    return last.result;
-  };
+function update(change, gesture = 'step') {
+  const movesGraph = ['value', 'thread', 'own', 'fn', 'near'].some((key) => key in change);
+  record({...(movesGraph && {at: ''}), ...('fn' in change && {frame: '', line: ''}), ...change}, gesture);
+  render({revealsSelection: 'fn' in change});
+}
+
+/** @type {(fn: number, gesture?: Gesture) => void} */
+const select = (fn, gesture) => update({fn: data.functions[fn].name}, gesture);
+
+/** Follows the back and forward buttons, which leave the looks of the page as they are. */
+function followHistory() {
+  const {theme, panel} = state;
+  state = {...stateFromUrl(), ...(history.state === VISITED && {theme, panel})};
+  lastGesture = 'step';
+  writeUrl(false);
+  render({revealsSelection: true});
 }
 
 /**
@@ -66,17 +88,13 @@ function remember(compute) {
  * @typedef {object} Scene
  * @property {Slice} slice
  * @property {number | undefined} selected Undefined only if there is no function.
+ * @property {boolean} isChosen Whether the user selected it, and not the page.
  * @property {Uint8Array | null} matches By function; null without a search.
  */
 
 /**
  * One of the tabs.
  * @typedef {object} Panel
- * @property {(scene: Scene) => void} show
+ * @property {(scene: Scene, revealsSelection: boolean) => void} show
  * @property {(key: string, scene: Scene) => boolean} [press] Returns whether it took the key.
  */
-
-/** @type {(text: string) => void} */
-function setStatus(text) {
-  byId('status').textContent = byId('status').title = text;
-}

@@ -3,14 +3,13 @@
 
 /** @type {Panel} */
 const tablePanel = (() => {
-  const BATCH = 100, NARROWEST_NAME = 220;
+  const BATCH = 100;
   const panel = byId('table');
 
   /**
    * @typedef {object} Column
    * @property {string} id
    * @property {string} title
-   * @property {number} width 0 to take what is left.
    * @property {(fn: number) => number | string} key Numbers sort largest first, text from A.
    * @property {(fn: number) => HTMLElement} cell
    */
@@ -22,22 +21,22 @@ const tablePanel = (() => {
     const valueColumns = (id, title, sums) => {
       const key = (/** @type {number} */ fn) => Math.abs(sums[fn]);
       return [
-        {id, title, width: 84, key,
+        {id, title, key,
          cell: (fn) => html('td', {class: signClass(sums[fn])}, formatValue(slice, sums[fn]))},
-        {id: `${id}_share`, title: '%', width: 68, key,
+        {id: `${id}_share`, title: '%', key,
          cell: (fn) => shareCell(slice, sums[fn], slice.whole, formatShare(slice, sums[fn]))},
       ];
     };
     /** @type {(id: string, title: string, sums: Float64Array) => Column} */
     const perCall = (id, title, sums) => ({
-      id, title, width: 88,
+      id, title,
       key: (fn) => (calls[fn] ? sums[fn] / Number(calls[fn]) : -1),
       cell: (fn) => html('td', {class: sums[fn] === 0 && 'muted'},
         formatTimePerCall(slice, sums[fn], calls[fn])),
     });
     /** @type {(id: string, title: string, count: (fn: number) => number) => Column} */
     const countColumn = (id, title, count) => ({
-      id, title, width: 108,
+      id, title,
       key: (fn) => (calls[fn] === null ? -1 : Math.abs(count(fn))),
       cell(fn) {
         if (calls[fn] === null) return html('td', {class: 'muted', title: 'not instrumented'}, NO_FIGURE);
@@ -48,16 +47,21 @@ const tablePanel = (() => {
 
     /** @type {Column[]} */
     const columns = [
-      {id: 'name', title: 'Function', width: 0, key: (fn) => data.functions[fn].name.toLowerCase(),
+      {id: 'name', title: 'Function', key: (fn) => data.functions[fn].name.toLowerCase(),
        cell: (fn) => html('td', {class: 'name', title: data.functions[fn].name},
-         html('span', {class: 'qualified'}, nameParts(data.functions[fn].name)))},
-      ...valueColumns('flat', 'Self', slice.flat),
-      ...valueColumns('cum', 'Total', slice.cum),
+         nameParts(data.functions[fn].name))},
+      ...valueColumns('flat', isCalls(slice) ? 'Calls' : 'Self', slice.flat),
+      ...(slice.value.addsUp ? valueColumns('cum', 'Total', slice.cum) : []),
     ];
-    if (data.hasCalls) columns.push(countColumn('calls', 'Calls', (fn) => calls[fn] ?? 0));
+    if (data.hasCalls && !isCalls(slice)) columns.push(countColumn('calls', 'Calls', (fn) => calls[fn] ?? 0));
     if (data.hasCalls && data.isComparison) {
       columns.push(countColumn('before', 'Calls before', (fn) => baseCalls[fn]),
         countColumn('after', 'Calls after', (fn) => baseCalls[fn] + (calls[fn] ?? 0)));
+    }
+    if (data.hasCalls && slice.isOwn) {
+      const {libraryCalls} = slice;
+      columns.push({id: 'library', title: 'Library calls', key: (fn) => Math.abs(libraryCalls[fn]),
+        cell: (fn) => html('td', {class: signClass(libraryCalls[fn])}, formatCalls(libraryCalls[fn]))});
     }
     if (slice.hasTimePerCall) {
       columns.push(perCall('self_per_call', 'Self/call', slice.wholeFlat),
@@ -66,14 +70,72 @@ const tablePanel = (() => {
     for (const [id, title] of /** @type {const} */ ([['median', 'Median'], ['p99', '99th pct.']])) {
       const time = (/** @type {number} */ fn) => slice.latencies.get(fn)?.[id] ?? -1;
       if (data.latencies.length === 0) break;
-      columns.push({id, title, width: 80, key: time,
+      columns.push({id, title, key: time,
         cell: (fn) => html('td', {}, time(fn) < 0 ? NO_FIGURE : formatTime(time(fn)))});
     }
     return columns;
   }
 
-  /** @typedef {{order: number[], rowAt: (index: number) => Element}} Table */
-  /** @type {(slice: Slice, matches: Uint8Array | null, sort: string) => Table} */
+  /** The rows that are made: a stretch of all, which grows at the end that is scrolled to. */
+  class RowWindow {
+    /**
+     * @param {number[]} order
+     * @param {Column[]} columns
+     */
+    constructor(order, columns) {
+      this.order = order;
+      this.columns = columns;
+      this.body = html('tbody');
+      this.first = 0;
+      /** @type {number | undefined} */
+      this.marked = undefined;
+      this.extendDown();
+    }
+
+    get end() {
+      return this.first + this.body.childElementCount;
+    }
+
+    /** @type {(begin: number, end: number) => HTMLElement[]} */
+    make(begin, end) {
+      return this.order.slice(begin, end).map((fn) => html('tr', {
+        'class': 'link',
+        'aria-selected': fn === this.marked && 'true',
+        'click': () => select(fn),
+        'dblclick': () => update({view: 'source'}),
+      }, this.columns.map(({cell}) => cell(fn))));
+    }
+
+    extendDown() {
+      this.body.append(...this.make(this.end, this.end + BATCH));
+    }
+
+    extendUp() {
+      const first = Math.max(0, this.first - BATCH), fromBottom = panel.scrollHeight - panel.scrollTop;
+      this.body.prepend(...this.make(first, this.first));
+      this.first = first;
+      panel.scrollTop = panel.scrollHeight - fromBottom;
+    }
+
+    /** @param {number | undefined} fn */
+    mark(fn) {
+      this.marked = fn;
+      this.body.querySelector('[aria-selected]')?.removeAttribute('aria-selected');
+      this.body.children[this.order.indexOf(fn ?? ROOT) - this.first]?.setAttribute('aria-selected', 'true');
+    }
+
+    /** @param {number} index */
+    rowAt(index) {
+      if (index < this.first || index >= this.end + 4 * BATCH) {
+        this.first = Math.max(0, index - BATCH);
+        setChildren(this.body);
+      }
+      while (this.end < Math.min(index + BATCH / 2, this.order.length)) this.extendDown();
+      return this.body.children[index - this.first];
+    }
+  }
+
+  /** @type {(slice: Slice, matches: Uint8Array | null, sort: string) => RowWindow} */
   const build = remember((slice, matches, sort) => {
     const columns = columnsOf(slice);
     const isReversed = sort.startsWith('-');
@@ -84,69 +146,57 @@ const tablePanel = (() => {
         (isReversed === (sorted.id === 'name') ? 1 : -1))
       .map(({fn}) => fn);
 
-    const heads = columns.map(({id, title, width}) => html('th', {
-      'class': width === 0 && 'name',
-      'style': width !== 0 && `width: ${width}px`,
+    const heads = columns.map(({id, title}) => html('th', {
+      'class': id === 'name' && 'name',
       'aria-sort': id === sorted.id && (isReversed === (id === 'name') ? 'descending' : 'ascending'),
     }, html('button', {
       id: `sort-${id}`,
       class: 'plain',
       click() {
         update({sort: id === sorted.id && !isReversed ? `-${id}` : id});
-        byId(`sort-${id}`).focus();
+        byId(`sort-${id}`).focus({preventScroll: true});
       },
     }, title)));
-    const width = columns.reduce((sum, column) => sum + (column.width || NARROWEST_NAME), 0);
-    const body = html('tbody');
-    setChildren(panel, html('table', {role: 'grid', style: `min-width: ${width}px`}, html('thead', {}, html('tr', {}, heads)), body),
+    const rows = new RowWindow(order, columns), {scrollLeft} = panel;
+    setChildren(panel, html('table', {role: 'grid'}, html('thead', {}, html('tr', {}, heads)), rows.body),
       order.length === 0 && message(matches ? 'No function matches.' : 'There are no functions.'));
-    panel.scrollTop = 0;
-
-    const addBatch = () => {
-      const made = body.childElementCount;
-      fill(body, {}, order.slice(made, made + BATCH).map((fn) => html('tr', {
-        class: 'link',
-        click: () => select(fn),
-        dblclick: () => update({view: 'source'}),
-      }, columns.map(({cell}) => cell(fn)))));
-    };
-    addBatch();
+    panel.scrollTo(scrollLeft, 0);
     panel.onscroll = () => {
-      if (panel.scrollTop + 2 * panel.clientHeight > panel.scrollHeight) addBatch();
+      if (panel.scrollTop + 2 * panel.clientHeight > panel.scrollHeight) rows.extendDown();
+      if (panel.scrollTop < panel.clientHeight && rows.first > 0) rows.extendUp();
     };
-    const rowAt = (/** @type {number} */ index) => {
-      if (index >= body.childElementCount) addBatch();
-      return body.children[index];
-    };
-    return {order, rowAt};
+    return rows;
   });
 
-  /** @param {Scene} scene */
-  function locate({slice, matches, selected}) {
-    const {order, rowAt} = build(slice, matches, state.sort);
-    const at = order.indexOf(selected ?? ROOT);
-    return {order, at, row: at < 0 ? undefined : rowAt(at)};
+  /** @param {Element} row */
+  function reveal(row) {
+    const {top, bottom, height} = row.getBoundingClientRect(), {scrollLeft} = panel;
+    const edges = panel.getBoundingClientRect();
+    const isNear = bottom > edges.top - height && top < edges.bottom + height;
+    row.scrollIntoView({block: isNear ? 'nearest' : 'center'});
+    panel.scrollLeft = scrollLeft;
   }
 
   return {
-    show(scene) {
-      const {order, row} = locate(scene);
-      panel.querySelector('[aria-selected]')?.removeAttribute('aria-selected');
-      row?.setAttribute('aria-selected', 'true');
-      const rough = scene.slice.hasTimePerCall ? ` A time marked ~ rests on fewer than ${RELIABLE_SAMPLES} samples.` : '';
-      setStatus(`${counted(order.length, 'function')}. Click a heading to sort.${rough}`);
+    show({slice, matches, selected, isChosen}, revealsSelection) {
+      const rows = build(slice, matches, state.sort);
+      const at = rows.order.indexOf(selected ?? ROOT);
+      if (at >= 0 && isChosen && revealsSelection) reveal(rows.rowAt(at));
+      rows.mark(selected);
+      const rough = slice.hasTimePerCall ? ` A time marked ~ rests on fewer than ${RELIABLE_SAMPLES} samples.` : '';
+      setStatus(`${counted(rows.order.length, 'function')}. Click a heading to sort.${rough}`);
     },
 
-    press(key, scene) {
+    press(key, {slice, matches, selected, isChosen}) {
       if (key === 'Enter') {
         update({view: 'source'});
         return true;
       }
       const step = new Map([['ArrowUp', -1], ['ArrowDown', 1]]).get(key);
-      const {order, at, row} = locate(scene);
+      const {order, end} = build(slice, matches, state.sort);
       if (!step || order.length === 0) return false;
-      select(order[row ? Math.max(0, Math.min(at + step, order.length - 1)) : 0], 'tweak');
-      panel.querySelector('[aria-selected]')?.scrollIntoView({block: 'nearest'});
+      const at = order.indexOf(selected ?? ROOT), isAtRow = at >= 0 && (isChosen || at < end);
+      select(order[isAtRow ? Math.max(0, Math.min(at + step, order.length - 1)) : 0], 'moving');
       return true;
     },
   };

@@ -1,5 +1,5 @@
-// What page_data.cc writes into the page. Functions, files, sites, stacks and threads are numbered
-// by their position. Long lists are flat arrays of numbers, which parse fastest.
+// What page_data.cc writes into the page. Functions, files, stacks, threads and lists are numbered
+// by their position.
 
 interface PageData {
   title: string;
@@ -7,7 +7,10 @@ interface PageData {
   durationNanos: number;
   isComparison: boolean;
   hasCalls: boolean;
+  hasOwn: boolean;  // There are figures for --own.
   // What the command line chose.
+  selectsStacks: boolean;
+  startsOwn: boolean;
   firstValue: number;
   firstSort: string;
   unit: string;
@@ -16,15 +19,24 @@ interface PageData {
   threads: string[];
   functions: FunctionData[];
   files: FileData[];
-  // For each: function, file, line, and 1 if it is inlined.
-  sites: number[];
-  // For each: how many sites it shares with the one before, how many follow, and those, root first.
-  stacks: number[];
   values: ValueData[];
-  // For each: caller (or ROOT, or UNKNOWN), callee, thread, count, and the base's count.
-  calls: number[];
+  figures: FiguresData[];
+  caveats: string[][];
+  // Numbers between commas, less any zeros at the end. See figure_lists.cc.
+  lists: string[];
+  // For each: how many functions it shares with the one before, how many follow, and those, root
+  // first.
+  stacks: number[];
   latencies: LatencyData[];
   binsPerDoubling: number;
+}
+
+// Each field is the number of a list.
+interface FiguresData {
+  slices: number;  // The list of a slice: for all threads, and then for each.
+  // For each: stack, thread, value, and the base's value. In a comparison the value is the change.
+  rows: number;
+  threadRows: number;  // For one thread. They differ only with --drop_negative.
 }
 
 // Times are in nanoseconds.
@@ -46,8 +58,9 @@ interface FunctionData {
   file: number;
   line: number;
   lastLine: number;
+  address: string;  // Hexadecimal.
   isCounted: boolean;
-  isShown: boolean;  // False if --focus or --ignore dropped its row.
+  isOwn: boolean;
 }
 
 interface FileData {
@@ -57,17 +70,18 @@ interface FileData {
 }
 
 interface ValueData {
+  // From profile/values.cc.
   name: string;
+  meaning: string;
+  addsUp: boolean;  // Along a stack.
+  isExact: boolean;
+
   kind: 'time' | 'bytes' | 'count';
   scale: number;  // To nanoseconds or bytes.
-  isSampled: boolean;  // If not, its frames are whole functions, which do not tell what was inlined.
   nanosPerUnit: number;  // 0 unless it stands for time.
   nanosPerSample: number;
-  baseTotal: number;
-  // For each: stack, thread, value, and the base's value. In a comparison the value is the change.
-  rows: number[];
-  // The same for what --focus or --ignore left out, which times per call still include.
-  excludedRows: number[];
+  figures: number;  // Those for --own are the next.
+  factor: number;  // For them: a value that is a multiple of another has no figures of its own.
 }
 
 // The part of vendor/dagre.min.js that the page uses.
@@ -76,9 +90,10 @@ declare namespace dagre {
   interface Box extends Point { width: number; height: number; }
   namespace graphlib {
     class Graph {
+      constructor(options: object);
       setGraph(options: object): void;
       setNode(name: string, box: Box): void;
-      setEdge(from: string, to: string, label: Box & {points: Point[]}): void;
+      setEdge(from: string, to: string, label: Box & {points: Point[]}, name: string): void;
       graph(): {width: number, height: number};
     }
   }
