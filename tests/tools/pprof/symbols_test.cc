@@ -106,7 +106,7 @@ TEST_CASE("a coroutine is one row that counts its starts", "[pprof][symbols]") {
       Handle handle;
     };
     void Step() {}
-    static Task Count(int steps) { while (steps-- > 0) { Step(); co_await std::suspend_always(); } }
+    static Task Count(int steps) { while (steps-- > 0) { Step(); [] {}(); co_await std::suspend_always(); } }
     int main() {
       const Handle handle = Count(5).handle;
       while (!handle.done()) handle.resume();
@@ -118,6 +118,7 @@ TEST_CASE("a coroutine is one row that counts its starts", "[pprof][symbols]") {
   CAPTURE(compiler);
   CHECK(RowCounts(report, "Count") == Counts{1});
   CHECK(report.Calls("Count", "Step") == 5);
+  CHECK(Finds(sandbox.Must("pprof --text prof"), R"( 5 .*::operator\(\)$)"));
 }
 
 TEST_CASE("with fast counts, an edge has a count only if all of it is known", "[pprof][symbols]") {
@@ -220,7 +221,7 @@ TEST_CASE("stripped and moved files", "[pprof][symbols]") {
                Contains("LibraryEntry"));
     CHECK_THAT(sandbox.Run("pprof 'новая папка/shapes' prof").err,
                Contains("libshapes.so is missing"));
-    CHECK_THAT(Refusal(sandbox, "pprof prof"), Contains("/shapes is missing"));
+    CHECK_THAT(sandbox.Must("pprof prof 2>&1"), Contains("/shapes is missing"));
   }
   SECTION("a rebuilt library never gives wrong names") {
     sandbox.Must("g++ -O0 -g -shared -fPIC shapes_library.cc -o libshapes.so");

@@ -50,6 +50,21 @@ std::optional<std::string_view> CoroutineOf(tree function) {
   return name.substr(0, name.rfind('.'));
 }
 
+// OpenMP's regions get their marks before they are moved out of their function, but what copies a
+// task's variables is made apart. Returns the function with that task, or else `function`.
+tree SourceOf(tree function) {
+  const std::string_view symbol = SymbolOf(function);
+  const size_t end = symbol.find("._omp_cpyfn.");
+  if (end == symbol.npos) return function;
+  cgraph_node* node;
+  FOR_EACH_FUNCTION(node) {
+    if (DECL_ASSEMBLER_NAME_SET_P(node->decl) && SymbolOf(node->decl) == symbol.substr(0, end)) {
+      return node->decl;
+    }
+  }
+  return function;
+}
+
 std::vector<gimple*> CallsIn(function* body) {
   std::vector<gimple*> calls;
   basic_block block;
@@ -80,7 +95,7 @@ void MarkAsTransparent(function* body, const std::vector<gimple*>& calls) {
 }  // namespace
 
 void PlaceMarks(function* body) {
-  tree self = body->decl;
+  tree self = SourceOf(body->decl);
   // Those that come later are the compiler's own, such as a sanitizer's constructor.
   if (symtab->state > CONSTRUCTION || lookup_attribute("naked", DECL_ATTRIBUTES(self)) != nullptr)
     return;
@@ -91,7 +106,7 @@ void PlaceMarks(function* body) {
   const location_t location = DECL_SOURCE_LOCATION(self);
   const FunctionMark own = {coroutine.value_or(SymbolOf(self)), PlaceOf(location)};
   const std::string text = own.Text();
-  if (!coroutine) {
+  if (!coroutine && self == body->decl) {
     SetMarkOf(self, text);
     InsertAtStart(body, gimple_seq_alloc_with_stmt(Mark{Mark::Kind::kEnter, text}.Build(location)));
   }

@@ -18,6 +18,27 @@ inline bool IsInstrumented(const Function& function) {
   return function.getFnAttribute(kRequest).getValueAsString() == "__cyg_profile_func_enter_bare";
 }
 
+// Clang moves an OpenMP construct into functions of its own, which only the original refers to.
+// Returns that one, or else `function`.
+inline const Function& SourceOf(const Function& function) {
+  const StringRef name = function.getName();
+  if (!name.contains(".omp_outlined") && !name.contains(".omp_task_") &&
+      !name.contains(".omp.reduction.") && !name.contains(".omp.copyprivate.")) {
+    return function;
+  }
+  std::vector<const User*> users(function.user_begin(), function.user_end());
+  while (!users.empty()) {
+    const User* user = users.back();
+    users.pop_back();
+    if (isa<ConstantExpr>(user)) users.insert(users.end(), user->user_begin(), user->user_end());
+    const auto* instruction = dyn_cast<Instruction>(user);
+    if (instruction != nullptr && instruction->getFunction() != &function) {
+      return SourceOf(*instruction->getFunction());
+    }
+  }
+  return function;
+}
+
 class Marker {
  public:
   explicit Marker(Module& module)
@@ -26,8 +47,7 @@ class Marker {
         builder_(module.getContext()) {}
 
   void Mark(Function& function) {
-    const bool is_instrumented = IsInstrumented(function);
-    if (is_instrumented) function.removeFnAttr(kRequest);
+    const Function& source = SourceOf(function);
     if (function.isDeclaration() || function.hasFnAttribute(Attribute::Naked)) return;
     std::vector<CallBase*> calls;
     for (Instruction& instruction : instructions(function)) {
@@ -38,7 +58,8 @@ class Marker {
     while (isa<AllocaInst>(first)) first = first->getNextNode();
     builder_.SetInsertPoint(first);
     builder_.SetCurrentDebugLocation(StartOf(function));
-    is_instrumented ? MarkAsCounted(function, calls) : MarkAsTransparent(calls);
+    IsInstrumented(source) ? MarkAsCounted(source, &source == &function, calls)
+                           : MarkAsTransparent(calls);
   }
 
   static DebugLoc StartOf(const Function& function) {
@@ -76,11 +97,12 @@ class Marker {
     SetText(*builder_.CreateIntrinsic(Intrinsic::sideeffect, {}, {}), attribute, text);
   }
 
-  void MarkAsCounted(const Function& function, const std::vector<CallBase*>& calls) {
+  void MarkAsCounted(const Function& function, bool is_entered,
+                     const std::vector<CallBase*>& calls) {
     const std::string symbol = GlobalValue::dropLLVMManglingEscape(function.getName()).str();
     const FunctionMark own = {symbol, PlaceOf(function)};
     const std::string text = own.Text();
-    AddMark(kEnter, text);
+    if (is_entered) AddMark(kEnter, text);
     for (CallBase* call : calls) {
       const DILocation* at = call->getDebugLoc();
       const bool has_line = at != nullptr && at->getLine() != 0;
@@ -126,6 +148,9 @@ inline bool PlaceMarks(Module& module) {
   module.getOrInsertNamedMetadata(kHasMarks);
   Marker marker(module);
   for (Function& function : module) marker.Mark(function);
+  for (Function& function : module) {
+    if (IsInstrumented(function)) function.removeFnAttr(kRequest);
+  }
   return true;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <csetjmp>
 
 #define HAVE_DECL_BASENAME 1  // Or libiberty declares it, differently from glibc.
@@ -23,11 +22,17 @@ namespace {
 constexpr size_t kMaxMangledBytes = 16 << 10;
 constexpr size_t kMaxDemangledBytes = 256 << 10;
 
+// What compilers put after the name of a C function. Other languages have dots in their own names.
 bool IsCloneWord(std::string_view word) {
-  static constexpr std::array<std::string_view, 13> kWords = {
-      "isra",   "part",    "cold",    "constprop", "lto_priv",    "localalias", "llvm",
-      "resume", "destroy", "cleanup", "__uniq",    "specialized", "__part"};
-  return std::find(kWords.begin(), kWords.end(), word) != kWords.end() ||
+  static constexpr std::string_view kWords[] = {
+      "isra", "part", "cold", "constprop", "lto_priv", "localalias", "llvm", "resume", "destroy",
+      "cleanup", "actor", "__uniq", "specialized", "__part", "argprom", "argelim", "cfi",
+      "simdclone",
+      // The targets of target_clones.
+      "default", "sse2", "sse3", "ssse3", "sse4", "sse4_1", "sse4_2", "avx", "avx2", "fma", "bmi",
+      "bmi2", "popcnt"};
+  return std::ranges::find(kWords, word) != std::end(kWords) || word.starts_with("arch_") ||
+         word.starts_with("avx512") ||
          (!word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos);
 }
 
@@ -92,13 +97,50 @@ std::string_view WithoutCloneSuffix(std::string_view symbol) {
   if (const size_t at = symbol.find('@'); at > 0 && !symbol.ends_with("@plt")) {
     symbol = symbol.substr(0, at);
   }
+  const size_t first_dot = symbol.find('.');
+  if (first_dot == std::string_view::npos) return symbol;
+  if (const std::string_view coroutine = CoroutineOf(symbol); !coroutine.empty()) return coroutine;
+  if (const auto owner = RegionOwner(symbol); owner && !owner->empty()) {
+    return WithoutCloneSuffix(*owner);
+  }
+  // Any suffix of a whole C++ symbol is a compiler's. A resolver is a function of its own.
+  const std::string_view head = symbol.substr(0, first_dot);
+  if (IsMangled(head) && !symbol.ends_with(".resolver") && !symbol.ends_with("@plt") &&
+      Demangle(head) != head)
+    return head;
   for (size_t dot = symbol.rfind('.');
-       dot != std::string_view::npos && dot > 0 && IsCloneWord(symbol.substr(dot + 1)) &&
-       !symbol.substr(0, dot).ends_with("._omp_fn");
+       dot != std::string_view::npos && dot > 0 && IsCloneWord(symbol.substr(dot + 1));
        dot = symbol.rfind('.')) {
     symbol = symbol.substr(0, dot);
   }
   return symbol;
+}
+
+std::optional<std::string_view> RegionOwner(std::string_view symbol) {
+  for (size_t dot = 0; (dot = symbol.find('.', dot)) != std::string_view::npos; ++dot) {
+    for (const std::string_view mark : {"._omp_fn.", "._omp_cpyfn.", "._loopfn.", ".omp_outlined",
+                                        ".omp_task_", ".omp.reduction.", ".omp.copyprivate."}) {
+      if (symbol.substr(dot).starts_with(mark)) return symbol.substr(0, dot);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string_view CoroutineOf(std::string_view symbol) {
+  const size_t dot = IsMangled(symbol) ? symbol.find('.') : std::string_view::npos;
+  // A lambda in the body also has the frame in its symbol.
+  if (dot == std::string_view::npos ||
+      !(Contains(symbol, ".actor") || Contains(symbol, ".destroy")))
+    return {};
+  constexpr std::string_view kFrame = ".Frame";
+  size_t end = symbol.rfind(kFrame);
+  if (end == std::string_view::npos) end = symbol.rfind(".frame");  // GCC 10's spellings.
+  if (end == std::string_view::npos) return Demangle(symbol) != symbol ? symbol.substr(0, dot) : "";
+  for (size_t at = symbol.find("_Z", 1); at < end; at = symbol.find("_Z", at + 1)) {
+    const std::string length = std::to_string(end + kFrame.size() - at);
+    if (symbol.substr(0, at).ends_with(length)) return symbol.substr(at, end - at);
+  }
+  return {};
 }
 
 std::string Demangle(std::string_view symbol) {

@@ -4,6 +4,7 @@
 // leave out the return type, refuses long names, and cannot be stopped when its output explodes.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,14 @@ bool IsDeletingDestructor(std::string_view symbol);
 
 // `symbol` without its version and the suffixes of compiler clones: f.isra.0.cold gives f.
 std::string_view WithoutCloneSuffix(std::string_view symbol);
+
+// If a compiler made this function of an OpenMP construct, the symbol of the function that had it.
+// That is empty from Clang before version 17.
+std::optional<std::string_view> RegionOwner(std::string_view symbol);
+
+// GCC moves a coroutine's body to functions of their own, f(f()::_Z1fv.Frame*).actor and .destroy.
+// For those, the symbol of the coroutine, here _Z1fv; else nothing.
+std::string_view CoroutineOf(std::string_view symbol);
 
 // The signature without the return type, or `symbol` itself if it cannot be demangled.
 std::string Demangle(std::string_view symbol);

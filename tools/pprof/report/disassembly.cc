@@ -129,7 +129,7 @@ summary:hover, details pre { background: #8882 }
 std::string DisassemblyReport(const View& view, const std::string& pattern, Binaries& binaries) {
   const Graph graph(view, {.lines = LineDetail::kInstructions});
   const PlainUnits units(view);
-  SourceFiles sources(view.options);
+  SourceFiles sources(view.options, &view.profile);
   const std::vector<Annotation> annotations = Annotate(graph, pattern);
   Progress progress("Disassembling", annotations.size());
   std::string out;
@@ -170,7 +170,7 @@ std::string WebListReport(const View& view, const std::string& pattern, Binaries
       Annotate({view, {.lines = LineDetail::kInstructions}}, pattern);
   auto next_in_code = in_code.begin();
   const PlainUnits units(view);
-  SourceFiles sources(view.options);
+  SourceFiles sources(view.options, &view.profile);
   std::string out;
   for (const Annotation& annotation : Annotate(graph, pattern)) {
     out += fmt::format("<h2>{}</h2>\n<p>{} flat, {} cumulative</p>\n<p>{}</p>\n",

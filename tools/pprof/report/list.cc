@@ -77,7 +77,7 @@ std::string ListReport(const View& view, const std::string& pattern) {
       view,
       {.has_edges = view.has_calls, .lines = LineDetail::kLines, .has_sites = view.has_calls});
   const std::vector<std::string> labels = graph.Labels();
-  SourceFiles sources(view.options);
+  SourceFiles sources(view.options, &view.profile);
   std::string out;
   for (const Annotation& annotation : Annotate(graph, pattern)) {
     for (const auto& [file, costs] : annotation.lines)

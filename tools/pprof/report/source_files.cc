@@ -7,6 +7,8 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/symbols/debuginfod.h"
+#include "tools/pprof/symbols/elf_file.h"
 
 namespace tally::pprof {
 namespace {
@@ -19,6 +21,20 @@ bool IsSource(const std::string& path) {
          status.st_size <= kMaxSourceBytes;
 }
 
+// By the build id of a binary that has code from the file. Empty if there is no copy.
+std::string Fetch(const Profile& profile, const std::string& path) {
+  if (!HasDebuginfodServers()) return "";
+  const auto is_in_file = [&](const Line& line) { return profile.files[line.file] == path; };
+  const auto location = std::ranges::find_if(profile.locations, [&](const Location& each) {
+    return each.mapping != kNone && std::ranges::any_of(each.lines, is_in_file);
+  });
+  if (location == profile.locations.end()) return "";
+  const Mapping& mapping = profile.mappings[location->mapping];
+  const auto binary = mapping.build_id.empty() ? ElfFile::Open(mapping.file) : nullptr;
+  const std::string copy = FetchSource(binary ? binary->build_id() : mapping.build_id, path);
+  return IsSource(copy) ? copy : "";
+}
+
 }  // namespace
 
 std::string SourceText(std::string_view line) {
@@ -27,8 +43,9 @@ std::string SourceText(std::string_view line) {
   return text;
 }
 
-SourceFiles::SourceFiles(const ReportOptions& options)
-    : folders_(Split(options.source_path.empty() ? "." : options.source_path, ':')),
+SourceFiles::SourceFiles(const ReportOptions& options, const Profile* profile)
+    : profile_(profile),
+      folders_(Split(options.source_path.empty() ? "." : options.source_path, ':')),
       trimmed_(Split(options.trim_path, ':')) {}
 
 const std::vector<std::string>& SourceFiles::Lines(const std::string& path) {
@@ -42,7 +59,9 @@ const std::vector<std::string>& SourceFiles::Lines(const std::string& path) {
       candidates.push_back(fmt::format("{}/{}", folder, rest));
   }
   const auto found = std::find_if(candidates.begin(), candidates.end(), IsSource);
-  std::ifstream file(found != candidates.end() ? *found : "");
+  std::ifstream file(found != candidates.end() ? *found
+                     : profile_ != nullptr     ? Fetch(*profile_, path)
+                                               : "");
   for (std::string line; std::getline(file, line);) {
     std::string_view text = line;
     if (entry->second.empty()) Consume(text, kByteOrderMark);

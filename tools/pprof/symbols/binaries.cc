@@ -8,6 +8,7 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/symbols/debuginfod.h"
 #include "tools/pprof/symbols/module.h"
 
 namespace tally::pprof {
@@ -72,15 +73,21 @@ std::vector<std::string> Binaries::Candidates(const Mapping& mapping) const {
 }
 
 Binaries::Search Binaries::Find(const Mapping& mapping) {
-  std::string problem = fmt::format("{} is missing or not an ELF file", mapping.file);
+  std::string mismatch;
   for (const std::string& path : Candidates(mapping)) {
     Module* module = Open(path);
     if (module == nullptr) continue;
-    std::string mismatch = Mismatch(*module, mapping);
-    if (mismatch.empty()) return {module, ""};
-    if (BaseName(path) == BaseName(mapping.file)) problem = std::move(mismatch);
+    std::string problem = Mismatch(*module, mapping);
+    if (problem.empty()) return {module, ""};
+    if (BaseName(path) == BaseName(mapping.file)) mismatch = std::move(problem);
   }
-  return {nullptr, problem};
+  const auto [fetched, is_new] = fetched_.try_emplace(mapping.build_id);
+  if (is_new) fetched->second = FetchBinary(mapping.build_id, mapping.file);
+  if (Module* module = Open(fetched->second); module && Mismatch(*module, mapping).empty()) {
+    return {.module = module, .problem = "", .is_fetched = true};
+  }
+  if (!mismatch.empty()) return {nullptr, mismatch};
+  return {.problem = mapping.file + " is missing or not an ELF file", .is_missing = true};
 }
 
 std::optional<uint64_t> LinkAddress(const Module& module, const Mapping* mapping,

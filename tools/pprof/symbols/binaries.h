@@ -31,7 +31,9 @@ class Binaries {
 
   struct Search {
     Module* module = nullptr;
-    std::string problem;  // Why there is none.
+    std::string problem;      // Why there is none.
+    bool is_missing = false;  // Rather than unfit.
+    bool is_fetched = false;  // Its path is one in debuginfod's cache.
   };
   Search Find(const Mapping& mapping);
 
@@ -41,6 +43,7 @@ class Binaries {
   const SearchPaths paths_;
   const std::vector<std::string> binary_folders_;  // $PPROF_BINARY_PATH
   std::map<std::string, std::unique_ptr<Module>> modules_;
+  std::map<std::string, std::string> fetched_;  // Paths by build id.
 };
 
 // Where the module's file has a run-time address. Without a mapping, the two are the same.

@@ -21,8 +21,14 @@ bool IsBaseVariant(std::string_view symbol, std::string_view complete) {
          (symbol[at - 1] == 'C' || symbol[at - 1] == 'D');
 }
 
+std::string_view SuffixOf(CodePart part) {
+  if (part == CodePart::kNone) return " [base]";
+  return part == CodePart::kResumption ? " [resumed]" : " [parallel]";
+}
+
 // Compilers instrument some parts of one function separately: Clang's complete constructors and
-// destructors may call the base variant, and GCC enters a coroutine's body at each resumption.
+// destructors may call the base variant, GCC enters a coroutine's body at each resumption, and
+// Clang an OpenMP region in each thread.
 void DropCallsWithinFunctions(Profile& profile, Symbolizer& symbolizer) {
   std::unordered_map<Index, Symbolizer::Result> entries;
   const auto entry = [&](Index index) -> const Symbolizer::Result& {
@@ -38,7 +44,7 @@ void DropCallsWithinFunctions(Profile& profile, Symbolizer& symbolizer) {
       const std::span<const Index> stack = profile.Stack(profile.samples[i]);
       if (profile.Value(i, *type) == 0 || stack.empty()) continue;
       const Symbolizer::Result& callee = entry(stack[0]);
-      if (callee.is_resumption ||
+      if (callee.part != CodePart::kNone ||
           (stack.size() > 1 &&
            callee.lines.back().function == entry(stack[1]).lines.back().function &&
            IsBaseVariant(callee.symbol, entry(stack[1]).symbol))) {
@@ -60,7 +66,7 @@ void DropCallsWithinFunctions(Profile& profile, Symbolizer& symbolizer) {
     Index& function = location.lines.back().function;
     const auto [row, is_new] = rows.try_emplace(function, profile.locations.size());
     if (is_new) {
-      const std::string_view suffix = entry(leaf).is_resumption ? " [resumed]" : " [base]";
+      const std::string_view suffix = SuffixOf(entry(leaf).part);
       Function part = profile.functions[function];
       part.name += suffix;
       part.full_name += suffix;

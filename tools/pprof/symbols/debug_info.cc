@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/names.h"
 
@@ -43,39 +44,107 @@ bool IsCxx(Dwarf_Die root) {
   const int language = dwarf_srclang(&root);
   return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
          language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
-         language == kCxx17 || language == kCxx20 || dwarf_tag(&root) == DW_TAG_partial_unit;
+         language == kCxx17 || language == kCxx20;
+}
+
+bool Has(Dwarf_Die die, unsigned attribute) {
+  Dwarf_Attribute value;
+  return Inherited(die, attribute, value) != nullptr;
 }
 
 }  // namespace
 
-std::unique_ptr<DebugInfo> DebugInfo::Open(ElfFile& file) {
+std::unique_ptr<DebugInfo> DebugInfo::Open(ElfFile& file, const DebugFiles& files) {
   if (!file.FindSection(".debug_info") && !file.FindSection(".zdebug_info")) return nullptr;
-  file.PrepareDebugSections();
-  Dwarf* dwarf = dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr);
-  return std::unique_ptr<DebugInfo>(dwarf != nullptr ? new DebugInfo(file, dwarf) : nullptr);
+  std::string problem = file.PrepareDebugSections();
+  if (problem.empty()) {
+    std::unique_ptr<DebugInfo> info(new DebugInfo(file, files));
+    problem = info->dwarf_ != nullptr ? info->UseSharedFile(files) : dwarf_errmsg(-1);
+    if (problem.empty()) {
+      info->ListUnits();
+      return info;
+    }
+  }
+  Warn("cannot read the debug data in {}: {}", file.path(), problem);
+  return nullptr;
+}
+
+DebugInfo::DebugInfo(const ElfFile& file, const DebugFiles& files)
+    : file_(file),
+      dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)),
+      split_files_(files, file) {}
+
+DebugInfo::~DebugInfo() { dwarf_end(dwarf_); }
+
+// libdw's own search knows neither the user's folders nor debuginfod, and takes any build.
+std::string DebugInfo::UseSharedFile(const DebugFiles& files) {
+  auto [name, file] = files.OpenShared(file_);
+  if (name.empty()) return "";
+  if (!file) return fmt::format("it needs {}, which is missing or of another build", name);
+  shared_file_ = std::move(file);
+  if (const std::string problem = shared_file_->PrepareDebugSections(); !problem.empty()) {
+    return fmt::format("in {}, {}", shared_file_->path(), problem);
+  }
+  const auto section = [&](std::string_view whole) {
+    return AssembledDwarf::Section{whole,
+                                   shared_file_->DebugContent(whole.substr(whole.find('_') + 1))};
+  };
+  shared_.emplace(
+      std::initializer_list{section(".debug_info"), section(".debug_abbrev"), section(".debug_str"),
+                            section(".debug_line"), section(".debug_line_str")},
+      shared_file_->is_big_endian());
+  if (shared_->get() == nullptr) return shared_file_->path() + " is damaged";
+  dwarf_setalt(dwarf_, shared_->get());
+  return "";
 }
 
 // Clang writes no .debug_aranges, so the units themselves are asked.
-DebugInfo::DebugInfo(const ElfFile& file, Dwarf* dwarf) : file_(file), dwarf_(dwarf) {
+void DebugInfo::ListUnits() {
   Dwarf_Die root;
   uint8_t type = 0;
+  int end = 0;
   for (Dwarf_CU* unit = nullptr;
-       dwarf_get_units(dwarf_, unit, &unit, nullptr, &type, &root, nullptr) == 0;) {
-    if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
+       (end = dwarf_get_units(dwarf_, unit, &unit, nullptr, &type, &root, nullptr)) == 0;) {
+    if (dwarf_tag(&root) == DW_TAG_invalid) WarnOfDamage(".debug_info");
+    // libdw takes a skeleton of DWARF 4 that describes inlined calls for a split unit.
+    if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile) continue;
     AddSpans(root, &units_.emplace_back(Unit{root}), unit_spans_);
   }
+  if (end < 0 || units_.empty()) WarnOfDamage(".debug_info");
   SortByRange(unit_spans_);
 }
 
-DebugInfo::~DebugInfo() { dwarf_end(dwarf_); }
+void DebugInfo::WarnOfDamage(std::string_view section) {
+  if (std::exchange(has_warned_, true)) return;
+  Warn("cannot read all the debug data in {}: {} is damaged or of an unknown version", file_.path(),
+       section);
+}
+
+const SplitUnit* DebugInfo::SplitOf(Dwarf_CU* unit) const {
+  if (split_units_.empty()) return nullptr;
+  const auto split = split_units_.find(dwarf_cu_getdwarf(unit));
+  return split != split_units_.end() ? split->second.get() : nullptr;
+}
+
+template <typename Visit>
+void DebugInfo::ForEachRange(Dwarf_Die die, Visit visit) const {
+  const SplitUnit* split = SplitOf(die.cu);
+  if (Dwarf_Attribute list; split != nullptr && dwarf_attr(&die, DW_AT_ranges, &list) != nullptr) {
+    for (const AddressRange range : split->Ranges(list)) visit(range);
+    return;
+  }
+  Dwarf_Addr base = 0, begin = 0, end = 0;
+  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &begin, &end)) > 0;) {
+    visit(AddressRange{begin, end});
+  }
+}
 
 template <typename Target>
 bool DebugInfo::AddSpans(Dwarf_Die die, Target* target, std::vector<Span<Target>>& spans) const {
   const size_t before = spans.size();
-  Dwarf_Addr base = 0, begin = 0, end = 0;
-  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &begin, &end)) > 0;) {
-    if (begin < end && file_.IsKeptCode(begin)) spans.push_back({{begin, end}, target});
-  }
+  ForEachRange(die, [&](AddressRange range) {
+    if (range.begin < range.end && file_.IsKeptCode(range.begin)) spans.push_back({range, target});
+  });
   return spans.size() > before;
 }
 
@@ -85,11 +154,11 @@ void DebugInfo::AddScope(Dwarf_Die die, std::vector<Span<Scope>>& spans) {
 }
 
 Dwarf_Die DebugInfo::DieOf(Unit& unit) {
-  Dwarf_Die split{};
-  dwarf_cu_info(unit.skeleton.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-  if (split.addr == nullptr) return unit.skeleton;
-  skeletons_[split.cu] = unit.skeleton.cu;
-  return split;
+  if (unit.die) return *unit.die;
+  auto split = SplitFileName(unit.skeleton) != nullptr ? split_files_.Open(unit.skeleton) : nullptr;
+  const Dwarf_Die root = unit.die.emplace(split ? split->root() : unit.skeleton);
+  if (split) split_units_.emplace(dwarf_cu_getdwarf(root.cu), std::move(split));
+  return root;
 }
 
 void DebugInfo::ListDefinitions() {
@@ -137,9 +206,8 @@ const SourceFunction* DebugInfo::FindDiscarded(std::string_view name, const char
 // Nearly all code is described at the top of a unit or of a namespace. Only if that fails is the
 // whole tree searched, for members of local classes and for nested functions.
 DebugInfo::Scope* DebugInfo::FindFunction(Unit& unit, uint64_t address) {
-  if (!unit.die) {
-    unit.die = DieOf(unit);
-    const char* producer = StringAttribute(*unit.die, DW_AT_producer);
+  if (!std::exchange(unit.is_listed, true)) {
+    const char* producer = StringAttribute(DieOf(unit), DW_AT_producer);
     unit.is_from_clang = producer != nullptr && Contains(producer, "clang");
     ListFunctions(*unit.die, unit, 0);
     SortByRange(unit.functions);
@@ -154,13 +222,14 @@ DebugInfo::Scope* DebugInfo::FindFunction(Unit& unit, uint64_t address) {
 
 void DebugInfo::ListFunctions(Dwarf_Die parent, Unit& unit, int depth) {
   if (depth > kMaxNesting) return;
-  ForEachChild(parent, [&](Dwarf_Die child) {
+  const bool is_intact = ForEachChild(parent, [&](Dwarf_Die child) {
     const int tag = dwarf_tag(&child);
     if (tag == DW_TAG_subprogram) AddScope(child, unit.functions);
     if (tag == DW_TAG_namespace || tag == DW_TAG_module || unit.is_searched_deeply) {
       ListFunctions(child, unit, depth + 1);
     }
   });
+  if (!is_intact) WarnOfDamage(".debug_info");
 }
 
 void DebugInfo::ListInlined(Dwarf_Die parent, std::vector<Span<Scope>>& spans, int depth) {
@@ -208,11 +277,9 @@ void DebugInfo::ListEntries(Dwarf_Die parent, InlinedCall* outer, Entries& entri
     if (tag == DW_TAG_lexical_block) ListEntries(child, outer, entries, depth + 1);
     if (tag != DW_TAG_inlined_subroutine) return;
     InlinedCall* call = &entries.calls.emplace_back(InlinedCall{Scope{child}, outer});
-    Dwarf_Addr base = 0, begin = 0, end = 0;
-    if (dwarf_entrypc(&child, &begin) == 0) entries.stated.emplace(begin, call);
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(&child, at, &base, &begin, &end)) > 0;) {
-      entries.after_ranges.emplace(end, call);
-    }
+    if (Dwarf_Addr entry = 0; dwarf_entrypc(&child, &entry) == 0)
+      entries.stated.emplace(entry, call);
+    ForEachRange(child, [&](AddressRange range) { entries.after_ranges.emplace(range.end, call); });
     ListEntries(child, call, entries, depth + 1);
   });
 }
@@ -276,47 +343,63 @@ SourceFrames DebugInfo::Find(uint64_t address, Detail detail, std::string_view c
   return result;
 }
 
+const SourceFunction* DebugInfo::FindEnclosing(uint64_t address) {
+  Unit* unit = FindSpan(unit_spans_, address);
+  const Scope* inner = unit != nullptr ? FindFunction(*unit, address) : nullptr;
+  if (inner == nullptr) return nullptr;
+  std::optional<Dwarf_Die> outer = inner->die;
+  for (int depth = 0; depth < kMaxNesting && (outer = names_.EnclosingFunction(*outer)); ++depth) {
+    Scope scope{*outer};
+    if (!FunctionOf(scope)->is_region) return scope.function;
+  }
+  return nullptr;
+}
+
 const SourceFunction* DebugInfo::FunctionOf(Scope& scope) {
   if (scope.function == nullptr) {
     Dwarf_Die origin = Referent(scope.die, DW_AT_abstract_origin).value_or(scope.die);
     // Every unit describes again what it uses from headers, but linkers keep one copy of a string.
     const char* symbol = LinkageName(origin);
-    const bool is_shared = symbol != nullptr && IsMangled(symbol) &&
-                           dwarf_hasattr_integrate(&origin, DW_AT_external) != 0;
+    const bool is_shared = symbol != nullptr && IsMangled(symbol) && Has(origin, DW_AT_external);
     const auto [entry, is_new] =
         functions_.try_emplace(is_shared ? static_cast<const void*>(symbol) : origin.addr);
-    if (is_new) entry->second = Describe(origin);
+    if (is_new) entry->second = Describe(origin, scope.die.cu);
     scope.function = &entry->second;
   }
   return scope.function;
 }
 
-SourceFunction DebugInfo::Describe(Dwarf_Die die) {
+SourceFunction DebugInfo::Describe(Dwarf_Die die, Dwarf_CU* user) {
   Dwarf_Attribute value;
   SourceFunction function;
-  function.file = *FileOf(dwarf_attr_integrate(&die, DW_AT_decl_file, &value));
-  function.is_public = dwarf_hasattr_integrate(&die, DW_AT_external) != 0;
+  function.file = *FileOf(Inherited(die, DW_AT_decl_file, value));
+  function.is_public = Has(die, DW_AT_external);
   const Dwarf_Die declaration = Declaration(die);
   Dwarf_Die root = RootOf(declaration.cu);
-  const char* unit_name = dwarf_diename(&root);
+  if (dwarf_tag(&root) == DW_TAG_partial_unit) root = RootOf(user);  // dwz moved it from there.
+  const char* unit_name = StringAttribute(root, DW_AT_name);
   const std::string_view unit_file = unit_name != nullptr ? unit_name : "";
 
   const char* linkage_name = LinkageName(die);
-  const char* name = dwarf_diename(&die);
+  const char* name = StringAttribute(die, DW_AT_name);
   const bool is_mangled = linkage_name != nullptr && IsMangled(linkage_name);
   Function& names = function.names;
   if (is_mangled) names = FunctionNamed(linkage_name);
-  const bool is_spelled = is_mangled ? IsMangled(names.name) : !function.is_public && IsCxx(root);
+  const char* symbol = linkage_name != nullptr ? linkage_name : name;
+  function.is_region = symbol != nullptr && RegionOwner(symbol).has_value();
+  if (is_mangled) function.coroutine = CoroutineOf(linkage_name);
+  const bool is_spelled = !function.is_region &&
+                          (is_mangled ? IsMangled(names.name) : !function.is_public && IsCxx(root));
   if (is_spelled && name != nullptr) {
     names.full_name = names_.Signature(die);
     names.name = ShortName(names.full_name);
   } else if (!is_mangled && (name != nullptr || linkage_name != nullptr)) {
     names = FunctionNamed(name != nullptr ? name : linkage_name);
   }
-  names.line = NumberOf(dwarf_attr_integrate(&die, DW_AT_decl_line, &value));
+  names.line = NumberOf(Inherited(die, DW_AT_decl_line, value));
 
   function.is_vague = names.name.empty() || (linkage_name == nullptr && function.file.empty() &&
-                                             dwarf_hasattr_integrate(&die, DW_AT_artificial) == 0);
+                                             !Has(die, DW_AT_artificial));
 
   if (function.is_public) {
     const bool is_in_unit_file = BaseName(function.file) == BaseName(unit_file);
@@ -345,7 +428,7 @@ const std::string* DebugInfo::FileOf(Dwarf_Attribute* attribute) {
 }
 
 LineTable& DebugInfo::LinesOf(Dwarf_CU* unit) {
-  if (const auto split = skeletons_.find(unit); split != skeletons_.end()) unit = split->second;
+  if (const SplitUnit* split = SplitOf(unit)) unit = split->skeleton();
   if (const auto known = line_tables_.find(unit); known != line_tables_.end()) return known->second;
   Dwarf_Die root = RootOf(unit);
   Dwarf_Attribute value;
@@ -354,9 +437,13 @@ LineTable& DebugInfo::LinesOf(Dwarf_CU* unit) {
   const char* folder = StringAttribute(root, DW_AT_comp_dir);
   // dwz moves what several programs share to a file of its own.
   Dwarf* const home = dwarf_cu_getdwarf(root.cu);
-  return line_tables_
-      .try_emplace(unit, file_, dwarf_getelf(home), offset, folder != nullptr ? folder : "")
-      .first->second;
+  LineTable& lines =
+      line_tables_
+          .try_emplace(unit, file_, dwarf_getelf(home), offset, folder != nullptr ? folder : "")
+          .first->second;
+  if (!lines.is_readable() && dwarf_hasattr(&root, DW_AT_stmt_list) != 0)
+    WarnOfDamage(".debug_line");
+  return lines;
 }
 
 }  // namespace tally::pprof

@@ -16,6 +16,7 @@
 #include "tools/pprof/symbols/elf_file.h"
 #include "tools/pprof/symbols/line_table.h"
 #include "tools/pprof/symbols/source_function.h"
+#include "tools/pprof/symbols/split_files.h"
 
 namespace tally::pprof {
 
@@ -29,8 +30,9 @@ enum class Detail {
 
 class DebugInfo {
  public:
-  // Null if the file has no DWARF. The file must outlive the result.
-  static std::unique_ptr<DebugInfo> Open(ElfFile& file);
+  // Null if the file has no DWARF, or, with a warning, none that can be read. Both arguments must
+  // outlive the result.
+  static std::unique_ptr<DebugInfo> Open(ElfFile& file, const DebugFiles& files);
   DebugInfo(const DebugInfo&) = delete;
   DebugInfo& operator=(const DebugInfo&) = delete;
   ~DebugInfo();
@@ -38,6 +40,9 @@ class DebugInfo {
   // No frames if no function with debug data is at `address`. If that is a site of fast counts,
   // `counted` is the full name of the function that it counts.
   SourceFrames Find(uint64_t address, Detail detail, std::string_view counted = {});
+
+  // The function that the OpenMP region at `address` is described in; null if there is none.
+  const SourceFunction* FindEnclosing(uint64_t address);
 
   // These two read every unit. gold describes each function that it has folded at the address of
   // the code that it kept; other linkers describe it as discarded. `source` may be null.
@@ -74,12 +79,19 @@ class DebugInfo {
   struct Unit {
     Dwarf_Die skeleton;  // Has the ranges and lines. Differs from `die` with split DWARF.
     std::optional<Dwarf_Die> die{};
+    bool is_listed = false;
     bool is_from_clang = false;
     bool is_searched_deeply = false;
     std::vector<Span<Scope>> functions{};
   };
 
-  DebugInfo(const ElfFile& file, Dwarf* dwarf);
+  DebugInfo(const ElfFile& file, const DebugFiles& files);
+  std::string UseSharedFile(const DebugFiles& files);
+  void ListUnits();
+  void WarnOfDamage(std::string_view section);
+  const SplitUnit* SplitOf(Dwarf_CU* unit) const;
+  template <typename Visit>
+  void ForEachRange(Dwarf_Die die, Visit visit) const;
 
   template <typename Target>
   bool AddSpans(Dwarf_Die die, Target* target, std::vector<Span<Target>>& spans) const;
@@ -97,13 +109,18 @@ class DebugInfo {
   void ListCalled(Dwarf_Die parent, std::vector<const SourceFunction*>& called, int depth);
 
   const SourceFunction* FunctionOf(Scope& scope);
-  SourceFunction Describe(Dwarf_Die die);
+  SourceFunction Describe(Dwarf_Die die, Dwarf_CU* user);
   // The file that a DW_AT_decl_file or DW_AT_call_file names.
   const std::string* FileOf(Dwarf_Attribute* attribute);
   LineTable& LinesOf(Dwarf_CU* unit);
 
   const ElfFile& file_;
   Dwarf* const dwarf_;
+  std::unique_ptr<ElfFile> shared_file_;
+  std::optional<AssembledDwarf> shared_;
+  SplitFiles split_files_;
+  std::unordered_map<Dwarf*, std::unique_ptr<SplitUnit>> split_units_;
+  bool has_warned_ = false;
   std::deque<Unit> units_;
   std::vector<Span<Unit>> unit_spans_;
   std::deque<Scope> scopes_;
@@ -115,7 +132,6 @@ class DebugInfo {
   std::unordered_map<const void*, SourceFunction> functions_;  // By linkage name or entry.
   std::unordered_map<std::string, std::vector<const void*>> namesakes_;
   std::unordered_map<Dwarf_CU*, LineTable> line_tables_;
-  std::unordered_map<Dwarf_CU*, Dwarf_CU*> skeletons_;  // By split unit.
 };
 
 }  // namespace tally::pprof

@@ -15,16 +15,21 @@ constexpr int kMaxDepth = 16;  // Damaged data may refer in circles.
 bool HasCallOperator(Dwarf_Die type) {
   bool found = false;
   ForEachChild(type, [&](Dwarf_Die member) {
-    const char* name = dwarf_diename(&member);
+    const char* name = StringAttribute(member, DW_AT_name);
     found |= name != nullptr && std::string_view(name).starts_with("operator()");
   });
   return found;
 }
 
 std::string OwnName(Dwarf_Die die) {
-  if (const char* name = dwarf_diename(&die)) return name;
+  if (const char* name = StringAttribute(die, DW_AT_name)) return name;
   if (dwarf_tag(&die) == DW_TAG_namespace) return "(anonymous namespace)";
   return HasCallOperator(die) ? "{lambda}" : "{unnamed type}";
+}
+
+std::optional<Dwarf_Die> Predecessor(Dwarf_Die die) {
+  const auto origin = Referent(die, DW_AT_abstract_origin);
+  return origin ? origin : Referent(die, DW_AT_specification);
 }
 
 }  // namespace
@@ -32,23 +37,33 @@ std::string OwnName(Dwarf_Die die) {
 std::optional<Dwarf_Die> Referent(Dwarf_Die die, unsigned attribute) {
   Dwarf_Attribute value;
   Dwarf_Die result;
-  if (dwarf_formref_die(dwarf_attr(&die, attribute, &value), &result) == nullptr) return {};
+  if (dwarf_attr(&die, attribute, &value) == nullptr) return {};
+  // libdw would follow DWARF 5's form within the same file. GNU's is encoded alike.
+  if (value.form == DW_FORM_ref_sup4) value.form = DW_FORM_GNU_ref_alt;
+  if (dwarf_formref_die(&value, &result) == nullptr) return {};
   return result;
 }
 
 Dwarf_Die Declaration(Dwarf_Die die) {
   for (int i = 0; i < kMaxDepth; ++i) {
-    auto next = Referent(die, DW_AT_abstract_origin);
-    if (!next) next = Referent(die, DW_AT_specification);
+    const auto next = Predecessor(die);
     if (!next) break;
     die = *next;
   }
   return die;
 }
 
+Dwarf_Attribute* Inherited(Dwarf_Die die, unsigned attribute, Dwarf_Attribute& value) {
+  std::optional<Dwarf_Die> at = die;
+  for (int i = 0; at && i < kMaxDepth; ++i, at = Predecessor(*at)) {
+    if (dwarf_attr(&*at, attribute, &value) != nullptr) return &value;
+  }
+  return nullptr;
+}
+
 const char* StringAttribute(Dwarf_Die die, unsigned attribute) {
   Dwarf_Attribute value;
-  return dwarf_formstring(dwarf_attr_integrate(&die, attribute, &value));
+  return dwarf_formstring(Inherited(die, attribute, value));
 }
 
 const char* LinkageName(Dwarf_Die die) {
@@ -75,6 +90,12 @@ std::string DieNames::Signature(Dwarf_Die function, int depth) {
     });
   }
   return Qualified(function, depth) + "(" + parameters + ")";
+}
+
+std::optional<Dwarf_Die> DieNames::EnclosingFunction(Dwarf_Die function) {
+  std::optional<Dwarf_Die> scope = Parent(Declaration(function));
+  while (scope && dwarf_tag(&*scope) == DW_TAG_lexical_block) scope = Parent(*scope);
+  return scope && dwarf_tag(&*scope) == DW_TAG_subprogram ? scope : std::nullopt;
 }
 
 std::string DieNames::Qualified(Dwarf_Die die, int depth) {

@@ -17,22 +17,27 @@ std::optional<Dwarf_Die> Referent(Dwarf_Die die, unsigned attribute);
 // The declaration that a definition, clone or inlined copy goes back to.
 Dwarf_Die Declaration(Dwarf_Die die);
 
-// Looks through to the declaration. Null if there is no such attribute.
+// These look through to the declaration. Null if there is no such attribute.
+Dwarf_Attribute* Inherited(Dwarf_Die die, unsigned attribute, Dwarf_Attribute& value);
 const char* StringAttribute(Dwarf_Die die, unsigned attribute);
 const char* LinkageName(Dwarf_Die die);
 
+// False if they are damaged.
 template <typename Visit>
-void ForEachChild(Dwarf_Die parent, Visit visit) {
+bool ForEachChild(Dwarf_Die parent, Visit visit) {
   Dwarf_Die child;
-  for (int end = dwarf_child(&parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
-    visit(child);
-  }
+  int end = dwarf_child(&parent, &child);
+  for (; end == 0; end = dwarf_siblingof(&child, &child)) visit(child);
+  return end > 0;
 }
 
 class DieNames {
  public:
   // Such as ns::(anonymous namespace)::f<int>(char const*).
   std::string Signature(Dwarf_Die function, int depth = 0);
+
+  // The function that this one is defined in.
+  std::optional<Dwarf_Die> EnclosingFunction(Dwarf_Die function);
 
  private:
   std::string Qualified(Dwarf_Die die, int depth);

@@ -4,15 +4,14 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <libdeflate.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/symbols/decompress.h"
 
 namespace tally::pprof {
 namespace {
@@ -41,16 +40,27 @@ std::unique_ptr<ElfFile> ElfFile::Open(const std::string& path) {
   if (descriptor < 0) return nullptr;
   elf_version(EV_CURRENT);
   Elf* elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, nullptr);
-  std::unique_ptr<ElfFile> file(new ElfFile(path, descriptor, elf));
-  return file->type_ == ET_NONE ? nullptr : std::move(file);
+  // With split DWARF there may be more files than descriptors.
+  if (elf != nullptr) elf_cntl(elf, ELF_C_FDREAD);
+  close(descriptor);
+  std::unique_ptr<ElfFile> file(new ElfFile(path));
+  return file->Read(elf) ? std::move(file) : nullptr;
 }
 
-ElfFile::ElfFile(std::string path, int descriptor, Elf* elf)
-    : path_(std::move(path)), descriptor_(descriptor), elf_(elf) {
+std::unique_ptr<ElfFile> ElfFile::FromImage(std::string path, std::string image) {
+  std::unique_ptr<ElfFile> file(new ElfFile(std::move(path)));
+  file->image_ = std::move(image);
+  elf_version(EV_CURRENT);
+  return file->Read(elf_memory(file->image_.data(), file->image_.size())) ? std::move(file)
+                                                                          : nullptr;
+}
+
+bool ElfFile::Read(Elf* elf) {
+  elf_ = elf;
   GElf_Ehdr header;
   size_t size = 0;
   const char* bytes = elf_rawfile(elf_, &size);
-  if (bytes == nullptr || gelf_getehdr(elf_, &header) == nullptr) return;
+  if (bytes == nullptr || gelf_getehdr(elf_, &header) == nullptr) return false;
   bytes_ = {bytes, size};
   type_ = header.e_type;
   is_cut_off_ = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize > size;
@@ -66,15 +76,12 @@ ElfFile::ElfFile(std::string path, int descriptor, Elf* elf)
   sections_ = ListSections(elf_);
   const void* id = nullptr;
   const ssize_t id_size = dwelf_elf_gnu_build_id(elf_, &id);
-  for (ssize_t i = 0; i < id_size; ++i) {
-    build_id_ += fmt::format("{:02x}", static_cast<const unsigned char*>(id)[i]);
-  }
+  if (id_size > 0)
+    build_id_ = HexDigits({static_cast<const char*>(id), static_cast<size_t>(id_size)});
+  return type_ != ET_NONE;
 }
 
-ElfFile::~ElfFile() {
-  elf_end(elf_);
-  close(descriptor_);
-}
+ElfFile::~ElfFile() { elf_end(elf_); }
 
 // Each segment has its own distance between offset and address, and with lld they share pages, so
 // only the segment that holds the offset can convert it.
@@ -88,10 +95,7 @@ std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t offset) const {
 }
 
 bool ElfFile::MayHaveFoldedCode() const {
-  const Section* section = FindSection(".comment");
-  const Elf_Data* data = section != nullptr ? elf_getdata(section->handle, nullptr) : nullptr;
-  if (data == nullptr) return IsLinkedByGold();
-  const std::string_view comment(static_cast<const char*>(data->d_buf), data->d_size);
+  const std::string_view comment = Content(".comment");
   return IsLinkedByGold() || Contains(comment, "LLD") || Contains(comment, "mold");
 }
 
@@ -154,84 +158,88 @@ const ElfFile::Section* ElfFile::FindSection(std::string_view name) const {
   return nullptr;
 }
 
-void ElfFile::PrepareDebugSections() {
+std::string_view ElfFile::Section::Content() const {
+  const Elf_Data* data = elf_getdata(handle, nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+void ElfFile::Section::SetContent(std::string_view content) const {
+  // Which of them libdw reads depends on its version.
+  for (Elf_Data* data : {elf_rawdata(handle, nullptr), elf_getdata(handle, nullptr)}) {
+    if (data == nullptr) continue;
+    data->d_buf = const_cast<char*>(content.data());
+    data->d_size = content.size();
+    data->d_type = ELF_T_BYTE;
+  }
+}
+
+std::string_view ElfFile::Section::DebugName() const {
+  std::string_view rest = name;
+  return Consume(rest, ".debug_") || Consume(rest, ".zdebug_") ? rest : "";
+}
+
+std::string_view ElfFile::Content(std::string_view name) const {
+  const Section* section = FindSection(name);
+  return section != nullptr ? section->Content() : "";
+}
+
+std::string_view ElfFile::DebugContent(std::string_view debug_name) const {
+  const auto section = std::ranges::find(sections_, debug_name, &Section::DebugName);
+  return section != sections_.end() ? section->Content() : "";
+}
+
+std::string ElfFile::PrepareDebugSections() {
   for (Section& section : sections_) {
-    if (!section.name.starts_with(".debug_")) continue;
-    for (const std::string_view unused :
-         {".debug_loc", ".debug_mac", ".debug_frame", ".debug_pub"}) {
-      if (section.name.starts_with(unused)) section.header.sh_type = SHT_NOBITS;
+    const std::string_view name = section.DebugName();
+    if (name.empty()) continue;
+    for (const std::string_view unused : {"loc", "mac", "frame", "pub", "gnu_pub", "names"}) {
+      if (name.starts_with(unused)) section.header.sh_type = SHT_NOBITS;
     }
-    if (section.header.sh_type != SHT_NOBITS && (section.header.sh_flags & SHF_COMPRESSED) != 0) {
-      Inflate(section);
+    if (section.header.sh_type != SHT_NOBITS) {
+      const std::string problem = Decompress(section);
+      if (!problem.empty()) return fmt::format("{} {}", section.name, problem);
     }
     gelf_update_shdr(section.handle, &section.header);
   }
+  return "";
 }
 
-void ElfFile::Inflate(Section& section) {
-  constexpr uint64_t kBestRatio = 1032;  // Of the deflate format.
+std::string ElfFile::Decompress(Section& section) {
+  constexpr const char* kDamaged = "is damaged";
+  constexpr GElf_Word kZstd = 2;               // Newer than glibc 2.36.
+  if (section.name.starts_with(".zdebug_")) {  // GNU's earlier way.
+    if (elf_compress_gnu(section.handle, 0, 0) < 0) return kDamaged;
+    gelf_getshdr(section.handle, &section.header);
+  }
+  if ((section.header.sh_flags & SHF_COMPRESSED) == 0) return "";
   GElf_Chdr header;
-  if (gelf_getchdr(section.handle, &header) == nullptr || header.ch_type != ELFCOMPRESS_ZLIB)
-    return;
-  Elf_Data* raw = elf_rawdata(section.handle, nullptr);
-  Elf_Data* data = elf_getdata(section.handle, nullptr);
-  if (raw == nullptr || data == nullptr || header.ch_size / kBestRatio > raw->d_size) return;
-  const size_t skip = gelf_fsize(elf_, ELF_T_CHDR, 1, EV_CURRENT);
-  std::unique_ptr<char[]> content(new char[header.ch_size]);  // make_unique would zero it.
-  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (!inflater || libdeflate_zlib_decompress(inflater.get(), static_cast<char*>(raw->d_buf) + skip,
-                                              raw->d_size - skip, content.get(), header.ch_size,
-                                              nullptr) != LIBDEFLATE_SUCCESS) {
-    return;
+  const Elf_Data* raw = elf_rawdata(section.handle, nullptr);
+  if (raw == nullptr || gelf_getchdr(section.handle, &header) == nullptr) return kDamaged;
+  if (header.ch_type != ELFCOMPRESS_ZLIB && header.ch_type != kZstd) {
+    return fmt::format("is compressed in the unknown format {}", header.ch_type);
   }
-  for (Elf_Data* each : {raw, data}) {  // Which of them libdw reads depends on its version.
-    each->d_buf = content.get();
-    each->d_size = header.ch_size;
-    each->d_type = ELF_T_BYTE;
-  }
+  std::string_view packed(static_cast<const char*>(raw->d_buf), raw->d_size);
+  packed.remove_prefix(gelf_fsize(elf_, ELF_T_CHDR, 1, EV_CURRENT));
+  auto content = (header.ch_type == kZstd ? UnpackZstd : UnpackZlib)(packed, header.ch_size);
+  if (!content) return kDamaged;
+  section.SetContent({content.get(), header.ch_size});
   section.header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
-  inflated_.push_back(std::move(content));
-}
-
-std::unique_ptr<ElfFile> ElfFile::OpenDebugFile(const std::vector<std::string>& debug_roots) const {
-  for (const std::string& root : debug_roots) {
-    if (build_id_.empty()) break;
-    auto file = Open(BuildIdPath(root, build_id_));
-    if (file && file->build_id_ == build_id_) return file;
-  }
-  GElf_Word checksum = 0;
-  const char* link = dwelf_elf_gnu_debuglink(elf_, &checksum);
-  if (link == nullptr) return nullptr;
-  std::error_code ignored;
-  const std::string folder = std::filesystem::canonical(path_, ignored).parent_path();
-  std::vector<std::string> folders = {folder, folder + "/.debug"};
-  for (const std::string& root : debug_roots) folders.insert(folders.end(), {root + folder, root});
-  for (const std::string& candidate : folders) {
-    auto file = Open(candidate + "/" + link);
-    if (!file || file->build_id_ != build_id_ || file->bytes_.size() == bytes_.size()) continue;
-    const std::string_view bytes = file->bytes_;
-    if (!build_id_.empty() || libdeflate_crc32(0, bytes.data(), bytes.size()) == checksum)
-      return file;
-  }
-  return nullptr;
+  decompressed_.push_back(std::move(content));
+  return "";
 }
 
 std::string_view DebugSection(Elf* elf, std::string_view name) {
   for (const ElfFile::Section& section : ListSections(elf)) {
-    std::string_view rest = section.name;
-    if (!(Consume(rest, ".debug_") || Consume(rest, ".zdebug_")) || rest != name) continue;
-    const Elf_Data* data = elf_getdata(section.handle, nullptr);
-    if (data != nullptr && data->d_buf != nullptr)
-      return {static_cast<const char*>(data->d_buf), data->d_size};
+    if (section.DebugName() == name) return section.Content();
   }
   return {};
 }
 
-std::string BuildIdPath(const std::string& root, const std::string& build_id) {
-  const size_t split = std::min<size_t>(2, build_id.size());
-  return fmt::format("{}/.build-id/{}/{}.debug", root, build_id.substr(0, split),
-                     build_id.substr(split));
+std::string HexDigits(std::string_view bytes) {
+  std::string digits;
+  for (const char byte : bytes) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return digits;
 }
 
 }  // namespace tally::pprof

@@ -1,7 +1,4 @@
 // An ELF file, mapped for reading.
-//
-// Compressed debug sections are inflated here, by libdeflate. libdw would do it with zlib, which is
-// much slower, and for most profiles inflating glibc's debug data is the largest part of the work.
 #pragma once
 
 #include <gelf.h>
@@ -21,12 +18,15 @@ class ElfFile {
  public:
   // Null unless `path` is a regular file in ELF format.
   static std::unique_ptr<ElfFile> Open(const std::string& path);
+  // For one that is in memory. `path` only names it.
+  static std::unique_ptr<ElfFile> FromImage(std::string path, std::string image);
   ElfFile(const ElfFile&) = delete;
   ElfFile& operator=(const ElfFile&) = delete;
   ~ElfFile();
 
   Elf* elf() const { return elf_; }
   const std::string& path() const { return path_; }
+  std::string_view bytes() const { return bytes_; }
   const std::string& build_id() const { return build_id_; }
   bool is_position_independent() const { return type_ == ET_DYN; }
   bool is_runnable() const { return !code_.empty(); }
@@ -49,6 +49,12 @@ class ElfFile {
   std::optional<AddressRange> UnwindRange(uint64_t address) const;
 
   struct Section {
+    std::string_view Content() const;
+    // Changes what this and libdw read. The bytes must outlive the file.
+    void SetContent(std::string_view content) const;
+    // NAME for .debug_NAME and .zdebug_NAME; else empty.
+    std::string_view DebugName() const;
+
     Elf_Scn* handle;
     GElf_Shdr header;
     std::string_view name;
@@ -57,20 +63,23 @@ class ElfFile {
   // Null if the section is missing or has no content in this file.
   const Section* FindSection(std::string_view name) const;
 
-  // Readies the debug sections for libdw: inflates those that are needed, and hides the rest.
-  void PrepareDebugSections();
+  // Empty if there is no such section.
+  std::string_view Content(std::string_view name) const;
+  std::string_view DebugContent(std::string_view debug_name) const;
 
-  // The separate file with this one's debug data, by build id and then by .gnu_debuglink.
-  std::unique_ptr<ElfFile> OpenDebugFile(const std::vector<std::string>& debug_roots) const;
+  // Readies the debug sections for libdw: decompresses those that are needed, and hides the rest.
+  // Returns what is wrong with them, if anything.
+  std::string PrepareDebugSections();
 
  private:
-  ElfFile(std::string path, int descriptor, Elf* elf);
+  explicit ElfFile(std::string path) : path_(std::move(path)) {}
+  bool Read(Elf* elf);
   std::optional<int32_t> Int32At(uint64_t address) const;
-  void Inflate(Section& section);
+  std::string Decompress(Section& section);
 
   const std::string path_;
-  const int descriptor_;
-  Elf* const elf_;
+  std::string image_;
+  Elf* elf_ = nullptr;
   std::string_view bytes_;
   int type_ = ET_NONE;
   bool is_cut_off_ = false;
@@ -79,13 +88,12 @@ class ElfFile {
   std::vector<GElf_Phdr> code_;
   std::optional<GElf_Phdr> unwind_table_;
   std::vector<Section> sections_;
-  std::vector<std::unique_ptr<char[]>> inflated_;
+  std::vector<std::unique_ptr<char[]>> decompressed_;
 };
 
 // The content of .debug_NAME in a file that libdw has opened.
 std::string_view DebugSection(Elf* elf, std::string_view name);
 
-// ROOT/.build-id/ab/cdef.debug
-std::string BuildIdPath(const std::string& root, const std::string& build_id);
+std::string HexDigits(std::string_view bytes);
 
 }  // namespace tally::pprof

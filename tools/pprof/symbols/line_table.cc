@@ -6,62 +6,19 @@
 #include <filesystem>
 #include <utility>
 
-#include "tools/pprof/base/strings.h"
-
 namespace tally::pprof {
-
-// Past the end, everything reads as zero.
-class LineTable::Cursor {
- public:
-  Cursor(std::string_view bytes, bool is_big_endian)
-      : rest_(bytes), is_big_endian_(is_big_endian) {}
-
-  bool empty() const { return rest_.empty(); }
-  std::string_view Bytes(uint64_t count) {
-    const std::string_view bytes = rest_.substr(0, count);
-    rest_.remove_prefix(bytes.size());
-    return bytes;
-  }
-  Cursor Part(uint64_t count) { return {Bytes(count), is_big_endian_}; }
-  std::string_view String() { return TakeUntil(rest_, '\0'); }
-  uint8_t Byte() { return rest_.empty() ? 0 : Bytes(1).front(); }
-
-  uint64_t Fixed(size_t size) {
-    const std::string_view bytes = Bytes(size);
-    uint64_t value = 0;
-    for (size_t i = 0; i < bytes.size(); ++i) {
-      value = value << 8 | static_cast<uint8_t>(bytes[is_big_endian_ ? i : bytes.size() - 1 - i]);
-    }
-    return value;
-  }
-
-  uint64_t Leb128(bool is_signed = false) {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const uint8_t byte = Byte();
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte >= 0x80) continue;
-      return is_signed && byte >= 0x40 && shift < 57 ? value | ~uint64_t{0} << (shift + 7) : value;
-    }
-    return value;
-  }
-
- private:
-  std::string_view rest_;
-  bool is_big_endian_;
-};
 
 LineTable::LineTable(const ElfFile& file, Elf* home, uint64_t offset, std::string_view folder)
     : file_(file), home_(home), unit_folder_(folder) {
-  Cursor section(DebugSection(home, "line"), file.is_big_endian());
+  ByteCursor section(DebugSection(home, "line"), file.is_big_endian());
   section.Bytes(offset);
   const uint64_t short_length = section.Fixed(4);
   const int offset_bytes = short_length == UINT32_MAX ? 8 : 4;
-  Cursor unit = section.Part(offset_bytes == 8 ? section.Fixed(8) : short_length);
+  ByteCursor unit = section.Part(offset_bytes == 8 ? section.Fixed(8) : short_length);
   const uint64_t version = unit.Fixed(2);
   if (version < 2 || version > 5) return;
   if (version == 5) unit.Bytes(2);  // The sizes of addresses and segment selectors.
-  Cursor header = unit.Part(unit.Fixed(offset_bytes));
+  ByteCursor header = unit.Part(unit.Fixed(offset_bytes));
   instruction_bytes_ = header.Byte();
   header.Bytes(version >= 4 ? 2 : 1);  // Operations in an instruction; the default of is_stmt.
   line_base_ = static_cast<int8_t>(header.Byte());
@@ -77,7 +34,7 @@ LineTable::LineTable(const ElfFile& file, Elf* home, uint64_t offset, std::strin
 }
 
 // Before version 5, both lists count from 1.
-void LineTable::ReadOldFiles(Cursor& header) {
+void LineTable::ReadOldFiles(ByteCursor& header) {
   folders_.resize(1);
   files_.resize(1);
   for (auto name = header.String(); !name.empty(); name = header.String())
@@ -89,7 +46,7 @@ void LineTable::ReadOldFiles(Cursor& header) {
   }
 }
 
-std::vector<LineTable::File> LineTable::ReadEntries(Cursor& header, int offset_bytes) const {
+std::vector<LineTable::File> LineTable::ReadEntries(ByteCursor& header, int offset_bytes) const {
   std::vector<std::pair<uint64_t, uint64_t>> fields(header.Byte());
   for (auto& [content, form] : fields) {
     content = header.Leb128();
@@ -108,7 +65,8 @@ std::vector<LineTable::File> LineTable::ReadEntries(Cursor& header, int offset_b
           break;
         case DW_FORM_line_strp:
         case DW_FORM_strp: {
-          Cursor strings(form == DW_FORM_strp ? DebugSection(home_, "str") : line_strings, false);
+          ByteCursor strings(form == DW_FORM_strp ? DebugSection(home_, "str") : line_strings,
+                             false);
           strings.Bytes(header.Fixed(offset_bytes));
           text = strings.String();
           break;
@@ -151,7 +109,7 @@ const std::string& LineTable::Path(uint64_t index) {
 }
 
 void LineTable::ReadRows() {
-  Cursor program(std::exchange(program_, {}), file_.is_big_endian());
+  ByteCursor program(std::exchange(program_, {}), file_.is_big_endian());
   const size_t first_special = operand_counts_.size() + 1;
   const auto advance = [&](uint8_t opcode) {
     return (opcode - first_special) / line_range_ * instruction_bytes_;
@@ -170,7 +128,7 @@ void LineTable::ReadRows() {
     }
     switch (opcode) {
       case 0: {
-        Cursor extended = program.Part(program.Leb128());
+        ByteCursor extended = program.Part(program.Leb128());
         const uint8_t kind = extended.Byte();
         if (kind == DW_LNE_set_address) row.address = extended.Fixed(8);
         if (kind != DW_LNE_end_sequence) break;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tools/pprof/symbols/byte_cursor.h"
 #include "tools/pprof/symbols/elf_file.h"
 
 namespace tally::pprof {
@@ -20,6 +21,8 @@ class LineTable {
   // The table is in `home` and tells of the code of `file`.
   // `offset` and `folder` are the unit's DW_AT_stmt_list and DW_AT_comp_dir.
   LineTable(const ElfFile& file, Elf* home, uint64_t offset, std::string_view folder);
+
+  bool is_readable() const { return line_range_ != 0; }
 
   // Empty if there is no such file.
   const std::string& Path(uint64_t file);
@@ -32,7 +35,6 @@ class LineTable {
   std::optional<Row> Find(uint64_t address);
 
  private:
-  class Cursor;
   struct File {
     std::string_view name;
     uint64_t folder = 0;
@@ -44,8 +46,8 @@ class LineTable {
     size_t end_row;
   };
 
-  void ReadOldFiles(Cursor& header);
-  std::vector<File> ReadEntries(Cursor& header, int offset_bytes) const;
+  void ReadOldFiles(ByteCursor& header);
+  std::vector<File> ReadEntries(ByteCursor& header, int offset_bytes) const;
   void ReadRows();
 
   const ElfFile& file_;

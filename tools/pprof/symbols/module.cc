@@ -6,32 +6,24 @@
 #include "tools/pprof/profile/names.h"
 
 namespace tally::pprof {
-namespace {
-
-// GCC moves a coroutine's body to functions of their own, f(f()::_Z1fv.Frame*).actor and .destroy.
-// Returns the symbol of the coroutine, here _Z1fv, or nothing.
-std::string_view CoroutineOf(std::string_view symbol) {
-  constexpr std::string_view kFrame = ".Frame";
-  size_t end = symbol.rfind(kFrame);
-  if (end == std::string_view::npos) end = symbol.rfind(".frame");  // GCC 10's spelling.
-  if (end == std::string_view::npos) return {};
-  for (size_t at = symbol.find("_Z", 1); at < end; at = symbol.find("_Z", at + 1)) {
-    const std::string length = std::to_string(end + kFrame.size() - at);
-    if (symbol.substr(0, at).ends_with(length)) return symbol.substr(at, end - at);
-  }
-  return {};
-}
-
-}  // namespace
 
 SymbolTable& Module::symbols() {
-  if (!symbols_) {
-    debug_info_ = DebugInfo::Open(*file_);
-    if (!debug_info_) debug_file_ = file_->OpenDebugFile(debug_roots_);
-    if (debug_file_) debug_info_ = DebugInfo::Open(*debug_file_);
-    symbols_.emplace(*file_, debug_file_.get());
+  if (symbols_) return *symbols_;
+  debug_info_ = DebugInfo::Open(*file_, debug_files_);
+  if (!debug_info_) debug_file_ = debug_files_.OpenSeparate();
+  if (debug_file_) debug_info_ = DebugInfo::Open(*debug_file_, debug_files_);
+  for (const ElfFile* full : {debug_file_.get(), file_.get()}) {
+    if (full != nullptr && full->FindSection(".symtab")) return symbols_.emplace(*file_, *full);
   }
+  mini_file_ = debug_files_.OpenMini();
+  symbols_.emplace(*file_, mini_file_ ? *mini_file_ : *file_);
+  if (mini_file_) symbols_->SeparateNamesakes();
   return *symbols_;
+}
+
+std::optional<uint64_t> Module::AddressOfExport(std::string_view name) {
+  if (!symbols_ && !own_symbols_) own_symbols_.emplace(*file_, *file_);
+  return (symbols_ ? symbols_ : own_symbols_)->AddressOfExport(name);
 }
 
 SourceFrames Module::Find(uint64_t address, Detail detail, std::string_view counted) {
@@ -50,20 +42,7 @@ SourceFrames Module::Find(uint64_t address, Detail detail, std::string_view coun
       IsDeletingDestructor(symbol->name)) {
     host = DeletingVariant(host);
   }
-  for (SourceFrame& frame : frames) {
-    const bool is_host = &frame == &frames.back();
-    const std::string_view name =
-        CoroutineOf(is_host && symbol != nullptr ? std::string_view(symbol->name)
-                                                 : frame.function->names.system_name);
-    const Symbol* start = name.empty() ? nullptr : symbols_->FindByName(name);
-    if (start == nullptr) continue;
-    const SourceFrames described =
-        debug_info_ ? debug_info_->Find(start->range.begin, Detail::kFunction) : SourceFrames();
-    const bool has_symbol_only =
-        described.frames.empty() || described.frames.back().function->is_vague;
-    frame.function = has_symbol_only ? FunctionOf(*start) : described.frames.back().function;
-    result.is_resumption |= is_host;
-  }
+  NameParts(result, symbol);
   // tallyprof/fast_counts.h has the compiler inline the hooks. They are part of their host.
   for (size_t i = frames.size() - 1; i-- > 0;) {
     if (!frames[i].function->IsHook()) continue;
@@ -71,6 +50,15 @@ SourceFrames Module::Find(uint64_t address, Detail detail, std::string_view coun
     break;
   }
   return result;
+}
+
+// By debug data, if there is any.
+const SourceFunction* Module::FunctionAt(const Symbol& symbol) {
+  const SourceFrames described =
+      debug_info_ ? debug_info_->Find(symbol.range.begin, Detail::kFunction) : SourceFrames();
+  const bool has_symbol_only =
+      described.frames.empty() || described.frames.back().function->is_vague;
+  return has_symbol_only ? FunctionOf(symbol) : described.frames.back().function;
 }
 
 std::vector<const SourceFunction*> Module::FoldedAt(uint64_t entry) {

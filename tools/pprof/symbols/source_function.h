@@ -22,6 +22,8 @@ struct SourceFunction {
 
   // The debug data says less than a symbol would, as with -gline-tables-only.
   bool is_vague = false;
+  bool is_region = false;      // The compiler made it of an OpenMP construct in another function.
+  std::string_view coroutine;  // The symbol of the one whose body this is, if any.
 };
 
 struct SourceFrame {
@@ -30,13 +32,16 @@ struct SourceFrame {
   int line;
 };
 
+// Code that the compiler has moved out of its function. Entering it is not a call.
+enum class CodePart { kNone, kResumption, kRegion };
+
 // What is at one address. All of it lives as long as the module.
 struct SourceFrames {
   std::vector<SourceFrame> frames;  // Innermost first; all but the last are inlined.
   bool has_debug_data = false;
   bool is_from_clang = false;
   std::vector<const SourceFunction*> called{};  // With Detail::kCalls; null if not named.
-  bool is_resumption = false;  // The code continues a coroutine, so entering it is not a call.
+  CodePart part = CodePart::kNone;
 };
 
 }  // namespace tally::pprof

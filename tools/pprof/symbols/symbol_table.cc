@@ -20,8 +20,8 @@ uint8_t Rank(const GElf_Sym& symbol, const char* name) {
 
 }  // namespace
 
-SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug_file) {
-  Read(file.FindSection(".symtab") || debug_file == nullptr ? file : *debug_file, ".symtab");
+SymbolTable::SymbolTable(const ElfFile& file, const ElfFile& full) {
+  Read(full, ".symtab");
   Read(file, ".dynsym");
   ReadStubs(file);
   std::sort(symbols_.begin(), symbols_.end(), [](const Symbol& a, const Symbol& b) {
@@ -101,6 +101,14 @@ std::span<const Symbol> SymbolTable::AliasesOf(const Symbol& symbol) const {
 const Symbol* SymbolTable::FindByName(std::string_view name) {
   IndexNames();
   return by_name_.count(name) == 1 ? by_name_.find(name)->second : nullptr;
+}
+
+void SymbolTable::SeparateNamesakes() {
+  IndexNames();
+  for (Symbol& symbol : symbols_) {
+    if (symbol.source != nullptr || by_name_.count(symbol.name) == 1) continue;
+    symbol.source = made_names_.emplace_back().c_str();
+  }
 }
 
 const char* SymbolTable::PrivateSource(const Symbol& symbol) {

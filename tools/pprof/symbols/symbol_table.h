@@ -22,7 +22,10 @@ struct Symbol {
 // Refers to the files' memory, so they must outlive it.
 class SymbolTable {
  public:
-  SymbolTable(const ElfFile& file, const ElfFile* debug_file);
+  // `full` has the .symtab of `file`, if there is any.
+  SymbolTable(const ElfFile& file, const ElfFile& full);
+
+  const std::vector<Symbol>& all() const { return symbols_; }
 
   const Symbol* Find(uint64_t address) const { return FindByRange(symbols_, address); }
 
@@ -30,6 +33,10 @@ class SymbolTable {
   std::span<const Symbol> AliasesOf(const Symbol& symbol) const;
 
   const Symbol* FindByName(std::string_view name);
+
+  // For a table that has lost the names of its source files: takes two symbols of one name for
+  // statics of different files.
+  void SeparateNamesakes();
 
   // The source file that a symbol is private to, or null. A clone is always a local symbol, but
   // belongs wherever its original does.

@@ -76,11 +76,11 @@ Module* Symbolizer::ModuleOf(Index mapping, bool is_needed) {
   Binaries::Search& search = entry->second;
   if (Mapping& wanted = profile_.mappings[mapping]; is_new && HasFile(wanted)) {
     search = binaries_.Find(wanted);
-    if (search.module != nullptr) wanted.file = search.module->file().path();
+    if (search.module != nullptr && !search.is_fetched) wanted.file = search.module->file().path();
   }
   if (is_needed && !search.problem.empty()) {
     const std::string problem = std::exchange(search.problem, "");
-    if (mapping == 0 && options_.needs_program) Fail("{}", problem);
+    if (mapping == 0 && options_.needs_program && !search.is_missing) Fail("{}", problem);
     Warn("{}; its functions are shown as addresses", problem);
   }
   return search.module;
@@ -129,7 +129,7 @@ Symbolizer::Result Symbolizer::Find(Module& module, uint64_t link_address, Detai
     result.called.push_back(called != nullptr ? Intern(*called) : kNone);
   }
   if (result.is_named) {
-    result.is_resumption = found.is_resumption;
+    result.part = found.part;
     result.symbol = found.frames.back().function->names.system_name;
     uint64_t& start = profile_.functions[result.lines.back().function].address;
     if (start == 0) start = module.CodeRange(link_address).value_or(AddressRange()).begin;
@@ -140,8 +140,7 @@ Symbolizer::Result Symbolizer::Find(Module& module, uint64_t link_address, Detai
 Symbolizer::Result Symbolizer::FindImport(const char* name) {
   for (Index mapping = 0; mapping < profile_.mappings.size(); ++mapping) {
     Module* library = ModuleOf(mapping, false);
-    const auto address =
-        library != nullptr ? library->symbols().AddressOfExport(name) : std::nullopt;
+    const auto address = library != nullptr ? library->AddressOfExport(name) : std::nullopt;
     if (address) return Find(*library, *address, Detail::kFunction);
   }
   return {.lines = {{InternUnnamed(FunctionNamed(name))}}, .is_named = true};

@@ -7,23 +7,23 @@
 
 #include "tools/pprof/profile/profile.h"
 #include "tools/pprof/symbols/binaries.h"
+#include "tools/pprof/symbols/source_function.h"
 
 namespace tally::pprof {
 
-struct SourceFunction;
 enum class Detail;
 
 struct SymbolizeOptions {
   std::string program;  // Stands in for the file that the profile names, if given.
   // Use `program` only if it is the right build: a base profile may be of an earlier one.
   bool program_may_differ = false;
-  bool needs_program = true;  // If not, it is treated as a library is.
+  bool needs_program = true;  // If not, another build of it gets a warning, as a library does.
   bool lines = true;          // Finding each innermost line is the slowest part.
   bool use_files = true;      // If not, what has no name yet is shown by its address.
 };
 
 // Afterwards every location in use has a line, and `call_sites` is empty. Fails if the program is
-// missing or another build; warns if a library is.
+// cut off or another build. Warns if a library is, or if any file is missing.
 void Symbolize(Profile& profile, Binaries& binaries, const SymbolizeOptions& options);
 
 // Names addresses of one profile, and adds each function to it once, however it was reached.
@@ -37,7 +37,7 @@ class Symbolizer {
     bool is_named = false;
     bool has_debug_data = false;
     bool is_from_clang = false;
-    bool is_resumption = false;
+    CodePart part = CodePart::kNone;
     std::vector<Index> called{};  // With Detail::kCalls.
     std::string_view symbol{};    // Of the outermost function, in the variant that is here.
   };
