@@ -6,6 +6,20 @@
 namespace tally::test {
 namespace {
 
+void CheckLines(const Sandbox& sandbox, const std::string& profile) {
+  CAPTURE(profile);
+  const std::string list = sandbox.Must("pprof --list=main " + profile);
+  CHECK(Finds(list, R"( 3: +work\(150000000\);\n +=> 1 call of work\n)"));
+  CHECK(Finds(list, R"( 5: +work\(1\);\n +=> 100000 calls of work\n)"));
+  const std::string peek = sandbox.Must("pprof --peek=^work$ " + profile);
+  CHECK(Finds(peek, R"( 100001 .*main.*\n.* 1 .* at t.c:3\n.* 100000 .* at t.c:5\n)"));
+  CHECK(sandbox.Must("pprof --json " + profile + " | jq -c '[.call_sites[] | [.line, .calls]]'") ==
+        "[[3,1],[5,100000]]\n");
+  CHECK(
+      sandbox.Must("pprof --callgrind " + profile + R"( >out && callgrind_annotate --auto=yes out |
+          sed -n 's/.*=> .*work.* (\([0-9,]*\)x).*/\1/p')") == "1\n100,000\n");
+}
+
 TEST_CASE("each line has its own calls, in every output", "[pprof][sites]") {
   const std::string compiler = GENERATE(
       "gcc -finstrument-functions", "gcc -O2 -finstrument-functions",
@@ -14,23 +28,14 @@ TEST_CASE("each line has its own calls, in every output", "[pprof][sites]") {
   const Sandbox sandbox;
   sandbox.Write("t.c", R"(void work(long n) { for (volatile long i = 0; i < n; i++) {} }
     int main(void) {
-      work(30000000);
+      work(150000000);
       for (int i = 0; i < 100000; i++)
         work(1);
     })");
   sandbox.Must(compiler + " -g t.c -lprofiler && CPUPROFILE=prof ./a.out");
-  const std::string profile = GENERATE("a.out prof", "saved.pb.gz");
   sandbox.Must("pprof --proto a.out prof >saved.pb.gz");
-
-  const std::string list = sandbox.Must("pprof --list=main " + profile);
-  CHECK(Finds(list, R"( 3: +work\(30000000\);\n +=> 1 call of work\n)"));
-  CHECK(Finds(list, R"( 5: +work\(1\);\n +=> 100000 calls of work\n)"));
-  const std::string peek = sandbox.Must("pprof --peek=^work$ " + profile);
-  CHECK(Finds(peek, R"( 100001 .*main.*\n.* 1 .* at t.c:3\n.* 100000 .* at t.c:5\n)"));
-  CHECK(sandbox.Must("pprof --json " + profile + " | jq -c '[.call_sites[] | [.line, .calls]]'") ==
-        "[[3,1],[5,100000]]\n");
-  CHECK(sandbox.Must("pprof --callgrind " + profile + R"( >out && callgrind_annotate --auto=yes out |
-          sed -n 's/.*=> .*work.* (\([0-9,]*\)x).*/\1/p')") == "1\n100,000\n");
+  CheckLines(sandbox, "a.out prof");
+  CheckLines(sandbox, "saved.pb.gz");
 }
 
 TEST_CASE("wall time is on the line of the call that waits", "[pprof][sites]") {

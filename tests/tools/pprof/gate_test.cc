@@ -51,8 +51,9 @@ TEST_CASE("a new or renamed helper is no growth if the work of its callers is no
 }
 
 TEST_CASE("the gate says which callers a growth came from", "[pprof][gate]") {
-  const std::string limit = GENERATE("--max_call_growth=5", "--max_work_growth=5",
-                                     "--max_total_growth=0.5", "--subtree=Find --max_total_growth=5");
+  const std::string limit =
+      GENERATE("--max_call_growth=5", "--max_work_growth=5", "--max_total_growth=0.5",
+               "--subtree=Find --max_total_growth=5");
   const Result result = Variants().Run(GateOn("slower", limit));
   CHECK(result.status == 3);
   CHECK(Finds(result.out, R"(^ +1000 +2000 +\+100.0%  Find -> Equal$)"));
@@ -76,7 +77,9 @@ TEST_CASE("a gate that has checked nothing does not pass", "[pprof][gate]") {
       {"--max_total_growth=5 --ignore=main", "no calls"},
       {"--subtree=Find", "--max_total_growth"},
   }));
-  CHECK_THAT(Refusal(Variants(), GateOn("slower", options)), Contains(cause));
+  const Result result = Variants().Run(GateOn("slower", options));
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, Contains(cause));
 }
 
 }  // namespace

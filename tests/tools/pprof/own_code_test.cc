@@ -41,6 +41,7 @@ TEST_CASE("--own leaves no std:: row of a real library, and keeps the totals", "
 
 TEST_CASE("--own charges calls and allocations only where it is certain", "[pprof][own]") {
   const Sandbox sandbox;
+  sandbox.Must("mkdir -p sdk/usr/include");
   sandbox.Write("sdk/usr/include/kit.h", R"(#include <stdlib.h>
     void bolt(void) {}
     void nut(void) {}

@@ -110,9 +110,9 @@ TEST_CASE("Go's tables carry calls", "[pprof][reports]") {
             R"(^Type: cpu\nShowing nodes accounting for (?s:.*)cum%\n +[.\d]+m?s .*%  Spin\n\z)"));
   CHECK(Finds(Pprof("-top -unit=us counted.prof"), R"(^ +\d+us .* 5 .*  Spin$)"));
   const std::string peek = Pprof("-peek=Spin counted.prof");
-  CHECK(Finds(
-      peek, R"(% +3 +~?[.\d]+ ms \|   Left\n.* 1 .*\|   \w+\n.* 1 .*\|   \w+\n.* 5 .*\| Spin\n-)"));
-  CHECK(Finds(Pprof("-tree counted.prof"), R"(\| Right\n(.*\n)?.* 1000 .*\|   Tick$)"));
+  CHECK(Finds(peek, R"(% +3 +~?[.\d]+ ms \|   Left\n.* 3 .* at demo.cc:16\n)"
+                    R"((.* 1 .*\|   \w+\n.* 1 .* at .*\n){2}.* 5 .*\| Spin\n-)"));
+  CHECK(Finds(Pprof("-tree counted.prof"), R"(\| Right\n(.*\|   .*\n)*.* 1000 .*\|   Tick$)"));
   CHECK(Finds(Pprof("-traces counted.prof"), R"(thread:  counted\n.*s   Spin\n +Left\n +main\n)"));
   CHECK(Report(Demo(), "-sample_index=calls counted.prof").Flat("Tick") == 1000);
 }
