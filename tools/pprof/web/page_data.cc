@@ -14,6 +14,7 @@
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
 #include "tools/pprof/web/figure_lists.h"
+#include "tools/pprof/web/name_pieces.h"
 #include "tools/pprof/web/source_excerpts.h"
 #include "tools/pprof/web/stack_table.h"
 
@@ -224,6 +225,10 @@ class Writer {
         {"hasCalls", view_.has_calls},
         {"hasOwn", offers_own_},
         {"selectsStacks", view_.SelectsStacks() || !options.show_from.empty()},
+        {"movesCalls",
+         view_.SelectsStacks() ||
+             !(options.hide + options.show + options.show_from + options.prune_from).empty() ||
+             options.drop_negative},
         {"startsOwn", options.own},
         {"firstValue", first_value_},
         {"firstSort", options.order == Order::kCalls
@@ -274,19 +279,22 @@ class Writer {
           kMaxExcerptBytes >> 20));
     }
 
+    NamePieces pieces;
     Json& functions = page["functions"] = Json::array();
     for (Index index = 0; index < names_.nodes.size(); ++index) {
       const Node& node = names_.nodes[index];
       const Function& function = view_.FunctionOf(node.frame);
-      functions.push_back({{"name", labels[index]},
-                           {"fullName", node.is_shown ? Printable(function.full_name) : ""},
-                           {"file", function.file},
-                           {"line", function.line},
-                           {"lastLine", excerpts.last_lines[index]},
-                           {"address", fmt::format("{:x}", function.address)},
-                           {"isCounted", static_cast<bool>(is_counted_[index])},
-                           {"isOwn", static_cast<bool>(is_own_[index])}});
+      functions.push_back(
+          {{"name", labels[index]},
+           {"fullName", node.is_shown ? pieces.Pack(Printable(function.full_name)) : ""},
+           {"file", function.file},
+           {"line", function.line},
+           {"lastLine", excerpts.last_lines[index]},
+           {"address", fmt::format("{:x}", function.address)},
+           {"isCounted", static_cast<bool>(is_counted_[index])},
+           {"isOwn", static_cast<bool>(is_own_[index])}});
     }
+    page["namePieces"] = pieces.pieces();
     Json& files = page["files"] = Json::array();
     for (Index index = 0; index < profile_.files.size(); ++index) {
       Json file = {{"path", Printable(profile_.files[index])}, {"excerpts", Json::array()}};

@@ -154,6 +154,18 @@ class OwnCode(PageTest):
                               [f["name"] for f in report("--own", *INDEX)["functions"]])
         self.assertIn("Library calls", self.texts("#table th"))
 
+    def test_calls_with_and_without_library_calls_are_labelled(self):
+        self.open("--own", *INDEX, state="value=calls&fn=Rank")
+        rank = next(f for f in report("--own", "--sample_index=calls", *INDEX)["functions"]
+                    if f["name"] == "Rank")
+        both, library = f"{rank['flat']:,}", f"{rank['library_calls']:,}"
+        self.assertRegex(self.status(), f"^Rank: {both} .* with library calls; 100 calls from all")
+        self.assertEqual([(title.split(",")[0], text) for title, text in self.figures().items()],
+                         [("With library calls", both), ("Calls", "100"), ("Library calls", library)])
+        self.press("2")
+        self.assertEqual(self.texts("#table th")[1::2], ["With library calls", "Calls"])
+        self.assertEqual(self.texts("#table [aria-selected] td")[1::2], [both, "100"])
+
     def test_the_option_turns_the_switch_on(self):
         self.open("--own", *SHOP, state="view=table")
         self.assertEqual(self.find("#own").get_attribute("aria-pressed"), "true")

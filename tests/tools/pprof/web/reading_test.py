@@ -1,6 +1,7 @@
 """That names and figures can be read, at any width."""
 
-from page_case import INDEX, PREFIX, SERVICE, WORK, PageTest, browser, run, write_stacks
+from page_case import (INDEX, PREFIX, SERVICE, WORK, PageTest, browser, page_of, report, run,
+                       write_stacks)
 from selenium.webdriver import ActionChains
 
 # The texts of those elements that are wider than their room, or that hold one that is.
@@ -39,6 +40,22 @@ class Names(PageTest):
             self.find("#splitter"), -200, 0).perform()
         browser.refresh()
         self.assertAlmostEqual(self.find("aside").size["width"], before + 200, delta=5)
+
+    def test_nodes_show_the_argument_that_differs(self):
+        names = [f"allocator_traits<allocator<basic_{kind}<>>>::allocate" for kind in ("json", "string")]
+        self.open(write_stacks("instances.prof", {f"main;{name}": 5 for name in names}),
+                  state="view=graph")
+        shown = "".join(self.texts(".node .title"))
+        for kind in "basic_json<>>>::allocate", "basic_string<>>>::allocate":
+            self.assertIn(kind, shown)
+
+    def test_signatures_are_whole_though_the_page_holds_their_arguments_once(self):
+        self.open(*INDEX)
+        signatures = [f["full_name"] for f in report(*INDEX)["functions"]]
+        self.assertCountEqual(signatures, self.script(
+            "return currentScene().slice.shown.map((fn) => data.functions[fn].fullName)"))
+        self.assertLess(page_of(*INDEX).read_text().count("std::char_traits"),
+                        "".join(signatures).count("std::char_traits") / 10)
 
     def test_a_name_is_split_at_its_own_scopes_only(self):
         self.open(*SERVICE)

@@ -8,13 +8,16 @@ const showDetails = (() => {
 
   /** @type {(slice: Slice, fn: number) => [string, string][]} */
   function valueFigures(slice, fn) {
-    const flat = slice.flat[fn], cum = slice.cum[fn], base = slice.baseCum[fn];
-    if (isCalls(slice)) return [];
-    /** @type {[string, string][]} */
-    const figures = [[`Self, ${formatShare(slice, flat)}`, formatValue(slice, flat)],
-                     [`Total, ${formatShare(slice, cum)}`, formatValue(slice, cum)]];
-    if (!data.isComparison) return figures;
-    return [...figures, ['Total before', formatMagnitude(slice, base)], ['Total after', formatMagnitude(slice, base + cum)]];
+    /** @type {(title: string, value: number, base: number) => [string, string][]} */
+    function figuresOf(title, value, base) {
+      /** @type {[string, string]} */
+      const figure = [`${title}, ${formatShare(slice, value)}`, formatValue(slice, value)];
+      if (!data.isComparison || isCalls(slice)) return [figure];
+      return [figure, [`${title} before`, formatMagnitude(slice, base)], [`${title} after`, formatMagnitude(slice, base + value)]];
+    }
+    if (isPlainCalls(slice)) return [];
+    return [...figuresOf(isCalls(slice) ? callsTitle(slice) : 'Self', slice.flat[fn], slice.baseFlat[fn]),
+            ...(slice.value.addsUp ? figuresOf('Total', slice.cum[fn], slice.baseCum[fn]) : [])];
   }
 
   /** @type {(slice: Slice, fn: number) => [string, string][]} */
@@ -22,7 +25,7 @@ const showDetails = (() => {
     if (!data.hasCalls) return [];
     const calls = slice.calls[fn];
     /** @type {[string, string][]} */
-    const figures = [[isCalls(slice) ? `Calls, ${formatShare(slice, slice.flat[fn])}` : 'Calls',
+    const figures = [[isPlainCalls(slice) ? `Calls, ${formatShare(slice, slice.flat[fn])}` : 'Calls',
       data.isComparison && calls === 0 ? 'unchanged' : formatCalls(calls, 'not counted')]];
     if (calls !== null && slice.hasTimePerCall) {
       figures.push(['Self per call', formatTimePerCall(slice, slice.wholeFlat[fn], calls)],

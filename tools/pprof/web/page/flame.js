@@ -140,16 +140,16 @@ const flamePanel = (() => {
   /** @param {Box} box */
   function describe(box) {
     const {scene: {slice}, tree} = shown;
-    const lines = [];
+    const lines = [], including = isCalls(slice) && slice.isOwn ? ' with library calls' : '';
     if (!isPathOfCalls(box)) {
       tree.children(box);
       const hasSelf = box.parent && !tree.isInverted && box.flat !== 0;
-      lines.push(formatWithShare(slice, box.value) + (hasSelf ? `, self ${formatValue(slice, box.flat)}` : ''));
+      lines.push(formatWithShare(slice, box.value) + including + (hasSelf ? `, self ${formatValue(slice, box.flat)}` : ''));
       if (data.isComparison) lines.push(formatBeforeAndAfter(slice, box.value, box.base));
     }
     if (!box.parent) return lines;
     const calls = slice.calls[box.fn], onPath = callsOnPath(box);
-    if (onPath !== undefined) lines.push(`${onPath} on this path`);
+    if (onPath !== undefined) lines.push(`${onPath} on this path${isPathOfCalls(box) ? including : ''}`);
     if (calls !== null) lines.push(`${callsPhrase(calls, slice.baseCalls[box.fn])} from all callers`);
     return lines;
   }

@@ -72,6 +72,16 @@ function callsPhrase(calls, base) {
   return `${formatCount(base)} → ${counted(base + calls, 'call')}`;
 }
 
+/**
+ * What the value calls holds, where that may not be just a function's own calls.
+ * @param {Slice} slice
+ */
+function callsTitle(slice) {
+  if (slice.isOwn) return 'With library calls';
+  return data.movesCalls ? 'Calls as filtered' : 'Calls';
+}
+const isPlainCalls = (/** @type {Slice} */ slice) => isCalls(slice) && callsTitle(slice) === 'Calls';
+
 /** @type {(slice: Slice, change: number, base: number) => string} */
 const formatBeforeAndAfter = (slice, change, base) =>
   `${formatMagnitude(slice, base)} before, ${formatMagnitude(slice, base + change)} after`;

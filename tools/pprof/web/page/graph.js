@@ -21,6 +21,10 @@ const graphPanel = (() => {
   const textAt = (lines, {x, y}, boldLines = 0) => lines.map((line, i) =>
     svg('text', {x, y: y + (i - lines.length / 2) * GRAPH_LINE + 11, class: i < boldLines && 'title'}, line));
 
+  /** @type {(box: dagre.Box, attributes?: Attributes) => SVGElement} */
+  const rectOf = ({x, y, width, height}, attributes) =>
+    svg('rect', {x: x - width / 2, y: y - height / 2, width, height, ...attributes});
+
   /** @type {(slice: Slice, layout: Plan, isDark: boolean) => SVGElement} Its colours follow the theme. */
   const draw = remember((slice, {nodes, arrows, width, height}) => {
     // A function's change is that of its total: its own part may go the other way.
@@ -39,13 +43,12 @@ const graphPanel = (() => {
         'data-callee': callee,
       }, svg('title', {}, [caller, ...via ?? [], callee].map(nameOf).join('\n→ ')),
       svg('path', {'d': path, 'stroke-width': 1 + 3.5 * weight / mostWeight, 'marker-end': 'url(#arrow)'}),
-      textAt(lines, label))),
+      lines.length > 0 && rectOf(label), textAt(lines, label))),
       nodes.map(({fn, lines, nameLength, box}) => svg('g', {
         class: 'node', id: `node-${fn}`, role: 'button', tabindex: 0, click: () => select(fn),
-      }, svg('title', {}, nameOf(fn)), svg('rect', {
-        x: box.x - box.width / 2, y: box.y - box.height / 2, width: box.width, height: box.height,
-        rx: 6, fill: tint(hueOf(heat[fn]), sqrt(abs(heat[fn]) / mostHeat)),
-      }), textAt(lines, box, nameLength))));
+      }, svg('title', {}, nameOf(fn)),
+      rectOf(box, {rx: 6, fill: tint(hueOf(heat[fn]), sqrt(abs(heat[fn]) / mostHeat))}),
+      textAt(lines, box, nameLength))));
   });
 
   /** @type {(scene: Scene, layout: Plan) => void} */

@@ -18,19 +18,21 @@ const layOutGraph = (() => {
   });
 
   /**
-   * A class and a method that do not fit on one line get one each.
+   * A class and a method that do not fit on one line get up to two each, since instances differ
+   * only by their arguments.
    * @param {string} name
    */
   function nameLines(name) {
     const {owner, method} = splitName(name), line = fitName(ruler, name, WIDEST_NAME);
-    if (line.endsWith(owner + method) || owner === '') return [line];
-    return [fitText(ruler, owner, WIDEST_NAME), fitText(ruler, method, WIDEST_NAME)];
+    if (line.endsWith(owner + method)) return [line];
+    return [owner, method].flatMap((part) => fitTwoLines(ruler, part, WIDEST_NAME));
   }
 
   /** @type {(slice: Slice, fn: number, loop: Edge | undefined) => string[]} */
   function figureLines(slice, fn, loop) {
     const calls = slice.calls[fn], lines = [];
     if (slice.value.addsUp) lines.push(`${formatValue(slice, slice.flat[fn])} of ${formatWithShare(slice, slice.cum[fn])}`);
+    else if (isCalls(slice) && !isPlainCalls(slice)) lines.push(`${callsTitle(slice)}: ${formatValue(slice, slice.flat[fn])}`);
     else if (!isCalls(slice)) lines.push(formatWithShare(slice, slice.flat[fn]));
     if (calls !== null) lines.push(callsPhrase(calls, slice.baseCalls[fn]));
     if (loop) lines.push(loop.calls === null ? 'calls itself' : `itself: ${callsPhrase(loop.calls, loop.baseCalls)}`);

@@ -34,7 +34,7 @@ const latencySection = (() => {
     // One call stands half a decade high.
     const yOf = (/** @type {number} */ calls) => BOTTOM - (BOTTOM - TOP) * (Math.log10(calls) + 0.5) / (decades + 0.5);
 
-    const multiples = count > 10 * perDoubling ? [1] : [1, 2, 5];
+    const multiples = count > 12 * perDoubling ? [1] : count > 8 * perDoubling ? [1, 3] : [1, 2, 5];
     const stride = Math.ceil(count / (24 * perDoubling));
     const times = Array.from({length: 20}, (_, power) => 10 ** (power * stride))
       .flatMap((decade) => multiples.map((multiple) => multiple * decade))

@@ -76,7 +76,8 @@ const showTotals = remember((slice, matches) => {
   }
   if (data.durationNanos > 0 && !data.isComparison) parts.push(`recorded over ${formatTime(data.durationNanos)}`);
   byId('summary').textContent = parts.join(' · ');
-  byId('meaning').textContent = slice.value.meaning && `${name}: ${meaningOf(slice.value)}`;
+  byId('meaning').textContent = slice.value.meaning && `${name}: ${meaningOf(slice.value)}` +
+    (isCalls(slice) && slice.isOwn ? ', with the library calls that it led to' : '');
   setChildren(byId('notes'), [...data.notes, ...slice.notes].map((note) => html('li', {}, note)));
   byId('matches').textContent = matches &&
     `${counted(slice.shown.filter((fn) => matches[fn]).length, 'function')}: ` +

@@ -25,6 +25,12 @@ const stacks = (() => {
   return {starts: Int32Array.from(starts), fn};
 })();
 
+{
+  const unpack = (/** @type {string} */ text) => text.replace(/\t(\d+)\t/g, (_, piece) => data.namePieces[piece]);
+  data.namePieces.forEach((piece, i) => (data.namePieces[i] = unpack(piece)));
+  for (const fn of data.functions) fn.fullName = unpack(fn.fullName);
+}
+
 const functionsByName = new Map(data.functions.flatMap(({name}, fn) => (name ? [[name, fn]] : [])));
 const overheadRow = functionsByName.get('[instrumentation overhead]');
 

@@ -89,3 +89,14 @@ function fitName(context, name, width) {
   return endings.find((text) => context.measureText(text).width <= width) ??
     fitText(context, endings[endings.length - 1], width);
 }
+
+/**
+ * Breaks a text after the last bracket or comma that fits.
+ * @type {(context: CanvasRenderingContext2D, text: string, width: number) => string[]}
+ */
+function fitTwoLines(context, text, width) {
+  const fitting = fitText(context, text, width);
+  if (fitting === text) return text === '' ? [] : [text];
+  const end = /^.*[<(,](?![>)])/.exec(fitting)?.[0].length ?? fitting.length - 1;
+  return [text.slice(0, end), fitText(context, text.slice(end).trim(), width)];
+}

@@ -50,10 +50,10 @@ const tablePanel = (() => {
       {id: 'name', title: 'Function', key: (fn) => data.functions[fn].name.toLowerCase(),
        cell: (fn) => html('td', {class: 'name', title: data.functions[fn].name},
          nameParts(data.functions[fn].name))},
-      ...valueColumns('flat', isCalls(slice) ? 'Calls' : 'Self', slice.flat),
+      ...valueColumns('flat', isCalls(slice) ? callsTitle(slice) : 'Self', slice.flat),
       ...(slice.value.addsUp ? valueColumns('cum', 'Total', slice.cum) : []),
     ];
-    if (data.hasCalls && !isCalls(slice)) columns.push(countColumn('calls', 'Calls', (fn) => calls[fn] ?? 0));
+    if (data.hasCalls && !isPlainCalls(slice)) columns.push(countColumn('calls', 'Calls', (fn) => calls[fn] ?? 0));
     if (data.hasCalls && data.isComparison) {
       columns.push(countColumn('before', 'Calls before', (fn) => baseCalls[fn]),
         countColumn('after', 'Calls after', (fn) => baseCalls[fn] + (calls[fn] ?? 0)));
@@ -184,7 +184,8 @@ const tablePanel = (() => {
       if (at >= 0 && isChosen && revealsSelection) reveal(rows.rowAt(at));
       rows.mark(selected);
       const rough = slice.hasTimePerCall ? ` A time marked ~ rests on fewer than ${RELIABLE_SAMPLES} samples.` : '';
-      setStatus(`${counted(rows.order.length, 'function')}. Click a heading to sort.${rough}`);
+      const timed = data.isComparison && data.latencies.length > 0 ? ' Percentiles leave out the base.' : '';
+      setStatus(`${counted(rows.order.length, 'function')}. Click a heading to sort.${rough}${timed}`);
     },
 
     press(key, {slice, matches, selected, isChosen}) {

@@ -10,6 +10,7 @@ interface PageData {
   hasOwn: boolean;  // There are figures for --own.
   // What the command line chose.
   selectsStacks: boolean;
+  movesCalls: boolean;  // A filter may give a function another value `calls` than its count.
   startsOwn: boolean;
   firstValue: number;
   firstSort: string;
@@ -18,6 +19,8 @@ interface PageData {
 
   threads: string[];
   functions: FunctionData[];
+  // In a fullName, and in a later piece, a number between tabs stands for one of these.
+  namePieces: string[];
   files: FileData[];
   values: ValueData[];
   figures: FiguresData[];
