@@ -43,6 +43,17 @@ std::map<std::pair<Index, Index>, int64_t> EdgesLessPaths(const Profile& profile
   return differences;
 }
 
+// The value `calls` was filtered by its callee and caller alone, and would disagree with the
+// counts.
+void TakeValueFromCalls(View& view, int64_t focused) {
+  view.stacks = view.calls;
+  std::erase_if(view.stacks, [](const Stack& call) { return call.value == 0; });
+  view.excluded.clear();
+  view.focused = focused;
+  view.selected = 0;
+  for (const Stack& call : view.stacks) view.selected += call.value;
+}
+
 }  // namespace
 
 bool PathsHoldAllCalls(const Profile& profile) {
@@ -97,6 +108,7 @@ void NarrowCallsToPaths(View& view) {
 
   const std::vector<Verdict> verdicts = JudgeFunctions(view);
   const Index paths = *profile.FindType(kPathCallsType);
+  int64_t focused = 0;
   for (size_t i = 0; i < profile.samples.size(); ++i) {
     const Sample& path = profile.samples[i];
     if (profile.Value(i, paths) == 0 || path.depth == 0) continue;
@@ -107,7 +119,9 @@ void NarrowCallsToPaths(View& view) {
     }
     // There is no such call if --hide or a filter on labels removed it.
     const auto edge = edges.find(key(path));
-    if (!sum.is_focus || sum.is_ignored || edge == edges.end()) continue;
+    if (!sum.is_focus || edge == edges.end()) continue;
+    focused += profile.Value(i, paths);
+    if (sum.is_ignored) continue;
     edge->second.kept += profile.Value(i, paths);
     if (path.depth > 1) edge->second.caller = profile.Stack(path)[1];
   }
@@ -128,7 +142,7 @@ void NarrowCallsToPaths(View& view) {
                                                      view.frames[whole.frames[1]].function;
     view.SetCaller(whole, is_same ? frame_of[edge.caller] : whole.frames[1]);
   }
-  view.excluded.clear();  // Times per call are now those of the paths that are kept.
+  if (view.type == *profile.CallsType()) TakeValueFromCalls(view, focused);
 }
 
 }  // namespace tally::pprof

@@ -187,15 +187,18 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
     focused += matches.focus ? value : 0;
     selected += is_selected ? value : 0;
   }
+  calls_follow_paths = use != ValueUse::kAll && PathsCanNarrowCalls(*this);
+  if (calls_follow_paths) NarrowCallsToPaths(*this);
   if (options.drop_negative && use != ValueUse::kAll) {
     before_dropping_ = Part{stacks, excluded, {}, {}};
     focused -= selected;
     DropNegative(*this);
     focused += selected;
   }
-  calls_follow_paths = use != ValueUse::kAll && PathsCanNarrowCalls(*this);
-  if (calls_follow_paths) NarrowCallsToPaths(*this);
-  if (calls_follow_paths && before_dropping_) before_dropping_->excluded.clear();
+  if (calls_follow_paths) {  // Times per call are now those of the paths that are kept.
+    excluded.clear();
+    if (before_dropping_) before_dropping_->excluded.clear();
+  }
   MeasureTime();
 }
 

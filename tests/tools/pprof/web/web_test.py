@@ -262,6 +262,11 @@ class Reports(unittest.TestCase):
         self.assertEqual(edges["Price", "Work"], 70)
         self.assertEqual(edges[None, "IsEven"], 6)  # Folded paths do not tell its callers apart.
 
+    def test_the_value_calls_follows_the_paths_too(self):
+        functions = report("--sample_index=calls", "--focus=^Order", *SHOP)["functions"]
+        self.assertEqual({f["name"]: f["flat"] for f in functions if f["flat"]},
+                         self.calls("--focus=^Order", *SHOP))
+
     def test_filters_that_paths_cannot_answer_say_so(self):
         for arguments in ["--focus=qsort", *SHOP], ["--focus=^Order", "shop", "plain.prof"]:
             self.assertIn("whole run", run("pprof", "--text", *arguments))
