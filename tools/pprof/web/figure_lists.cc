@@ -16,14 +16,18 @@ constexpr auto kCalls = [](const auto& row) { return row.calls.value_or(0); };
 
 }  // namespace
 
+void AppendNumbers(std::string& out, std::span<const int64_t> numbers) {
+  for (const int64_t number : numbers) {
+    const fmt::format_int digits(number);  // Faster than fmt::join.
+    out.append(digits.data(), digits.size()) += ',';
+  }
+  if (!numbers.empty()) out.pop_back();
+}
+
 Index FigureLists::Add(std::span<const int64_t> numbers) {
   while (!numbers.empty() && numbers.back() == 0) numbers = numbers.first(numbers.size() - 1);
   std::string text;
-  for (const int64_t number : numbers) {
-    if (!text.empty()) text += ',';
-    const fmt::format_int digits(number);
-    text.append(digits.data(), digits.size());
-  }
+  AppendNumbers(text, numbers);
   const auto [entry, is_new] = numbers_.try_emplace(std::move(text), lists_.size());
   if (is_new) lists_.push_back(&entry->first);
   return entry->second;

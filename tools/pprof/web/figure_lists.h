@@ -11,6 +11,9 @@
 
 namespace tally::pprof {
 
+// With commas between them.
+void AppendNumbers(std::string& out, std::span<const int64_t> numbers);
+
 // Equal lists are kept once. So a table is a list of its columns, most of which it shares with the
 // tables of other values and threads.
 class FigureLists {

@@ -1,7 +1,6 @@
 #include "tools/pprof/web/page_data.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>
@@ -83,9 +82,10 @@ class Writer {
     // Long lists of numbers go straight into text: as Json they would take far more time and
     // memory.
     std::string out = page.dump(-1, ' ', false, Json::error_handler_t::replace);
-    out.pop_back();
-    fmt::format_to(std::back_inserter(out),
-                   ",\n\"stacks\":[{}],\n\"lists\":", fmt::join(stacks, ","));
+    out.back() = ',';
+    out += "\n\"stacks\":[";
+    AppendNumbers(out, stacks);
+    out += "],\n\"lists\":";
     lists_.AppendJson(out);
     out += '}';
     return out;

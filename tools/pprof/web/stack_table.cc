@@ -9,10 +9,9 @@ size_t StackTable::Add(const Graph& graph, std::span<const Stack> stacks,
   std::vector<Row>& rows = lists_.emplace_back();
   std::u32string key;
   for (const Stack& stack : stacks) {
-    key.clear();
-    for (size_t depth = stack.frames.size(); depth-- > 0;) {
-      key.push_back(graph.node_of[stack.frames[depth]]);
-    }
+    key.resize(stack.frames.size());
+    std::ranges::transform(stack.frames, key.rbegin(),
+                           [&](Index frame) { return graph.node_of[frame]; });
     const Sample& sample = graph.view.profile.samples[stack.sample];
     // What --drop_negative leaves is growth alone, whichever profile its first sample came from.
     const bool is_base = sample.from_base && stack.value < 0;

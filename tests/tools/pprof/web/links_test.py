@@ -31,6 +31,11 @@ class Links(PageTest):
             })()""")
         self.assertEqual(self.texts("#table td.name")[1:898], [f"row{i}" for i in range(2, 899)])
 
+    def test_rows_fill_a_tall_window(self):
+        self.resize(1280, 3000)
+        self.open(LONG, state="view=table")
+        self.assertGreater(self.script("return byId('table').scrollHeight"), 3000)
+
     def test_a_chosen_frame_survives_a_reload(self):
         self.open(write_stacks("twice.prof", {"main;a;leaf": 70, "main;b;leaf": 30}))
         canvas = self.find("#flame-canvas").size

@@ -84,7 +84,8 @@ class Reading(PageTest):
         histogram = self.find("#histogram")
         ActionChains(browser).move_to_element_with_offset(
             histogram, 2 - histogram.size["width"] // 2, 0).perform()
-        self.assertRegex(self.find("#reading").text, r"ms: \d+ calls?; 100 \(100%\) with longer")
+        self.assertRegex(self.find("#reading").text,
+                         r"ms: \d+ calls?\n.* or more: 100 calls \(100%\)")
         self.find("#latency summary").click()
         rows = self.rows("#durations")
         self.assertEqual([int(tail) for _, _, tail in rows],
@@ -97,6 +98,9 @@ class Reading(PageTest):
         self.assertRegex(self.find("#notice").text, "^std::.* nearest caller that has source is ")
         self.assertNotIn("needs -g", self.find("#source").text)
         self.assertTrue(self.is_in_view("#source [aria-selected] td"))
+        self.find("#notice button:last-of-type").click()
+        self.assertEqual(self.state()["fn"], "Build")
+        self.assertIn("word", self.find("#source [aria-selected]").text)
 
     def test_figures_are_whole(self):
         for arguments in SERVICE, INDEX:
@@ -113,6 +117,7 @@ class Reading(PageTest):
                 self.press(key)
                 self.assertEqual(self.script(CUT.replace(":not(.cut)", "header, nav, footer"),
                                              "html"), [])
+                self.assertEqual(self.script(CUT, "#source"), [])
             self.script("byId('table').scrollLeft = 1000")
             self.assertTrue(self.is_in_view("#table td.name"))
             self.assertTrue(self.is_in_view("#table td:last-child"))

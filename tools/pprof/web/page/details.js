@@ -108,7 +108,7 @@ const showDetails = (() => {
     const isCounted = (/** @type {Edge} */ {caller, callee}) => slice.calls[caller] !== null && slice.calls[callee] !== null;
     return [
       !unknown.every(isCounted) && 'Calls from or to a function that is not instrumented are unknown.',
-      unknown.some(isCounted) && 'Calls are unknown where some that have no known caller may have been made.',
+      unknown.some(isCounted) && 'An edge has no count if calls from an unknown caller may belong to it.',
     ];
   }
 

@@ -42,7 +42,7 @@ const graphChoice = (() => {
    */
   function heaviestFunctions(slice, stacked) {
     const all = slice.shown.filter((fn) => fn !== overheadRow);
-    const chosen = new Set(slice.largest(all, slice.flat).slice(0, HOTTEST).filter((fn) => slice.flat[fn] !== 0));
+    const chosen = new Set(slice.largest(all.filter((fn) => slice.flat[fn] !== 0), slice.flat).slice(0, HOTTEST));
     const heaviest = stacked.largest(all, stacked.cum);
     /** @type {((fn: number) => boolean)[]} */
     const tiers = [
@@ -66,25 +66,25 @@ const graphChoice = (() => {
    */
   function bridgesIn(rows, chosen) {
     const marks = Uint8Array.from(data.functions, (_, fn) => Number(chosen.has(fn)));
-    /** @type {Map<number, Link & {most: number}>} */
+    /** @type {Map<number, {weight: number, most: number, from: number, to: number}>} */
     const bridges = new Map();
+    const {fn} = stacks;
     for (let row = 0; row < rows.length; row++) {
-      for (let frame = rows.begin[row], above = -1; frame < rows.end[row]; frame++) {
-        const callee = stacks.fn[frame], value = rows.value[row];
-        if (!marks[callee]) continue;
-        const caller = stacks.fn[above];
-        if (above >= 0 && above < frame - 1 && caller !== callee) {
-          const key = caller * marks.length + callee;
-          const bridge = bridges.get(key) ?? {caller, callee, weight: 0, most: -1};
-          if (abs(value) > bridge.most) bridge.via = [...stacks.fn.subarray(above + 1, frame)];
-          bridge.most = Math.max(bridge.most, abs(value));
+      const value = rows.value[row], end = rows.end[row];
+      for (let to = rows.begin[row], from = -1; to < end; to++) {
+        if (!marks[fn[to]]) continue;
+        if (from >= 0 && from < to - 1 && fn[from] !== fn[to]) {
+          const key = fn[from] * marks.length + fn[to];
+          let bridge = bridges.get(key);
+          if (!bridge) bridges.set(key, bridge = {weight: 0, most: 0, from, to});
+          if (abs(value) > bridge.most) Object.assign(bridge, {most: abs(value), from, to});
           bridge.weight += value;
-          bridges.set(key, bridge);
         }
-        above = frame;
+        from = to;
       }
     }
-    return [...bridges.values()].map((bridge) => ({...bridge, weight: abs(bridge.weight)}));
+    return [...bridges.values()].map(({weight, from, to}) =>
+      ({caller: fn[from], callee: fn[to], weight: abs(weight), via: [...fn.subarray(from + 1, to)]}));
   }
 
   /**

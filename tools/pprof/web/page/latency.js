@@ -15,7 +15,8 @@ const latencySection = (() => {
     return latency.bins.map(([bin, calls]) => {
       const tail = left;
       left -= calls;
-      return {bin, calls, tail, range: `${formatTime(bin && startOf(bin))} to ${formatTime(startOf(bin + 1))}`};
+      const start = formatTime(bin && startOf(bin));
+      return {bin, calls, tail, start, range: `${start} to ${formatTime(startOf(bin + 1))}`};
     });
   }
   /** @typedef {ReturnType<typeof barsOf>[number]} Bar */
@@ -77,15 +78,15 @@ const latencySection = (() => {
   const countTable = (bars) => html('details', {}, html('summary', {}, 'Calls by duration'),
     html('table', {id: 'durations'},
       html('thead', {}, html('tr', {},
-        html('th', {class: 'name'}, 'Duration'), html('th', {}, 'Calls'), html('th', {}, 'With longer'))),
+        html('th', {class: 'name'}, 'Duration'), html('th', {}, 'Calls'), html('th', {}, 'This or longer'))),
       html('tbody', {}, bars.map(({range, calls, tail}) => html('tr', {}, html('td', {class: 'name'}, range),
         html('td', {}, formatCount(calls)), html('td', {}, formatCount(tail)))))));
 
   return (/** @type {LatencyData} */ latency) => {
     const bars = barsOf(latency), reading = html('p', {id: 'reading'});
-    const point = (/** @type {Bar} */ {range, calls, tail}) => setChildren(reading,
-      `${range}: ${counted(calls, 'call')}; ${formatCount(tail)} ` +
-      `(${Number((100 * tail / latency.calls).toPrecision(3))}%) with longer ones`);
+    const point = (/** @type {Bar} */ {start, range, calls, tail}) => setChildren(reading,
+      `${range}: ${counted(calls, 'call')}`, html('br'),
+      `${start} or more: ${counted(tail, 'call')} (${Number((100 * tail / latency.calls).toPrecision(3))}%)`);
     point(bars.filter(({bin}) => startOf(bin) <= latency.p99).at(-1) ?? bars[0]);
     return html('div', {id: 'latency'},
       html('h3', {}, `Elapsed time of ${counted(latency.calls, 'timed call')}`),

@@ -56,13 +56,14 @@ const sourcePanel = (() => {
       const kind = cum === 0 ? '' : abs(cum) === most ? 'sampled hottest' : 'sampled';
       return [i > 0 && lines[i - 1] !== line - 1 && texts.size > 0 && noteRow('gap', '⋯'),
         html('tr', {'class': kind, 'aria-selected': line === marked && 'true'},
-          [flat, cum].map((value) => (value === 0 ? html('td') : shareCell(slice, value, slice.cum[fn]))),
+          [slice.value.addsUp ? flat : 0, cum].map((value) => (value === 0 ? html('td') : shareCell(slice, value, slice.cum[fn]))),
           html('td', {class: 'muted'}, line === 0 ? '?' : String(line)),
           html('td', {class: 'name'}, texts.get(line) ?? '')),
         ...siteRows(slice, sitesAt(line))];
     });
+    const titles = slice.value.addsUp ? ['Self', 'Total'] : ['', isCalls(slice) ? callsTitle(slice) : 'Self'];
     return html('table', {},
-      html('thead', {}, html('tr', {}, ['Self', 'Total', 'Line'].map((title) => html('th', {}, title)),
+      html('thead', {}, html('tr', {}, [...titles, 'Line'].map((title) => html('th', {}, title)),
         html('th', {class: 'name'}, path || 'no line information'))),
       html('tbody', {}, file !== 0 && texts.size === 0 &&
         noteRow('gap', 'pprof did not find this source: try --source_path.'), rows));
@@ -79,13 +80,13 @@ const sourcePanel = (() => {
 
   /**
    * Up the callers, the heaviest first, to one that has source. Gives the edge that leaves it.
-   * @type {(slice: Slice, fn: number) => Edge | undefined}
+   * @type {(slice: Slice, fn: number, mustBeOwn: boolean) => Edge | undefined}
    */
-  const callerWithSource = remember((slice, fn) => {
+  function callerWithSource(slice, fn, mustBeOwn) {
     const seen = new Set([ROOT, fn]);
     const ways = [{fn, weight: Infinity, edge: /** @type {Edge | undefined} */ (undefined)}];
     for (let way; (way = ways.pop());) {
-      if (hasSource(slice, way.fn)) return way.edge;
+      if ((!mustBeOwn || data.functions[way.fn].isOwn) && hasSource(slice, way.fn)) return way.edge;
       for (const edge of slice.edgesInto(way.fn).filter(({caller}) => !seen.has(caller))) {
         seen.add(edge.caller);
         ways.push({fn: edge.caller, weight: Math.min(way.weight, abs(edge.cum)), edge});
@@ -93,7 +94,17 @@ const sourcePanel = (() => {
       ways.sort((a, b) => a.weight - b.weight);
     }
     return undefined;
-  });
+  }
+
+  /** @type {(slice: Slice, edge: Edge) => number} The heaviest line that makes its calls, or -1. */
+  const lineOf = (slice, edge) => slice.sitesFrom(edge.caller).filter(({callee}) => callee === edge.callee)
+    .sort((a, b) => abs(b.cum) - abs(a.cum)).at(0)?.line ?? -1;
+
+  /** @type {(slice: Slice, edge: Edge) => HTMLElement} */
+  const callerLink = (slice, edge) => html('button', {
+    class: 'plain place',
+    click: () => update({fn: data.functions[edge.caller].name, line: String(lineOf(slice, edge))}),
+  }, nameParts(data.functions[edge.caller].name));
 
   /** @type {(slice: Slice, fn: number, marked: number) => void} */
   const build = remember((slice, fn, marked) => {
@@ -109,17 +120,15 @@ const sourcePanel = (() => {
 
   return {
     show({slice, selected}) {
-      setStatus('Total includes what the line calls, inlined or not.');
+      setStatus(slice.value.addsUp ? 'Total includes what the line calls, inlined or not.' : '');
       if (selected === undefined) return setChildren(panel, message('There are no functions.'));
-      const edge = callerWithSource(slice, selected);
+      const edge = callerWithSource(slice, selected, false);
       if (!edge) return build(slice, selected, Number(state.line) || -1);
-      const [site] = slice.sitesFrom(edge.caller).filter(({callee}) => callee === edge.callee)
-        .sort((a, b) => abs(b.cum) - abs(a.cum));
-      const {name, file} = data.functions[selected];
+      const {name, file} = data.functions[selected], own = callerWithSource(slice, selected, true);
       showNotice(nameParts(name), file === 0 ? ' has no source' : ` is in ${data.files[file].path}, which pprof did not find (try --source_path)`,
-        '. The nearest caller that has source is ',
-        html('button', {class: 'plain place', click: () => select(edge.caller)}, nameParts(data.functions[edge.caller].name)), '.');
-      return build(slice, edge.caller, site?.line ?? -1);
+        '. The nearest caller that has source is ', callerLink(slice, edge),
+        own && own !== edge ? [', and the nearest of your own is ', callerLink(slice, own)] : [], '.');
+      return build(slice, edge.caller, lineOf(slice, edge));
     },
   };
 })();

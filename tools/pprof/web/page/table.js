@@ -3,7 +3,7 @@
 
 /** @type {Panel} */
 const tablePanel = (() => {
-  const BATCH = 100;
+  const BATCH = 50;
   const panel = byId('table');
 
   /**
@@ -117,6 +117,15 @@ const tablePanel = (() => {
       panel.scrollTop = panel.scrollHeight - fromBottom;
     }
 
+    extendNearView() {
+      const MARGIN = 200;
+      if (panel.hidden) return;
+      while (this.first > 0 && panel.scrollTop < MARGIN) this.extendUp();
+      while (this.end < this.order.length && panel.scrollTop + panel.clientHeight + MARGIN > panel.scrollHeight) {
+        this.extendDown();
+      }
+    }
+
     /** @param {number | undefined} fn */
     mark(fn) {
       this.marked = fn;
@@ -126,7 +135,7 @@ const tablePanel = (() => {
 
     /** @param {number} index */
     rowAt(index) {
-      if (index < this.first || index >= this.end + 4 * BATCH) {
+      if (index < this.first || index >= this.end + BATCH) {
         this.first = Math.max(0, index - BATCH);
         setChildren(this.body);
       }
@@ -161,10 +170,7 @@ const tablePanel = (() => {
     setChildren(panel, html('table', {role: 'grid'}, html('thead', {}, html('tr', {}, heads)), rows.body),
       order.length === 0 && message(matches ? 'No function matches.' : 'There are no functions.'));
     panel.scrollTo(scrollLeft, 0);
-    panel.onscroll = () => {
-      if (panel.scrollTop + 2 * panel.clientHeight > panel.scrollHeight) rows.extendDown();
-      if (panel.scrollTop < panel.clientHeight && rows.first > 0) rows.extendUp();
-    };
+    panel.onscroll = () => rows.extendNearView();
     return rows;
   });
 
@@ -183,6 +189,7 @@ const tablePanel = (() => {
       const at = rows.order.indexOf(selected ?? ROOT);
       if (at >= 0 && isChosen && revealsSelection) reveal(rows.rowAt(at));
       rows.mark(selected);
+      rows.extendNearView();
       const rough = slice.hasTimePerCall ? ` A time marked ~ rests on fewer than ${RELIABLE_SAMPLES} samples.` : '';
       const timed = data.isComparison && data.latencies.length > 0 ? ' Percentiles leave out the base.' : '';
       setStatus(`${counted(rows.order.length, 'function')}. Click a heading to sort.${rough}${timed}`);
