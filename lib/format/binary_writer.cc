@@ -31,9 +31,11 @@ void BinaryWriter::AddLost(uint64_t count, std::string_view reason) {
 size_t BinaryWriter::Finish() {
   AppendWords(std::array<uintptr_t, 3>{0, 1, 0});
   const size_t size = out_.size();
+  out_ << kBeginNote << '\n';
   AppendMappingLines(out_);
+  out_ << "# time " << header_.start_time_ns << ' ' << header_.duration_ns << '\n';
   if (calls_ != 0) AddLost(calls_, "calls, which CPUPROFILE_FORMAT=legacy cannot hold");
-  out_ << notes_.view();
+  out_ << notes_.view() << kEndNote << '\n';
   return notes_.failed() ? 0 : size;
 }
 

@@ -4,11 +4,9 @@
 #include "lib/base/buffer.h"
 #include "lib/base/memory.h"
 #include "lib/base/modules.h"
+#include "lib/format/notes.h"
 
 namespace tally {
-
-// The first note of every profile. doc/formats.md says what each version holds.
-inline constexpr std::string_view kVersionNote = "tallyprof 1";
 
 struct Mapping {
   const Module& module;
@@ -34,8 +32,8 @@ void ForEachMapping(Visitor visit) {
 
 void AppendBuildId(Buffer& out, const Module& module);
 
-// The end of a text or binary profile: a line for each mapping, then the version and build id
-// notes. Further notes may follow, each as "# NOTE\n".
+// A line for each mapping, then the version and build id notes. In a profile, they and any further
+// notes, each as "# NOTE\n", stand between kBeginNote and kEndNote.
 void AppendMappingLines(Buffer& out);
 
 }  // namespace tally

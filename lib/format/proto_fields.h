@@ -71,8 +71,9 @@ inline constexpr std::string_view kBaseLabel = "pprof::base";
 // With the text "unknown", on a symbolized call sample that has no caller and is not a root.
 inline constexpr std::string_view kCallerLabel = "caller";
 
-// A function's entry names one file. For lines in another, pprof writes a further entry whose id is
-// the same in these bits.
-inline constexpr uint64_t kFunctionIdentityMask = 0xffffffff;
+// A field of our own, which other readers skip. A Function names one file, so for lines in another
+// it is repeated, and there this is the id of its first entry. In a ValueType whose name had to be
+// changed, it is the string of the true name.
+inline constexpr uint32_t kOurField = 100;
 
 }  // namespace tally::proto

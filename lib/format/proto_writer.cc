@@ -5,6 +5,7 @@
 #include "lib/base/hash.h"
 #include "lib/format/mappings.h"
 #include "lib/format/proto_fields.h"
+#include "lib/format/proto_text.h"
 
 namespace tally {
 namespace {
@@ -30,6 +31,14 @@ void AppendBytes(Buffer& out, int field, std::string_view bytes) {
   out.Append(bytes);
 }
 
+void AppendText(Buffer& out, int field, std::string_view text) {
+  size_t size = 0;
+  Escape(text, [&](std::string_view piece) { size += piece.size(); });
+  AppendVarint(out, field << 3 | 2);
+  AppendVarint(out, size);
+  Escape(text, [&](std::string_view piece) { out.Append(piece); });
+}
+
 // Moves what has been put together in `content` into a field of `out`.
 void MoveInto(Buffer& out, int field, Buffer& content) {
   AppendBytes(out, field, content.view());
@@ -40,6 +49,7 @@ void MoveInto(Buffer& out, int field, Buffer& content) {
 
 ProtoWriter::ProtoWriter(Buffer& out, const CpuProfileHeader& header) : out_(out), header_(header) {
   IndexOf("");
+  AppendNumber(out_, profile::kComment, IndexOf(kVersionNote));
   AddValueType(profile::kSampleType, "samples", "count");
   AddValueType(profile::kSampleType, "cpu", "nanoseconds");
   AddValueType(profile::kSampleType, "calls", "count");
@@ -49,7 +59,6 @@ ProtoWriter::ProtoWriter(Buffer& out, const CpuProfileHeader& header) : out_(out
     AddValueType(profile::kSampleType, "elapsed", "nanoseconds");
   }
   if (header.extra.paths) AddValueType(profile::kSampleType, "path_calls", "count");
-  AppendNumber(out_, profile::kComment, IndexOf(kVersionNote));
 }
 
 ProtoWriter::~ProtoWriter() {
@@ -69,7 +78,6 @@ void ProtoWriter::Add(const TimeSample& sample) {
 
 void ProtoWriter::Add(const CallSample& sample) {
   const bool is_unknown = sample.caller == kUnknownCaller;
-  if (const Place* site = Place::In(sample.caller)) LocationOf(site->start->AsFrame());
   AppendVarint(part_, LocationOf(sample.callee));
   if (sample.caller != 0 && !is_unknown) AppendVarint(part_, LocationOf(sample.caller));
   MoveInto(message_, sample::kLocationId, part_);
@@ -104,7 +112,8 @@ void ProtoWriter::AddLost(uint64_t count, std::string_view reason) {
   AppendNumber(out_, profile::kComment, IndexOf(note.view()));
 }
 
-// The default type comes last, so a reader can tell a file that was cut off between two fields.
+// The version came first and the default type comes last, so a reader can tell a file that was cut
+// off between two fields.
 size_t ProtoWriter::Finish() {
   AddRows();
   AddMappingsAndLocations();
@@ -129,16 +138,25 @@ uint64_t ProtoWriter::IndexOf(std::string_view text) {
     string = new (place) String{{copy, text.size()}, strings_.size()};
   }
   failed_ |= !strings_.Insert(hash, string);
-  AppendBytes(out_, profile::kStringTable, text);
+  AppendText(out_, profile::kStringTable, text);
   return strings_.size() - 1;
 }
 
+ProtoWriter::Location* ProtoWriter::FindLocation(uintptr_t address) const {
+  return locations_.Find(HashWord(address),
+                         [&](const Location& known) { return known.address == address; });
+}
+
 uint64_t ProtoWriter::LocationOf(uintptr_t address) {
-  const auto matches = [&](const Location& known) { return known.address == address; };
-  if (const Location* known = locations_.Find(HashWord(address), matches)) return known->id;
-  auto* fresh = region_.New<Location>(address, locations_.size() + 1, false);
-  failed_ |= !locations_.Insert(HashWord(address), fresh);
-  return locations_.size();
+  if (const Location* known = FindLocation(address)) return known->id;
+  auto* fresh = region_.New<Location>(address, locations_.size() + 1);
+  if (!locations_.Insert(HashWord(address), fresh)) {
+    failed_ = true;
+    return 0;
+  }
+  *next_location_ = fresh;
+  next_location_ = &fresh->next;
+  return fresh->id;
 }
 
 void ProtoWriter::AddValueType(int field, std::string_view type, std::string_view unit) {
@@ -176,38 +194,32 @@ void ProtoWriter::EndSample(const Values& values, std::string_view thread) {
 
 void ProtoWriter::AddRows() {
   for (const Row& row : rows_) {
-    Location* used = locations_.Find(
-        HashWord(row.address), [&](const Location& known) { return known.address == row.address; });
+    Location* used = FindLocation(row.address);
     if (used == nullptr) continue;
-    used->written = true;
-    AppendNumber(message_, function::kId, used->id);
+    used->function_id = ++function_count_;
+    AppendNumber(message_, function::kId, used->function_id);
     AppendNumber(message_, function::kName, IndexOf(row.name));
     MoveInto(out_, profile::kFunction, message_);
-    AppendNumber(message_, location::kId, used->id);
-    AppendNumber(part_, line::kFunctionId, used->id);
-    MoveInto(message_, location::kLine, part_);
-    MoveInto(out_, profile::kLocation, message_);
   }
 }
 
-// A function's id is that of its start's location. It is repeated for a line in another file.
-void ProtoWriter::AddPlace(const Place& place, uint64_t id) {
-  const Place& start = *place.start;
-  const bool is_elsewhere = place.file != start.file;
-  const uint64_t function_id = LocationOf(start.AsFrame()) | (is_elsewhere ? id << 32 : 0);
-  if (&place == &start || is_elsewhere) {
-    AppendNumber(message_, function::kId, function_id);
-    AppendNumber(message_, function::kName, IndexOf(start.symbol));
-    AppendNumber(message_, function::kSystemName, IndexOf(start.symbol));
-    AppendNumber(message_, function::kFile, IndexOf(place.file));
-    AppendNumber(message_, function::kStartLine, start.line);
-    MoveInto(out_, profile::kFunction, message_);
-  }
-  AppendNumber(message_, location::kId, id);
-  AppendNumber(part_, line::kFunctionId, function_id);
-  AppendNumber(part_, line::kLine, place.line);
-  MoveInto(message_, location::kLine, part_);
-  MoveInto(out_, profile::kLocation, message_);
+uint64_t ProtoWriter::AddFunction(const Place& place, uint64_t first_id) {
+  AppendNumber(message_, function::kId, ++function_count_);
+  AppendNumber(message_, function::kName, IndexOf(place.start->symbol));
+  AppendNumber(message_, function::kSystemName, IndexOf(place.start->symbol));
+  AppendNumber(message_, function::kFile, IndexOf(place.file));
+  AppendNumber(message_, function::kStartLine, place.start->line);
+  if (first_id != 0) AppendNumber(message_, kOurField, first_id);
+  MoveInto(out_, profile::kFunction, message_);
+  return function_count_;
+}
+
+// A function is written with its own file first, and again for a line in another.
+uint64_t ProtoWriter::FunctionOf(const Place& place) {
+  if (LocationOf(place.start->AsFrame()) == 0) return 0;
+  uint64_t& first_id = FindLocation(place.start->AsFrame())->function_id;
+  if (first_id == 0) first_id = AddFunction(*place.start, 0);
+  return place.file == place.start->file ? first_id : AddFunction(place, first_id);
 }
 
 void ProtoWriter::AddMappingsAndLocations() {
@@ -236,25 +248,24 @@ void ProtoWriter::AddMappingsAndLocations() {
   });
   std::sort(ranges, ranges + count, [](const Range& a, const Range& b) { return a.end < b.end; });
 
-  // The starts come first, so that a reader meets each function with its own file.
-  for (const bool wants_start : {true, false}) {
-    locations_.ForEach([&](const Location& used) {
-      const Place* place = Place::In(used.address);
-      if (failed_ || place == nullptr || (place == place->start) != wants_start) return;
-      AddPlace(*place, used.id);
-    });
-  }
-  locations_.ForEach([&](const Location& used) {
-    if (used.written || Place::In(used.address) != nullptr) return;
-    const Range* range = std::partition_point(
-        ranges, ranges + count, [&](const Range& other) { return other.end <= used.address; });
-    AppendNumber(message_, location::kId, used.id);
-    if (range != ranges + count && range->start <= used.address) {
-      AppendNumber(message_, location::kMappingId, range->id);
+  for (const Location* used = first_location_; used != nullptr; used = used->next) {
+    const Place* place = Place::In(used->address);
+    const uint64_t function_id = place != nullptr ? FunctionOf(*place) : used->function_id;
+    AppendNumber(message_, location::kId, used->id);
+    if (function_id != 0) {
+      AppendNumber(part_, line::kFunctionId, function_id);
+      if (place != nullptr) AppendNumber(part_, line::kLine, place->line);
+      MoveInto(message_, location::kLine, part_);
+    } else {
+      const Range* range = std::partition_point(
+          ranges, ranges + count, [&](const Range& other) { return other.end <= used->address; });
+      if (range != ranges + count && range->start <= used->address) {
+        AppendNumber(message_, location::kMappingId, range->id);
+      }
+      AppendNumber(message_, location::kAddress, used->address);
     }
-    AppendNumber(message_, location::kAddress, used.address);
     MoveInto(out_, profile::kLocation, message_);
-  });
+  }
 }
 
 }  // namespace tally

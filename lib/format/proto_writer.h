@@ -7,7 +7,7 @@
 
 namespace tally {
 
-// Writes profile.proto.
+// Writes profile.proto, by the rules of Parca and Pyroscope that doc/formats.md lists.
 class ProtoWriter final : public ProfileWriter {
  public:
   ProtoWriter(Buffer& out, const CpuProfileHeader& header);
@@ -27,7 +27,8 @@ class ProtoWriter final : public ProfileWriter {
   struct Location {
     uintptr_t address;
     uint64_t id;
-    bool written;
+    Location* next = nullptr;  // By id, in which order they are written.
+    uint64_t function_id = 0;  // Of a row or the start of a Place, once that is written.
   };
   struct String {
     std::string_view text;
@@ -43,13 +44,15 @@ class ProtoWriter final : public ProfileWriter {
   };
 
   uint64_t IndexOf(std::string_view text);
+  Location* FindLocation(uintptr_t address) const;
   uint64_t LocationOf(uintptr_t address);
   void AddValueType(int field, std::string_view type, std::string_view unit);
   void AddLabel(std::string_view key, std::string_view text);
   void AddLabel(std::string_view key, uint64_t number);
   void EndSample(const Values& values, std::string_view thread);
   void AddRows();
-  void AddPlace(const Place& place, uint64_t id);
+  uint64_t AddFunction(const Place& place, uint64_t first_id);
+  uint64_t FunctionOf(const Place& place);
   void AddMappingsAndLocations();
 
   Buffer& out_;
@@ -59,6 +62,9 @@ class ProtoWriter final : public ProfileWriter {
   MappedVector<Row> rows_;
   Region region_;
   PointerSet<Location> locations_;
+  Location* first_location_ = nullptr;
+  Location** next_location_ = &first_location_;
+  uint64_t function_count_ = 0;
   PointerSet<String> strings_;
   bool failed_ = false;
 };

@@ -40,7 +40,7 @@ bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
     out << '\n';
   }
 
-  out << "\nMAPPED_LIBRARIES:\n";
+  out << "\nMAPPED_LIBRARIES:\n" << kBeginNote << '\n';
   AppendMappingLines(out);
   if (cut_short != 0) {
     out << "# lost " << cut_short << " stacks' frames beyond " << kMaxDepth << '\n';
@@ -49,6 +49,7 @@ bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
     out << "# lost " << reduced << " stacks' outer frames, there being too many stacks\n";
   }
   if (unrecorded != 0) out << "# lost " << unrecorded << " allocations for lack of memory\n";
+  out << kEndNote << '\n';
   return !out.failed() && !rows.failed();
 }
 

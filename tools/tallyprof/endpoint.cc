@@ -7,6 +7,7 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/read/heap_counts.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/read/read.h"
 #include "tools/tallyprof/access.h"
@@ -26,6 +27,7 @@ constexpr std::string_view kPaths = R"(tallyprof
 Symbolized profile.proto, summed over all processes:
   /debug/pprof/profile?seconds=N
   /debug/pprof/heap
+  /debug/pprof/inuse
 
 gperftools' formats, for the process that has used most CPU time:
   /pprof/profile?seconds=N
@@ -81,7 +83,7 @@ HttpReply Endpoint::Answer(const HttpRequest& request) try {
 HttpReply Endpoint::Route(const HttpRequest& request) {
   static const RE2 kIndex(R"((/+debug)?(/+pprof)?/*)");
   static const RE2 kPath(
-      R"((?:/+(\d{1,9}))?(/+debug)?/+pprof/(profile|heap|allocs|growth|cmdline|symbol))");
+      R"((?:/+(\d{1,9}))?(/+debug)?/+pprof/(profile|heap|allocs|inuse|growth|cmdline|symbol))");
   if (RE2::FullMatch(request.path, kIndex)) return {.body = Index()};
   std::string pid, debug, kind;
   if (!RE2::FullMatch(request.path, kPath, &pid, &debug, &kind)) {
@@ -103,7 +105,7 @@ HttpReply Endpoint::Route(const HttpRequest& request) {
       kind == "profile"
           ? Profile(chosen, is_proto ? Request::kStartProto : Request::kStartLegacy, request)
           : Fetch(chosen, kind == "growth" ? Request::kGrowth : Request::kHeap);
-  if (is_proto) return {.body = ToProto(profiles), .type = kBinary};
+  if (is_proto) return {.body = ToProto(profiles, kind == "inuse"), .type = kBinary};
   return {.body = std::move(profiles.front()),
           .type = kind == "profile" ? kBinary : pprof::kPlainText};
 }
@@ -159,12 +161,14 @@ std::string Endpoint::NameAddresses(Process& process, const std::string& body) {
   return text;
 }
 
-std::string Endpoint::ToProto(const std::vector<std::string>& profiles) {
+std::string Endpoint::ToProto(const std::vector<std::string>& profiles, bool only_in_use) {
   const std::lock_guard guard(symbolizing_);
   std::vector<pprof::Profile> parsed;
   parsed.reserve(profiles.size());
-  for (const std::string& bytes : profiles)
+  for (const std::string& bytes : profiles) {
     parsed.push_back(pprof::ReadProfile(bytes, "a profile"));
+    if (only_in_use) pprof::KeepOnlyInUse(parsed.back());
+  }
   return ProtoOfSum(std::move(parsed));
 }
 

@@ -25,7 +25,7 @@ class Endpoint {
   std::vector<std::string> Profile(const ProcessList& chosen, channel::Request start,
                                    const HttpRequest& request);
   std::string NameAddresses(Process& process, const std::string& body);
-  std::string ToProto(const std::vector<std::string>& profiles);
+  std::string ToProto(const std::vector<std::string>& profiles, bool only_in_use);
 
   Processes& processes_;
   std::mutex profiling_;    // Held for the length of a CPU profile.

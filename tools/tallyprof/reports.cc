@@ -1,5 +1,7 @@
 #include "tools/tallyprof/reports.h"
 
+#include <algorithm>
+
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/profile/merge.h"
 #include "tools/pprof/report/reports.h"
@@ -36,7 +38,11 @@ Table TextOfSum(std::vector<Profile> profiles, const pprof::ReportOptions& optio
 // Warnings are dropped here and below: standard error is the program's.
 std::string ProtoOfSum(std::vector<Profile> profiles) {
   const pprof::HeldWarnings warnings;
-  const Profile sum = Sum(profiles, true);
+  // The processes ran side by side, and Parca divides by the duration.
+  const int64_t duration =
+      std::ranges::max_element(profiles, {}, &Profile::duration_nanos)->duration_nanos;
+  Profile sum = Sum(profiles, true);
+  sum.duration_nanos = duration;
   const pprof::ReportOptions options;
   return ProtoReport(View(sum, options, ValueUse::kAll));
 }

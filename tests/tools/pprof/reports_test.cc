@@ -105,9 +105,9 @@ TEST_CASE("threads are listed and selected by name", "[pprof][reports]") {
 }
 
 TEST_CASE("Go's tables carry calls", "[pprof][reports]") {
-  CHECK(
-      Finds(Pprof("-top -nodecount=1 plain.prof"),
-            R"(^Type: cpu\nShowing nodes accounting for (?s:.*)cum%\n +[.\d]+m?s .*%  Spin\n\z)"));
+  CHECK(Finds(
+      Pprof("-top -nodecount=1 plain.prof"),
+      R"(^Type: cpu\nDuration: .*\nShowing nodes accounting for (?s:.*)cum%\n +[.\d]+m?s .*%  Spin\n\z)"));
   CHECK(Finds(Pprof("-top -unit=us counted.prof"), R"(^ +\d+us .* 5 .*  Spin$)"));
   const std::string peek = Pprof("-peek=Spin counted.prof");
   CHECK(Finds(peek, R"(% +3 +~?[.\d]+ ms \|   Left\n.* 3 .* at demo.cc:16\n)"

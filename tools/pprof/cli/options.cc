@@ -65,6 +65,12 @@ void ChooseValue(Options& options, const Given& given) {
   if (!given.is_on && index == given.name) index.clear();
 }
 
+template <ContentionValue kChoice>
+void ChooseContention(Options& options, const Given& given) {
+  if (given.is_on) options.contention_value = kChoice;
+  if (!given.is_on && options.contention_value == kChoice) options.contention_value = {};
+}
+
 template <bool kIsComparison>
 void AddBase(Options& options, const Given& given) {
   options.bases.push_back(given.text);
@@ -139,6 +145,11 @@ std::vector<Option> MakeTable() {
     {"inuse_objects", "", kOld, "objects in use", ChooseValue, kValue},
     {"alloc_space", "", kOld, "bytes ever allocated", ChooseValue, kValue},
     {"alloc_objects", "", kOld, "objects ever allocated", ChooseValue, kValue},
+    {"total_delay", "", kOld, "time spent waiting (the default for contention)",
+     ChooseContention<ContentionValue::kTotalDelay>},
+    {"contentions", "", kOld, "number of waits", ChooseContention<ContentionValue::kContentions>},
+    {"mean_delay", "", kOld, "each stack's time for one wait",
+     ChooseContention<ContentionValue::kMeanDelay>},
     {"show_bytes", "", kOld, "bytes instead of MB", SetReport<&R::show_bytes>},
     {"unit", "UNIT", kNew, "show values in this unit, such as ms or kB", SetUnit},
     {"divide_by", "N", kNew, "divide all values by N", SetDivisor},
@@ -204,9 +215,6 @@ std::vector<Option> MakeTable() {
      [](Options& o, const Given& g) { o.timeout = g.NotNegative<int64_t>(); }},
     {"scale", "N", kOld, "", [](Options& o, const Given& g) {
        o.scale = Parse<int64_t>(g.text).value_or(0); }},
-    {"total_delay", "", kOld, "", Accept},
-    {"contentions", "", kOld, "", Accept},
-    {"mean_delay", "", kOld, "", Accept},
     {"test", "", kOld, "", Accept},
     {"debug", "", kOld, "", Accept},
     {"test_stride", "N", kOld, "", Accept},

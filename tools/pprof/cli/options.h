@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tools/pprof/profile/contention.h"
 #include "tools/pprof/report/gate.h"
 #include "tools/pprof/report/options.h"
 #include "tools/pprof/symbols/binaries.h"
@@ -27,6 +28,7 @@ struct Options {
   std::vector<std::string> bases;
   bool is_comparison = false;  // The bases are from --diff_base.
   bool normalize = false;
+  ContentionValue contention_value = ContentionValue::kDefault;
   GateOptions gate;
   SearchPaths search;
   std::string symbolize;

@@ -71,8 +71,9 @@ Profile Session::Load(const std::string& source, const std::string& program, boo
   const bool asks_for_names =
       options.symbolize == "remote" || (options.symbolize.empty() && program.empty());
   const std::optional<Address> address = ParseAddress(source);
-  Profile profile = address ? FetchProfile(*address, options, asks_for_names)
-                            : ReadProfile(ReadFile(source), source);
+  Profile profile =
+      address ? FetchProfile(*address, options, asks_for_names) : ReadProfileFile(source);
+  ChooseContentionValue(profile, options.contention_value);
   const bool is_unverifiable = profile.functions.empty() && !profile.mappings.empty() &&
                                profile.mappings.front().build_id.empty();
   Symbolize(profile, binaries,

@@ -25,6 +25,10 @@ constexpr ValueKind kKinds[] = {
   {"objects", "objects", Topic::kHeap, kAdds, kSampled, "blocks"},
   {"contentions", "count", Topic::kContention, kAdds, kSampled, "waits for a lock"},
   {"delay", "nanoseconds", Topic::kContention, kAdds, kSampled, "time spent waiting for a lock"},
+  {"mean_delay", "nanoseconds", Topic::kContention, kAdds, kSampled,
+   "the mean wait for a lock at each stack, summed over the stacks"},
+  {"thousandths", "count", Topic::kOther, kAdds, kSampled,
+   "the counts of collapsed stacks, times 1000 since some have fractions"},
 };
 // clang-format on
 

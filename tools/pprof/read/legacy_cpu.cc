@@ -1,11 +1,13 @@
 // gperftools' binary CPU format, and the output of --raw, which wraps it.
 #include <cstring>
 
+#include "lib/format/notes.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/limits.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/read/maps.h"
+#include "tools/pprof/read/printed_names.h"
 #include "tools/pprof/read/read.h"
 
 namespace tally::pprof {
@@ -58,10 +60,13 @@ void ReadHeader(Words& words, Profile& profile) {
   profile.period = static_cast<int64_t>(microseconds) * 1000;
 }
 
-// The records of --raw have no trailer, and their addresses are already adjusted.
-void ReadRecords(Words& words, bool is_raw, Profile& profile, AddressTable& addresses) {
+// The addresses of --raw are already adjusted. gperftools' pprof writes no trailer there.
+enum class Records { kProfiler, kRaw, kRawWithoutTrailer };
+
+void ReadRecords(Words& words, Records kind, Profile& profile, AddressTable& addresses) {
+  const bool is_raw = kind != Records::kProfiler;
   std::vector<Index> stack;
-  while (!is_raw || !words.rest().empty()) {
+  while (kind != Records::kRawWithoutTrailer || !words.rest().empty()) {
     const uint64_t count = words.Next();
     const uint64_t depth = words.Next();
     if (depth > kMaxStackDepth) Fail("a stack has more than {} frames", kMaxStackDepth);
@@ -84,15 +89,10 @@ void ReadRecords(Words& words, bool is_raw, Profile& profile, AddressTable& addr
   }
 }
 
-// gperftools' pprof ends most names in <ADDRESS>, with 16 digits.
 Function RawFunction(std::string_view name) {
-  constexpr size_t kSuffixBytes = 18;
-  const size_t at = name.size() - kSuffixBytes;
-  const auto address = name.size() > kSuffixBytes && name[at] == '<' && name.ends_with('>')
-                           ? ParseHex(name.substr(at + 1, kSuffixBytes - 2))
-                           : std::nullopt;
-  Function function = FunctionNamed(address ? name.substr(0, at) : name);
-  function.address = address.value_or(0);
+  const uint64_t address = TakeStartAddress(name);
+  Function function = FunctionNamed(name);
+  function.address = address;
   return function;
 }
 
@@ -122,7 +122,7 @@ Profile ReadLegacyCpu(std::string_view bytes) {
   Profile profile;
   AddressTable addresses(profile);
   ReadHeader(*words, profile);
-  ReadRecords(*words, false, profile, addresses);
+  ReadRecords(*words, Records::kProfiler, profile, addresses);
   const std::string_view maps = words->rest();
   if (!maps.empty() && !maps.ends_with('\n') && !maps.ends_with('\0')) {
     Fail("the file is cut off inside its list of mappings");
@@ -137,10 +137,12 @@ Profile ReadRaw(std::string_view bytes) {
   TakeLine(bytes);
   std::unordered_map<uint64_t, std::string_view> names;
   std::string program;
+  bool has_end = false;
   for (std::string_view line; line != "---";) {
     if (bytes.empty()) Fail("the file is cut off inside its symbols");
     line = TakeLine(bytes);
     std::string_view rest = line;
+    has_end |= line == kBeginNote;
     if (Consume(rest, "binary=")) {
       program = rest;
     } else if (const auto address = ParseHex(TakeWord(rest))) {
@@ -150,12 +152,14 @@ Profile ReadRaw(std::string_view bytes) {
   if (bytes.starts_with("--- ")) TakeLine(bytes);
 
   Profile profile;
-  if (IsHeapText(bytes)) {
-    profile = ReadHeapText(bytes);
+  const FileFormat* const text_format = FindAddressText(bytes);
+  if (text_format != nullptr) {
+    if (has_end && !Trim(bytes).ends_with(kEndNote)) Fail("the file is cut off inside its rows");
+    profile = text_format->read(has_end ? bytes.substr(0, bytes.rfind(kEndNote)) : bytes);
   } else if (auto words = Words::Open(bytes)) {
     AddressTable addresses(profile);
     ReadHeader(*words, profile);
-    ReadRecords(*words, true, profile, addresses);
+    ReadRecords(*words, has_end ? Records::kRaw : Records::kRawWithoutTrailer, profile, addresses);
     if (profile.period <= 1000) {  // The format's stand-in for a period that is not known.
       profile.types.pop_back();
       profile.default_type = 0;
@@ -173,7 +177,7 @@ Profile ReadRaw(std::string_view bytes) {
   for (Location& location : profile.locations) {
     location.mapping = kNone;
     auto name = names.find(location.address);
-    if (name == names.end() && profile.IsHeap()) name = names.find(location.address + 1);
+    if (name == names.end() && text_format != nullptr) name = names.find(location.address + 1);
     if (name != names.end()) location.lines = ReadInlineChain(name->second, profile, functions);
     if (location.lines.empty())
       location.lines = {{profile.AddFunction(FunctionAt(location.address))}};

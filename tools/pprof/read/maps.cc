@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/format/notes.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/limits.h"
@@ -13,6 +14,39 @@ bool CouldBeProgram(const Mapping& mapping) {
   const std::string_view name = BaseName(mapping.file);
   return !name.empty() && !name.starts_with('[') && !name.ends_with(".so") &&
          !Contains(name, ".so.");
+}
+
+// The end of the range that a line as in /proc/PID/maps begins with.
+std::optional<uint64_t> MappedLimit(std::string_view line) {
+  std::string_view range = TakeWord(line);
+  return ParseHex(TakeUntil(range, '-')) ? ParseHex(range) : std::nullopt;
+}
+
+// What follows the last newline, without padding.
+std::string_view UnfinishedLine(std::string_view text) {
+  const std::string_view rest = text.substr(text.rfind('\n') + 1);
+  return Trim(rest.substr(0, rest.find('\0')));
+}
+
+// Our own lists stand between two notes. Others' are copies of /proc/PID/maps, which goes by
+// address, has more than code, and reaches the main stack.
+bool AreMapsCutOff(std::string_view text, const Profile& profile) {
+  const bool ends_inside_line = !UnfinishedLine(text).empty() && !Trim(text).ends_with(']');
+  bool has_begun = false, has_data = false, has_stack = false;
+  uint64_t reached = 0;
+  while (!text.empty()) {
+    const std::string_view line = Trim(TakeLine(text));
+    if (line == kEndNote) return false;
+    has_begun |= line == kBeginNote;
+    const auto limit = MappedLimit(line);
+    if (!limit) continue;
+    reached = std::max(reached, *limit);
+    has_data |= !ParseMapping(line);
+    has_stack |= Contains(line, "[stack");
+  }
+  const auto is_beyond = [&](const Location& location) { return location.address >= reached; };
+  return has_begun || ends_inside_line ||
+         (has_data && !has_stack && std::ranges::any_of(profile.locations, is_beyond));
 }
 
 }  // namespace
@@ -47,7 +81,31 @@ std::optional<Mapping> ParseMapping(std::string_view line) {
   return Mapping{*start, *limit, *offset, std::string(file), ""};
 }
 
+TextParts SplitAtMaps(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const TextParts parts{text.substr(0, text.size() - rest.size()), rest};
+    const std::string_view line = Trim(TakeLine(rest));
+    if (Contains(line, "@ ")) continue;  // Nearly all lines are such rows.
+    if (line == "MAPPED_LIBRARIES:" || line == "--- Memory map: ---" || MappedLimit(line)) {
+      return parts;
+    }
+  }
+  if (!UnfinishedLine(text).empty()) Fail("the file is cut off: its last line has no end");
+  return {text, {}};
+}
+
+bool AddressTable::ReadStack(std::string_view words, std::vector<Index>& stack) {
+  stack.clear();
+  for (auto word = TakeWord(words); !word.empty(); word = TakeWord(words)) {
+    const auto address = ParseHex(word);
+    if (!address) return false;
+    stack.push_back(LocationOf(*address - 1));
+  }
+  return true;
+}
+
 void AddressTable::ReadMaps(std::string_view text) {
+  if (AreMapsCutOff(text, profile_)) Fail("the file is cut off inside its list of mappings");
   std::vector<Mapping>& mappings = profile_.mappings;
   std::unordered_map<uint64_t, std::string> build_ids;
   while (!text.empty()) {
@@ -56,6 +114,10 @@ void AddressTable::ReadMaps(std::string_view text) {
       if (auto mapping = ParseMapping(line)) mappings.push_back(std::move(*mapping));
     } else if (!ReadNote(line, profile_)) {
       const std::string_view keyword = TakeWord(line);
+      if (keyword == "time") {
+        profile_.time_nanos = Parse<int64_t>(TakeWord(line)).value_or(0);
+        profile_.duration_nanos = Parse<int64_t>(TakeWord(line)).value_or(0);
+      }
       const auto address = ParseHex(TakeWord(line));
       if (address && keyword == "build_id") build_ids[*address] = Lower(Trim(line));
       if (address && keyword == "row") NameRow(*address, Trim(line));

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "tools/pprof/profile/profile.h"
 
@@ -14,6 +15,14 @@ bool ReadNote(std::string_view note, Profile& profile);
 
 // An executable mapping, from a line as in /proc/PID/maps.
 std::optional<Mapping> ParseMapping(std::string_view line);
+
+// A text format's rows, and all from the mappings' title, or else their first line, onwards.
+struct TextParts {
+  std::string_view rows;
+  std::string_view maps;
+};
+// Fails if the text ends inside a row, whose last address may then lack digits.
+TextParts SplitAtMaps(std::string_view text);
 
 // Gives each distinct address of a profile one location.
 class AddressTable {
@@ -26,7 +35,11 @@ class AddressTable {
     return entry->second;
   }
 
-  // Reads the mappings and `#` notes that end a file, and places the locations in them.
+  // Fills `stack` from return addresses in hexadecimal. False if a word is not one.
+  bool ReadStack(std::string_view words, std::vector<Index>& stack);
+
+  // Reads the mappings and `#` notes that end a file, and places the locations in them. Fails
+  // wherever it can tell that they are cut off.
   void ReadMaps(std::string_view text);
 
  private:

@@ -4,11 +4,13 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "lib/format/proto_fields.h"
+#include "lib/format/proto_text.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/limits.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/read/maps.h"
+#include "tools/pprof/read/printed_names.h"
 #include "tools/pprof/read/read.h"
 
 namespace tally::pprof {
@@ -21,6 +23,9 @@ namespace top = proto::profile;
 // Strings are shared in the file and copied in the model, so a small file could ask for any amount.
 constexpr size_t kCopiedBytesPerFileByte = 64;
 constexpr size_t kCopiedBytesAlways = 64 << 20;
+
+// In files of earlier releases, a function's entries have ids that agree in these bits.
+constexpr uint64_t kIdentityMask = 0xffffffff;
 
 uint64_t GetNumber(pbf_reader& message) {
   if (message.wire_type() != Wire::varint) Fail("profile.proto is damaged: a number is not one");
@@ -44,13 +49,15 @@ void ForEachNumber(pbf_reader& message, Take take) {
   for (const uint64_t number : message.get_packed_uint64()) take(number);
 }
 
-// The numeric fields of a message, by field number.
+// The numeric fields of a message, by field number. No field has the number 0, so ours is there.
 using Numbers = std::array<uint64_t, 16>;
+constexpr size_t kOurs = 0;
 Numbers ReadNumbers(std::string_view bytes) {
   Numbers numbers{};
   for (pbf_reader message = Open(bytes); message.next();) {
-    if (message.tag() < numbers.size() && message.wire_type() == Wire::varint) {
-      numbers[message.tag()] = message.get_uint64();
+    const size_t at = message.tag() == proto::kOurField ? kOurs : message.tag();
+    if (at < numbers.size() && message.wire_type() == Wire::varint) {
+      numbers[at] = message.get_uint64();
     } else {
       message.skip();
     }
@@ -62,6 +69,18 @@ Numbers ReadNumbers(std::string_view bytes) {
 template <typename Take>
 void ForEachField(std::string_view bytes, uint32_t tag, Take take) {
   for (pbf_reader message = Open(bytes); message.next(tag);) take(message);
+}
+
+std::string Unescaped(std::string_view text) {
+  std::string bytes;
+  for (size_t at; (at = text.find('\xee')) != std::string_view::npos;) {
+    bytes += text.substr(0, at);
+    text.remove_prefix(at);
+    const bool is_escape = proto::StartsWithEscape(text);
+    bytes += is_escape ? proto::EscapedByte(text) : text.front();
+    text.remove_prefix(is_escape ? 3 : 1);
+  }
+  return bytes += text;
 }
 
 class IdTable {
@@ -115,7 +134,7 @@ class Reader {
 
   std::string Copy(uint64_t index) {
     Spend(View(index).size());
-    return std::string(View(index));
+    return is_tallyprof_ ? Unescaped(View(index)) : std::string(View(index));
   }
 
   void Spend(size_t bytes) {
@@ -127,7 +146,9 @@ class Reader {
 
   ValueType ReadValueType(std::string_view bytes) {
     const Numbers fields = ReadNumbers(bytes);
-    return {Copy(fields[proto::value_type::kType]), Copy(fields[proto::value_type::kUnit])};
+    const bool was_renamed = is_tallyprof_ && fields[kOurs] != 0;
+    return {Copy(fields[was_renamed ? kOurs : size_t{proto::value_type::kType}]),
+            Copy(fields[proto::value_type::kUnit])};
   }
 
   void ReadHeader() {
@@ -138,7 +159,9 @@ class Reader {
         if (!ReadNote(comment, profile_)) profile_.comments.push_back(std::move(comment));
       });
     });
+    std::vector<std::string_view> written_names;
     ForEach(top::kSampleType, [&](std::string_view bytes) {
+      written_names.push_back(View(ReadNumbers(bytes)[proto::value_type::kType]));
       if (profile_.types.size() == kMaxValueTypes) Fail("it has over {} types", kMaxValueTypes);
       profile_.types.push_back(ReadValueType(bytes));
     });
@@ -153,8 +176,9 @@ class Reader {
     profile_.time_nanos = static_cast<int64_t>(fields[top::kTimeNanos]);
     profile_.duration_nanos = static_cast<int64_t>(fields[top::kDurationNanos]);
     profile_.period = std::max<int64_t>(0, static_cast<int64_t>(fields[top::kPeriod]));
-    profile_.default_type = profile_.FindType(View(fields[top::kDefaultSampleType]))
-                                .value_or(profile_.types.size() - 1);
+    profile_.default_type = std::find(written_names.begin(), written_names.end() - 1,
+                                      View(fields[top::kDefaultSampleType])) -
+                            written_names.begin();
     calls_type_ = profile_.CallsType();
     timed_type_ = profile_.FindType(kTimedType);
     path_calls_type_ = profile_.FindType(kPathCallsType);
@@ -173,8 +197,9 @@ class Reader {
     const std::string system_name = Copy(fields[kSystemName]);
     const Index file = profile_.AddFile(Copy(fields[kFile]));
     // Writers repeat a function for each file that it has lines in.
+    const uint64_t first_id = fields[kOurs] != 0 ? fields[kOurs] : fields[kId] & kIdentityMask;
     const std::string identity =
-        is_tallyprof_ ? std::to_string(fields[kId] & proto::kFunctionIdentityMask)
+        is_tallyprof_ ? std::to_string(first_id)
                       : fmt::format("{}\n{}\n{}", name, system_name, fields[kStartLine]);
     const auto [entry, is_new] = identities_.try_emplace(identity, profile_.functions.size());
     functions_.Add(fields[kId], function_lines_.size());
@@ -206,6 +231,10 @@ class Reader {
       location.lines.push_back(function_lines_[functions_.Find(line[proto::line::kFunctionId])]);
       location.lines.back().line = static_cast<int>(line[proto::line::kLine]);
     });
+    if (is_tallyprof_ && location.lines.size() == 1 &&
+        profile_.functions[location.lines.front().function].name == kNoFrames) {
+      no_frames_ = profile_.locations.size();
+    }
     locations_.Add(fields[kId], profile_.locations.size());
     profile_.AddLocation(std::move(location));
   }
@@ -244,6 +273,7 @@ class Reader {
       Fail("profile.proto is damaged: a sample has {} values for {} types", values_.size(),
            profile_.types.size());
     }
+    if (stack_.size() == 1 && stack_.front() == no_frames_) stack_.clear();
     const bool is_call =
         calls_type_ && !stack_.empty() &&
         (values_[*calls_type_] != 0 ||
@@ -318,6 +348,7 @@ class Reader {
   std::unordered_map<std::string, Index> identities_;
   std::unordered_map<std::string, Index> label_sets_;  // By their encoding.
   std::vector<Index> call_frames_;
+  Index no_frames_ = kNone;  // The location that stands for an empty stack.
 
   // Of the sample being read.
   std::vector<Index> stack_;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "tools/pprof/base/error.h"
+#include "tools/pprof/read/printed_names.h"
 #include "tools/pprof/report/reports.h"
 
 namespace tally::pprof {
@@ -23,7 +24,7 @@ std::string CollapsedReport(const View& view) {
       line += name;
       if (frame.is_inlined) line += "[inline]";
     }
-    lines[line.empty() ? "[no frames]" : std::move(line)] += stack.value;
+    lines[line.empty() ? std::string(kNoFrames) : std::move(line)] += stack.value;
   }
   std::string out;
   for (const auto& [line, value] : lines) {

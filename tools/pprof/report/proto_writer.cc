@@ -1,14 +1,18 @@
-// --proto: symbolized and gzipped, so that it can travel without the binaries.
+// --proto: symbolized and gzipped, so that it can travel without the binaries. It keeps the rules
+// of Parca and Pyroscope, which doc/formats.md lists.
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <protozero/pbf_writer.hpp>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "lib/format/proto_fields.h"
+#include "lib/format/proto_text.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/gzip.h"
 #include "tools/pprof/profile/limits.h"
 #include "tools/pprof/profile/names.h"
+#include "tools/pprof/read/printed_names.h"
 #include "tools/pprof/report/reports.h"
 
 namespace tally::pprof {
@@ -17,6 +21,17 @@ namespace {
 using protozero::pbf_writer;
 namespace top = proto::profile;
 
+int64_t Now() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+}
+
+// Both services make a metric's name of it, and part that at colons.
+std::string MetricName(std::string name) {
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return c == '-' || c == ':'; }, '_');
+  return name;
+}
+
 // Writes each string, function and location when it is first used.
 class ProtoWriter {
  public:
@@ -24,15 +39,20 @@ class ProtoWriter {
 
   std::string Write() {
     for (const ValueType& type : profile_.types) AddValueType(top::kSampleType, type);
-    if (!profile_.period_type.name.empty()) AddValueType(top::kPeriodType, profile_.period_type);
+    const bool has_period = !profile_.period_type.name.empty();
+    AddValueType(top::kPeriodType, has_period ? profile_.period_type : view_.value_type());
     for (Index i = 0; i < profile_.mappings.size(); ++i) AddMapping(i);
-    for (const Stack& stack : view_.stacks) AddSample(stack);
-    for (const Stack& call : view_.calls) AddSample(call);
+    if (profile_.IsHeap()) {
+      AddSummedStacks();
+    } else {
+      for (const Stack& stack : view_.stacks) AddSample(stack, ValuesOf(stack));
+    }
+    for (const Stack& call : view_.calls) AddSample(call, ValuesOf(call));
 
-    out_.add_int64(top::kTimeNanos, profile_.time_nanos);
+    out_.add_int64(top::kTimeNanos, profile_.time_nanos > 0 ? profile_.time_nanos : Now());
     out_.add_int64(top::kDurationNanos, profile_.duration_nanos);
-    out_.add_int64(top::kPeriod, profile_.period);
-    out_.add_uint64(top::kDefaultSampleType, String(view_.value_type().name));
+    out_.add_int64(top::kPeriod, has_period ? profile_.period : 0);
+    out_.add_uint64(top::kDefaultSampleType, String(MetricName(view_.value_type().name)));
     out_.add_uint64(top::kComment, String(fmt::format("tallyprof {}", kFormatVersion)));
     for (const auto& [reason, count] : profile_.lost) {
       out_.add_uint64(top::kComment, String(fmt::format("lost {} {}", count, reason)));
@@ -45,7 +65,11 @@ class ProtoWriter {
  private:
   uint64_t String(const std::string& text) {
     const auto [entry, is_new] = strings_.try_emplace(text, strings_.size());
-    if (is_new) pbf_writer(string_table_).add_string(top::kStringTable, text);
+    if (is_new) {
+      std::string escaped;
+      proto::Escape(text, [&](std::string_view piece) { escaped += piece; });
+      pbf_writer(string_table_).add_string(top::kStringTable, escaped);
+    }
     return entry->second;
   }
 
@@ -60,7 +84,10 @@ class ProtoWriter {
 
   void AddValueType(uint32_t tag, const ValueType& type) {
     using namespace proto::value_type;
-    out_.add_message(tag, Message({{kType, String(type.name)}, {kUnit, String(type.unit)}}));
+    const std::string name = MetricName(type.name);
+    out_.add_message(tag, Message({{kType, String(name)},
+                                   {kUnit, String(type.unit)},
+                                   {proto::kOurField, name != type.name ? String(type.name) : 0}}));
   }
 
   void AddMapping(Index index) {
@@ -81,22 +108,21 @@ class ProtoWriter {
   uint64_t FunctionId(Index index, Index file) {
     using namespace proto::function;
     const Function& function = profile_.functions[index];
-    uint64_t id = index + 1;
-    if (file != function.file) {
-      // The reader takes the first entry's file as the function's.
-      FunctionId(index, function.file);
-      id += (proto::kFunctionIdentityMask + 1) * (file + 1);
-    }
-    if (functions_.insert(id).second) {
-      const bool is_mangled = IsMangled(function.system_name);
-      out_.add_message(
-          top::kFunction,
-          Message({{kId, id},
-                   {kName, String(function.name)},
-                   {kSystemName, String(is_mangled ? function.system_name : function.full_name)},
-                   {kFile, String(profile_.files[file])},
-                   {kStartLine, function.line}}));
-    }
+    const uint64_t key = uint64_t{index} << 32 | file;
+    if (const auto known = functions_.find(key); known != functions_.end()) return known->second;
+    // The reader takes the first entry's file as the function's.
+    const uint64_t first = file != function.file ? FunctionId(index, function.file) : 0;
+    const uint64_t id = functions_.size() + 1;
+    functions_[key] = id;
+    const bool is_mangled = IsMangled(function.system_name);
+    out_.add_message(
+        top::kFunction,
+        Message({{kId, id},
+                 {kName, String(function.name)},
+                 {kSystemName, String(is_mangled ? function.system_name : function.full_name)},
+                 {kFile, String(profile_.files[file])},
+                 {kStartLine, function.line},
+                 {proto::kOurField, first}}));
     return id;
   }
 
@@ -120,11 +146,51 @@ class ProtoWriter {
     return entry->second;
   }
 
-  void AddSample(const Stack& stack) {
+  uint64_t NoFramesId() {
+    const auto [entry, is_new] = locations_.try_emplace({kNone, kNone}, locations_.size() + 1);
+    if (!is_new) return entry->second;
+    const uint64_t function = functions_.size() + 1;
+    functions_[UINT64_MAX] = function;
+    out_.add_message(top::kFunction,
+                     Message({{proto::function::kId, function},
+                              {proto::function::kName, String(std::string(kNoFrames))}}));
+    std::string message = Message({{proto::location::kId, entry->second}});
+    pbf_writer(message).add_message(proto::location::kLine,
+                                    Message({{proto::line::kFunctionId, function}}));
+    out_.add_message(top::kLocation, message);
+    return entry->second;
+  }
+
+  std::span<const int64_t> ValuesOf(const Stack& stack) const {
+    return std::span(profile_.values)
+        .subspan(stack.sample * profile_.types.size(), profile_.types.size());
+  }
+
+  // Sampled heaps and leaks have a sample for each block, and Pyroscope limits their number.
+  void AddSummedStacks() {
+    const auto precedes = [&](const Stack* a, const Stack* b) {
+      const Sample &first = profile_.samples[a->sample], &second = profile_.samples[b->sample];
+      const auto order =
+          std::tie(first.labels, first.from_base) <=> std::tie(second.labels, second.from_base);
+      return std::is_neq(order) ? std::is_lt(order)
+                                : std::ranges::lexicographical_compare(a->frames, b->frames);
+    };
+    std::vector<const Stack*> sorted;
+    sorted.reserve(view_.stacks.size());
+    for (const Stack& stack : view_.stacks) sorted.push_back(&stack);
+    std::sort(sorted.begin(), sorted.end(), precedes);
+    std::vector<int64_t> sum(profile_.types.size());
+    for (size_t i = 0; i < sorted.size(); ++i) {
+      std::ranges::transform(sum, ValuesOf(*sorted[i]), sum.begin(), std::plus());
+      if (i + 1 < sorted.size() && !precedes(sorted[i], sorted[i + 1])) continue;
+      AddSample(*sorted[i], sum);
+      std::ranges::fill(sum, 0);
+    }
+  }
+
+  void AddSample(const Stack& stack, std::span<const int64_t> values) {
     using namespace proto::sample;
     const Sample& sample = profile_.samples[stack.sample];
-    const auto values = std::span(profile_.values)
-                            .subspan(stack.sample * profile_.types.size(), profile_.types.size());
     // A sample without any value would be read as an instrumented function.
     const auto is_zero = [](int64_t value) { return value == 0; };
     if (sample.kind == SampleKind::kStack && std::all_of(values.begin(), values.end(), is_zero))
@@ -132,6 +198,7 @@ class ProtoWriter {
     std::vector<uint64_t> ids;
     ForEachLocation(view_, stack,
                     [&](std::span<const Index> frames) { ids.push_back(LocationId(frames)); });
+    if (ids.empty()) ids.push_back(NoFramesId());
     std::vector<Label> labels = profile_.label_sets[sample.labels];
     if (sample.from_base) labels.push_back({std::string(proto::kBaseLabel), "true"});
     if (stack.is_from_unknown) labels.push_back({std::string(proto::kCallerLabel), "unknown"});
@@ -142,6 +209,7 @@ class ProtoWriter {
     writer.add_packed_int64(kValue, values.begin(), values.end());
     for (const Label& label : labels) {
       using namespace proto::label;
+      if (label.key.empty()) continue;
       writer.add_message(kLabel, Message({{kKey, String(label.key)},
                                           {kText, String(label.text)},
                                           {kNumber, label.number},
@@ -156,8 +224,8 @@ class ProtoWriter {
   pbf_writer out_{bytes_};
   std::string string_table_;
   std::unordered_map<std::string, uint64_t> strings_;
-  const uint64_t empty_string_ = String("");  // It must be the first.
-  std::unordered_set<uint64_t> functions_;
+  const uint64_t empty_string_ = String("");               // It must be the first.
+  std::unordered_map<uint64_t, uint64_t> functions_;       // By function and file.
   std::map<std::pair<Index, Index>, uint64_t> locations_;  // By innermost and outermost frame.
 };
 

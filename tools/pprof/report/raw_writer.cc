@@ -1,6 +1,7 @@
 // --raw: gperftools' symbolized format.
 #include <map>
 
+#include "lib/format/notes.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/report/reports.h"
@@ -26,7 +27,8 @@ class RawSymbols {
 
   // gperftools' pprof looks up the first address of a heap stack as it is, and the others less one.
   std::string Text(bool repeats_at_return_address) {
-    std::string out = fmt::format("--- symbol\nbinary={}\n", Printable(view_.profile.Program()));
+    std::string out =
+        fmt::format("--- symbol\nbinary={}\n{}\n", Printable(view_.profile.Program()), kBeginNote);
     for (const auto& [address, names] : names_) {
       out += fmt::format("0x{:016x} {}\n", address, names);
       if (repeats_at_return_address && !names_.contains(address + 1)) {
@@ -75,7 +77,25 @@ std::string RawCpu(const View& view, RawSymbols& symbols) {
     AppendWords(out, {static_cast<uint64_t>(value), addresses.size()});
     for (const uint64_t address : addresses) AppendWords(out, {address});
   }
+  AppendWords(out, {0, 1, 0});
   return out;
+}
+
+std::string ReturnAddresses(const Stack& stack, RawSymbols& symbols) {
+  std::string out;
+  for (const uint64_t address : symbols.AddressesOf(stack))
+    out += fmt::format(" {:#010x}", address + 1);
+  return out;
+}
+
+// At one cycle to the nanosecond.
+std::string RawContention(const View& view, Index waits, Index delay, RawSymbols& symbols) {
+  std::string out = "--- contention\ncycles/second = 1000000000\nsampling period = 1\n";
+  for (const Stack& stack : view.stacks) {
+    out += fmt::format("{} {} @{}\n", view.profile.Value(stack.sample, delay),
+                       view.profile.Value(stack.sample, waits), ReturnAddresses(stack, symbols));
+  }
+  return fmt::format("--- contention\n{}{}\n", out, kEndNote);
 }
 
 std::string RawHeap(const View& view, RawSymbols& symbols) {
@@ -92,12 +112,9 @@ std::string RawHeap(const View& view, RawSymbols& symbols) {
     for (size_t i = 0; i < types.size(); ++i) {
       totals[i] += values[i] = types[i] ? view.profile.Value(stack.sample, *types[i]) : 0;
     }
-    rows += counts(values);
-    for (const uint64_t address : symbols.AddressesOf(stack))
-      rows += fmt::format(" {:#010x}", address + 1);
-    rows += '\n';
+    rows += counts(values) + ReturnAddresses(stack, symbols) + '\n';
   }
-  return fmt::format("heap profile: {} heapprofile\n{}", counts(totals), rows);
+  return fmt::format("heap profile: {} heapprofile\n{}{}\n", counts(totals), rows, kEndNote);
 }
 
 }  // namespace
@@ -105,8 +122,12 @@ std::string RawHeap(const View& view, RawSymbols& symbols) {
 std::string RawReport(const View& view) {
   RawSymbols symbols(view);
   const bool is_heap = view.profile.FindType("inuse_space").has_value();
-  const std::string body = is_heap ? RawHeap(view, symbols) : RawCpu(view, symbols);
-  return symbols.Text(is_heap) + body;
+  const auto waits = view.profile.FindType("contentions"), delay = view.profile.FindType("delay");
+  const bool is_contention = waits && delay && view.profile.types[*delay].unit == "nanoseconds";
+  const std::string body = is_heap         ? RawHeap(view, symbols)
+                           : is_contention ? RawContention(view, *waits, *delay, symbols)
+                                           : RawCpu(view, symbols);
+  return symbols.Text(is_heap || is_contention) + body;
 }
 
 }  // namespace tally::pprof

@@ -1,5 +1,5 @@
 // A libFuzzer target for the readers. What a reader accepts must also pass through the reports.
-// FUZZ_READER=cpu|heap|proto keeps to the inputs that one reader gets; see the script `run`.
+// FUZZ_READER=NAME keeps to the inputs that one reader gets; see the script `run`.
 #include <cstdint>
 #include <cstdlib>
 #include <string_view>
@@ -13,10 +13,10 @@
 namespace tally::pprof {
 namespace {
 
-// The format of --raw wraps the CPU format, and only profile.proto is customarily gzipped.
+// Only profile.proto is customarily gzipped.
 std::string_view ReaderOf(std::string_view bytes) {
-  if (IsLegacyCpu(bytes) || IsRaw(bytes)) return "cpu";
-  return IsHeapText(bytes) ? "heap" : "proto";
+  const FileFormat* format = FindFormat(bytes);
+  return format != nullptr ? format->name : "proto";
 }
 
 void ReadAndReport(std::string_view bytes) {
