@@ -39,6 +39,9 @@ std::string Caveats(const Graph& graph) {
         "Calls and times per call are those of the whole run: --focus and --ignore only choose the "
         "rows.\n";
   }
+  if (graph.view.keeps_uncut) {
+    out += "--show_from and --prune_from change neither the calls nor the times per call.\n";
+  }
   int64_t unknown = 0;
   for (const Node& node : graph.nodes) {
     // In a comparison, those of both profiles.

@@ -27,7 +27,7 @@ struct Node : Cost {
   bool is_inlined = false;  // Holds only inlined copies, apart from the function's own node.
   bool is_shown = false;    // Has a value or calls, and passes the filters.
   bool has_unknown_callers = false;
-  // As if there were no --focus and --ignore, so that they can be divided by the calls.
+  // As if no filter chose or cut stacks, so that they can be divided by the calls.
   int64_t whole_flat = 0;
   int64_t whole_cum = 0;
   std::optional<int64_t> calls{};  // None if it is not instrumented.
@@ -44,7 +44,7 @@ struct Flow {
   Index callee = kNone;
   int64_t cum = 0;
   int64_t base_cum = 0;
-  int64_t whole_cum = 0;           // What the calls took, as if there were no --focus and --ignore.
+  int64_t whole_cum = 0;           // What the calls took, as if no filter chose or cut stacks.
   std::optional<int64_t> calls{};  // Only if it is exact.
   int64_t base_calls = 0;
 };

@@ -101,7 +101,7 @@ class Adder {
   void AddStack(const Stack& stack, bool is_selected) {
     if (stack.frames.empty()) return;
     const Amount amount{&stack, is_selected ? stack.value : 0, is_selected ? BaseOf(stack) : 0,
-                        stack.value};
+                        is_selected && view_.keeps_uncut ? 0 : stack.value};
     const auto charged = view_.kind.adds_along_stack ? stack.frames : stack.frames.first(1);
     for (const Index frame : charged) {
       const Index index = graph_.node_of[frame];
@@ -277,6 +277,7 @@ void AddUp(const Part& part, Graph& graph) {
   for (const Stack& stack : part.stacks) adder.AddStack(stack, true);
   if (graph.view.has_calls) {
     for (const Stack& stack : part.excluded) adder.AddStack(stack, false);
+    for (const Stack& stack : part.uncut) adder.AddStack(stack, false);
   }
   adder.Finish();
 }

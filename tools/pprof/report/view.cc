@@ -56,7 +56,7 @@ class View::Expander {
     }
     first_frame_.push_back(frames.size());
     // The stacks point into the pool, so it must never grow.
-    pool_.reserve(CountFrames());
+    pool_.reserve(CountFrames() * (view.keeps_uncut ? 2 : 1));
   }
 
   struct Matches {
@@ -66,7 +66,7 @@ class View::Expander {
   };
 
   // Appends the frames that are shown.
-  Matches Expand(std::span<const Index> locations) {
+  Matches Expand(std::span<const Index> locations, bool may_cut = true) {
     const size_t leaf = pool_.size();
     size_t begin = leaf;
     size_t end = leaf;
@@ -78,13 +78,13 @@ class View::Expander {
         matches.focus |= verdict.is_focus;
         matches.ignore |= verdict.is_ignored;
         has_foreign |= verdict.is_foreign;
-        if (verdict.is_dropped || (verdict.cuts_callees && !is_pruned)) begin = pool_.size();
+        if (verdict.is_dropped || (may_cut && verdict.cuts_callees && !is_pruned)) begin = pool_.size();
         is_pruned |= verdict.cuts_callees;
         const bool is_hidden = verdict.is_hidden || verdict.is_dropped ||
                                (verdict.is_hidden_at_leaf && pool_.size() == leaf);
         if (!is_hidden) pool_.push_back(frame);
         matches.show_from |= verdict.cuts_callers;
-        if (verdict.cuts_callers || options_.show_from.empty()) end = pool_.size();
+        if (verdict.cuts_callers || !may_cut || options_.show_from.empty()) end = pool_.size();
       }
     }
     pool_.resize(end);
@@ -148,7 +148,9 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
       options(std::move(report_options)),
       type(ChooseType(profile, options, use)),
       kind(KindOf(value_type())),
-      has_calls(profile.HasCalls()) {
+      has_calls(profile.HasCalls()),
+      keeps_uncut(has_calls && !(options.show_from + options.prune_from).empty() &&
+                  kind.adds_along_stack && use != ValueUse::kAll && !options.drop_negative) {
   Expander expander(*this);
   const std::vector<bool> has_wanted_labels = SelectLabels(profile, options);
   const std::optional<Index> calls_type = profile.CallsType();
@@ -172,8 +174,14 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
       }
     }
     if (use == ValueUse::kAll ? sample.kind != SampleKind::kStack : value == 0) continue;
-    const size_t begin = pool_.size();
     const std::span<const Index> locations = profile.Stack(sample);
+    if (keeps_uncut) {
+      const size_t begin = pool_.size();
+      const Expander::Matches matches = expander.Expand(locations, false);
+      (matches.focus && !matches.ignore ? uncut : excluded)
+          .push_back({expander.Since(begin), index, false, value});
+    }
+    const size_t begin = pool_.size();
     const Expander::Matches matches =
         expander.Expand(is_call && sample.depth > 2 ? locations.first(2) : locations);
     if (!matches.show_from) continue;
@@ -183,14 +191,14 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
       stack = expander.ExpandCall(index, value);
     }
     const bool is_selected = matches.focus && !matches.ignore;
-    (is_selected ? stacks : excluded).push_back(stack);
+    if (is_selected || !keeps_uncut) (is_selected ? stacks : excluded).push_back(stack);
     focused += matches.focus ? value : 0;
     selected += is_selected ? value : 0;
   }
   calls_follow_paths = use != ValueUse::kAll && PathsCanNarrowCalls(*this);
   if (calls_follow_paths) NarrowCallsToPaths(*this);
   if (options.drop_negative && use != ValueUse::kAll) {
-    before_dropping_ = Part{stacks, excluded, {}, {}};
+    before_dropping_ = Part{stacks, excluded, {}, {}, {}};
     focused -= selected;
     DropNegative(*this);
     focused += selected;
@@ -223,7 +231,7 @@ std::vector<Part> View::Split(std::span<const Index> part_of, size_t count) cons
   // A stack may have grown in one part and shrunk in all together.
   const Part& sampled = before_dropping_ ? *before_dropping_ : *this;
   for (const auto list : {&Part::stacks, &Part::excluded}) deal(sampled, list);
-  for (const auto list : {&Part::calls, &Part::hidden_calls}) deal(*this, list);
+  for (const auto list : {&Part::uncut, &Part::calls, &Part::hidden_calls}) deal(*this, list);
   for (const Stack& stack : sampled.stacks) part(stack.sample).selected += stack.value;
   const std::vector<bool> has_wanted_labels = SelectLabels(profile, options);
   const std::optional<Index> calls_type = profile.CallsType();

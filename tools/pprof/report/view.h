@@ -38,6 +38,8 @@ enum class ValueUse {
 struct Part {
   std::vector<Stack> stacks;    // Those that pass the filters, and whose value is not 0.
   std::vector<Stack> excluded;  // Those that --focus or --ignore left out.
+  // If the view cuts stacks: all that --focus and --ignore keep, as they were before the cut.
+  std::vector<Stack> uncut;
   // Exact calls as callee and caller, with the count as value. A count of 0 says that the function
   // is instrumented. --focus and --ignore apply to them only along paths (paths.h).
   std::vector<Stack> calls;
@@ -62,6 +64,8 @@ class View : public Part {
   const Index type;
   const ValueKind kind;
   const bool has_calls;
+  // --show_from and --prune_from cannot cut calls, so times per call need the stacks whole.
+  const bool keeps_uncut;
   bool calls_follow_paths = false;  // See paths.h.
   bool is_comparison = false;       // Made with --diff_base.
 
