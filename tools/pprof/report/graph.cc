@@ -83,7 +83,7 @@ std::vector<bool> Graph::NodesKeptByFilters() const {
   if (!view.SelectsStacks() || !view.has_calls || view.calls_follow_paths) return is_kept;
   std::vector<std::vector<Index>> callees(nodes.size()), callers(nodes.size());
   for (const Edge& edge : edges) {
-    if (edge.caller == kNone) continue;
+    if (edge.caller == kNone || !edge.is_counted) continue;
     callees[edge.caller].push_back(edge.callee);
     callers[edge.callee].push_back(edge.caller);
   }

@@ -54,6 +54,7 @@ struct Edge : Flow {
   // Counted across code that is not instrumented, and never sampled as a direct call. Its value
   // is also on the edges of that code.
   bool is_indirect = false;
+  bool is_counted = false;  // Even if the count is withheld, since it may be only a part.
 };
 
 // The part of an edge that leaves from one line of the caller. That is 0 where it is not known.

@@ -120,6 +120,7 @@ class Adder {
     for (Index index = 0; index < graph_.edges.size(); ++index) {
       Edge& edge = graph_.edges[index];
       const Evidence& seen = evidence_[index];
+      edge.is_counted = edge.calls.has_value();
       // Some of the calls that have no caller may have been made here, so the count may be a part.
       if (seen.out_of_line && graph_.nodes[edge.callee].has_unknown_callers) ForgetCalls(edge);
       edge.is_inlined &= seen.directly;

@@ -78,7 +78,8 @@ class View::Expander {
         matches.focus |= verdict.is_focus;
         matches.ignore |= verdict.is_ignored;
         has_foreign |= verdict.is_foreign;
-        if (verdict.is_dropped || (may_cut && verdict.cuts_callees && !is_pruned)) begin = pool_.size();
+        if (verdict.is_dropped || (may_cut && verdict.cuts_callees && !is_pruned))
+          begin = pool_.size();
         is_pruned |= verdict.cuts_callees;
         const bool is_hidden = verdict.is_hidden || verdict.is_dropped ||
                                (verdict.is_hidden_at_leaf && pool_.size() == leaf);
