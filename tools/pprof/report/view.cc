@@ -97,7 +97,8 @@ class View::Expander {
   }
 
   // The callee and its nearest caller that are shown. If the callee is hidden, just that caller.
-  Stack ExpandCall(Index index, int64_t count) {
+  // `has_all_callers` adds the further ones that the sample names.
+  Stack ExpandCall(Index index, int64_t count, bool has_all_callers = false) {
     const Sample& sample = profile_.samples[index];
     const size_t begin = pool_.size();
     const bool is_shown = !HidesCallee(sample);
@@ -107,6 +108,7 @@ class View::Expander {
     if (caller.kind == ShownCaller::Kind::kOne) {
       const Index frame = FrameOf(caller.location);
       pool_.push_back(caller.has_line ? frame : view_.WithoutLine(frame));
+      if (is_shown && has_all_callers) AddFurtherCallers(sample);
     } else if (!is_shown && options_.own) {
       AddRow(is_unknown ? profile_.shared_row : profile_.outside_row);
     }
@@ -122,6 +124,13 @@ class View::Expander {
 
   void AddRow(Index location) {
     if (location != kNone && !IsHidden(location)) pool_.push_back(FrameOf(location));
+  }
+
+  void AddFurtherCallers(const Sample& call) {
+    bool is_nearest = true;
+    for (const Index location : profile_.Stack(call).subspan(1)) {
+      if (!IsHidden(location) && !std::exchange(is_nearest, false)) AddRow(location);
+    }
   }
 
   // An upper bound on the frames of all samples.
@@ -166,7 +175,8 @@ View::View(const Profile& profile, ReportOptions report_options, ValueUse use)
 
     const bool is_call = sample.kind != SampleKind::kStack && calls_type;
     if (is_call) {
-      const Stack call = expander.ExpandCall(index, profile.Value(index, *calls_type));
+      const Stack call =
+          expander.ExpandCall(index, profile.Value(index, *calls_type), use == ValueUse::kAll);
       total_calls += call.value;
       if (!expander.HidesCallee(sample)) {
         calls.push_back(call);
