@@ -51,8 +51,13 @@ class CallgrindWriter {
     for (const SiteFlow& site : graph_.sites) sites[{site.caller, site.callee}].push_back(&site);
     std::vector<int64_t> placed(graph_.nodes.size());  // By callee.
     for (const auto& [ends, of_edge] : sites) placed[ends.second] += AddEdge(of_edge);
+    std::vector<Flow> without_caller(graph_.nodes.size());
     for (const Edge& edge : graph_.edges) {
-      if (edge.caller == kNone) AddCallsWithoutCaller(edge, placed[edge.callee]);
+      if (edge.caller == kNone) without_caller[edge.callee] = edge;
+    }
+    for (Index node = 0; node < graph_.nodes.size(); ++node) {
+      if (graph_.nodes[node].is_shown)
+        AddCallsWithoutCaller(node, without_caller[node], placed[node]);
     }
     for (const LineCost& line : graph_.lines) {
       const Frame& frame = view_.frames[line.frame];
@@ -133,17 +138,19 @@ class CallgrindWriter {
     return written;
   }
 
-  // The unknown caller gets all that no other has, so that the callee's total stays exact.
-  void AddCallsWithoutCaller(const Edge& edge, int64_t placed) {
-    const Node& node = graph_.nodes[edge.callee];
-    const int64_t as_root = edge.calls.value_or(0) - node.calls_from_unknown;
-    const int64_t unknown = node.has_unknown_callers ? *node.calls - as_root - placed : 0;
-    int64_t cost = edge.cum;
+  // The unknown caller gets all that no other has, also the calls of those that a filter left out,
+  // so that the callee's total stays exact.
+  void AddCallsWithoutCaller(Index callee, const Flow& flow, int64_t placed) {
+    const Node& node = graph_.nodes[callee];
+    const int64_t as_root = flow.calls.value_or(0) - node.calls_from_unknown;
+    int64_t unknown = node.calls ? *node.calls - as_root - placed : 0;
+    if (!node.has_unknown_callers && (unknown < 0 || !view_.SelectsStacks())) unknown = 0;
+    int64_t cost = flow.cum;
     if (as_root != 0 || (unknown == 0 && cost != 0)) {
       blocks_.push_back(
-          {root_, 0, edge.callee, std::max<int64_t>(1, std::abs(as_root)), std::exchange(cost, 0)});
+          {root_, 0, callee, std::max<int64_t>(1, std::abs(as_root)), std::exchange(cost, 0)});
     }
-    if (unknown != 0) blocks_.push_back({root_ + 1, 0, edge.callee, std::abs(unknown), cost});
+    if (unknown != 0) blocks_.push_back({root_ + 1, 0, callee, std::abs(unknown), cost});
   }
 
   const View& view_;
