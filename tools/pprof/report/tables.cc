@@ -151,10 +151,8 @@ class Table {
   }
 
   std::string EdgeLine(const Edge& edge, Index other, const Node& node) const {
-    const Node& callee = graph_.nodes[edge.callee];
-    std::string name = other != kNone               ? labels_[other]
-                       : callee.has_unknown_callers ? "(unknown caller)"
-                                                    : "(root)";
+    if (other == kNone) return LinesWithoutCaller(edge, node);
+    std::string name = labels_[other];
     if (edge.is_inlined) name += " (inline)";
     if (edge.is_indirect) name += " (through code that is not instrumented)";
     std::string out = FlowLine(edge, node, name);
@@ -168,6 +166,16 @@ class Table {
                                       : fmt::format("  at {}:{}", Printable(file), site->line));
     }
     return out;
+  }
+
+  // A thread's first function may also have calls from an unknown caller.
+  std::string LinesWithoutCaller(const Flow& flow, const Node& node) const {
+    if (!node.has_unknown_callers) return FlowLine(flow, node, "(root)");
+    Flow as_root = flow, unknown{kNone, flow.callee};
+    unknown.calls = node.calls_from_unknown;
+    as_root.calls = flow.calls.value_or(0) - node.calls_from_unknown;
+    if (as_root.calls == 0) return FlowLine(flow, node, "(unknown caller)");
+    return FlowLine(as_root, node, "(root)") + FlowLine(unknown, node, "(unknown caller)");
   }
 
   std::string FlowLine(const Flow& flow, const Node& node, const std::string& name) const {
