@@ -1,6 +1,7 @@
 // The figures of graphs, as lists of numbers that the page parses only when it shows them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -8,33 +9,49 @@
 #include <vector>
 
 #include "tools/pprof/report/graph.h"
+#include "tools/pprof/web/source_excerpts.h"
 
 namespace tally::pprof {
 
-// With commas between them.
-void AppendNumbers(std::string& out, std::span<const int64_t> numbers);
-
-// Equal lists are kept once. So a table is a list of its columns, most of which it shares with the
-// tables of other values and threads.
+// Equal lists are kept once. A table is a list of its length and its columns. A function, edge,
+// line or site has the same row in the tables of all values and threads, so these share most of
+// their columns, and what a row stands for is written once, in a table of keys.
 class FigureLists {
  public:
-  // A list leaves out the zeros at its end, and list 0 is the empty one.
+  // List 0 is the empty one.
   FigureLists() { Add({}); }
 
   // These return the number of a list. page/model.js reads them in the same order.
   Index Add(std::span<const int64_t> numbers);
+  Index AddTable(std::span<const std::vector<int64_t>> columns);
   Index AddSlice(const Graph& graph, const Part& part, Index caveats);
+  Index AddKeys();  // After the last slice.
 
+  // The lines that any slice has.
+  std::vector<Place> Places() const;
   // As PageData.lists.
   void AppendJson(std::string& out) const;
 
  private:
-  template <typename Row, typename... Columns>
-  Index AddTable(const std::vector<Row>& rows, Columns... columns);
-  Index AddNodes(const Graph& graph);
+  using Key = std::array<int32_t, 4>;
+  struct KeyHash {
+    size_t operator()(const Key& key) const;
+  };
+  struct Keys {
+    std::unordered_map<Key, Index, KeyHash> rows;
+    std::vector<Key> in_order;
+  };
+
+  Index AddText(std::string text);
+  template <typename Figures, typename KeyOf, typename... Columns>
+  Index AddFigures(Keys& keys, const std::vector<Figures>& all, KeyOf key_of, Columns... columns);
 
   std::unordered_map<std::string, Index> numbers_;
   std::vector<const std::string*> lists_;
+  Keys nodes_, edges_, lines_, sites_;
 };
+
+// Faster than fmt::format_to.
+void AppendNumber(std::string& out, int64_t number);
 
 }  // namespace tally::pprof

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
@@ -71,20 +72,21 @@ class Writer {
     page["binsPerDoubling"] = Latency::kBinsPerDoubling;
     page["values"] = std::move(values_);
     page["caveats"] = caveats_;
+    page["keys"] = lists_.AddKeys();
     for (const Figures& figures : figures_) {
-      const Index rows = lists_.Add(stacks_.Rows(figures.rows));
+      const Index rows = lists_.AddTable(stacks_.Rows(figures.rows));
       page["figures"].push_back(
           {{"slices", lists_.Add(figures.slices)},
            {"rows", rows},
            {"threadRows",
-            figures.thread_rows ? lists_.Add(stacks_.Rows(*figures.thread_rows)) : rows}});
+            figures.thread_rows ? lists_.AddTable(stacks_.Rows(*figures.thread_rows)) : rows}});
     }
     // Long lists of numbers go straight into text: as Json they would take far more time and
     // memory.
     std::string out = page.dump(-1, ' ', false, Json::error_handler_t::replace);
     out.back() = ',';
     out += "\n\"stacks\":[";
-    AppendNumbers(out, stacks);
+    for (const int64_t number : stacks) AppendNumber(out.ends_with('[') ? out : out += ',', number);
     out += "],\n\"lists\":";
     lists_.AppendJson(out);
     out += '}';
@@ -143,21 +145,17 @@ class Writer {
                                   {"scale", size.value_or(1)},
                                   {"figures", figures_.size()},
                                   {"factor", 1}});
-    WithView(type, view_.options.own, [&](const View& view) {
+    std::optional<int64_t> factor;
+    for (size_t other = 0; other < figures_.size() && !factor; other += offers_own_ ? 2 : 1) {
+      factor = Multiple(profile_, type, figures_[other].type);
+      if (factor) value.update({{"figures", other}, {"factor", *factor}});
+    }
+    WithView(type, factor && view_.options.own, [&](const View& view) {
       value["nanosPerUnit"] = view.nanoseconds_per_unit;
       value["nanosPerSample"] = view.nanoseconds_per_sample;
-      for (size_t other = 0; other < figures_.size(); other += offers_own_ ? 2 : 1) {
-        if (const auto factor = Multiple(profile_, type, figures_[other].type)) {
-          value.update({{"figures", other}, {"factor", *factor}});
-          return;
-        }
-      }
-      if (view.options.own) WithView(type, false, [&](const View& all) { AddFigures(all); });
-      AddFigures(view);
-      if (offers_own_ && !view.options.own) {
-        WithView(type, true, [&](const View& own) { AddFigures(own); });
-      }
+      if (!factor) AddFigures(view);
     });
+    if (offers_own_ && !factor) WithView(type, true, [&](const View& own) { AddFigures(own); });
   }
 
   void WithView(Index type, bool is_own, const std::function<void(const View&)>& use) const {
@@ -204,10 +202,6 @@ class Writer {
       if (!graph.nodes[node].is_shown) continue;
       names_.nodes[node].is_shown = true;
       if (graph.nodes[node].calls) is_counted_[node] = true;
-    }
-    for (const LineCost& line : graph.lines) {
-      const Frame& frame = graph.view.frames[line.frame];
-      places_.insert({line.node, frame.file, frame.line});
     }
     const auto [entry, is_new] = caveat_numbers_.try_emplace(Caveats(graph), caveats_.size());
     if (is_new) caveats_.push_back(Split(entry->first, '\n'));
@@ -272,7 +266,7 @@ class Writer {
   void AddFunctions(Json& page) const {
     const std::vector<std::string> labels = names_.Labels();
     const SourceExcerpts excerpts =
-        ReadExcerpts(names_, names_.Sorted(Order::kCumulative, labels), places_);
+        ReadExcerpts(names_, names_.Sorted(Order::kCumulative, labels), lists_.Places());
     if (excerpts.is_cut_short) {
       page["notes"].push_back(fmt::format(
           "The page holds {} MiB of source, which leaves out that of the lightest functions.",
@@ -348,7 +342,6 @@ class Writer {
   std::vector<Figures> figures_;
   FigureLists lists_;
   StackTable stacks_;
-  std::set<Place> places_;
   std::vector<std::vector<std::string>> caveats_ = {std::vector<std::string>()};
   std::map<std::string, Index> caveat_numbers_{{"", 0}};
 };

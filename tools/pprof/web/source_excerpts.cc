@@ -1,6 +1,7 @@
 #include "tools/pprof/web/source_excerpts.h"
 
 #include <algorithm>
+#include <set>
 
 #include "tools/pprof/report/annotation.h"
 
@@ -12,7 +13,7 @@ constexpr int kContextLines = 2;  // As in page/source.js.
 }  // namespace
 
 SourceExcerpts ReadExcerpts(const Graph& graph, std::span<const Index> nodes,
-                            const std::set<Place>& places) {
+                            std::span<const Place> places) {
   const std::vector<std::string>& paths = graph.view.profile.files;
   SourceFiles sources(graph.view.options);
   std::map<Index, std::set<int>> wanted;  // By file.

@@ -1,9 +1,7 @@
 // The source that goes into the page: the lines of the profile's functions, and never whole files.
 #pragma once
 
-#include <compare>
 #include <map>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,7 +18,6 @@ struct Place {
   Index node;
   Index file;
   int line;
-  std::strong_ordering operator<=>(const Place&) const = default;
 };
 
 struct SourceExcerpts {
@@ -32,6 +29,6 @@ struct SourceExcerpts {
 
 // Takes `nodes` in their order until the limit is reached.
 SourceExcerpts ReadExcerpts(const Graph& graph, std::span<const Index> nodes,
-                            const std::set<Place>& places);
+                            std::span<const Place> places);
 
 }  // namespace tally::pprof

@@ -1,6 +1,7 @@
 #include "tools/pprof/web/stack_table.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tally::pprof {
 
@@ -35,11 +36,13 @@ std::vector<int64_t> StackTable::Finish() {
   return coded;
 }
 
-std::vector<int64_t> StackTable::Rows(size_t list) const {
+std::array<std::vector<int64_t>, 4> StackTable::Rows(size_t list) const {
   std::vector<Row> rows = lists_[list];
   const auto key = [](const Row& row) { return std::pair(*row.stack, row.thread); };
   std::sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) { return key(a) < key(b); });
-  std::vector<int64_t> coded;
+  std::array<std::vector<int64_t>, 4> columns;
+  auto& [steps, threads, values, bases] = columns;
+  Index last_stack = 0;
   for (auto row = rows.begin(); row != rows.end();) {
     Row sum = *row;
     while (++row != rows.end() && key(*row) == key(sum)) {
@@ -47,9 +50,12 @@ std::vector<int64_t> StackTable::Rows(size_t list) const {
       sum.base += row->base;
     }
     if (sum.value == 0 && sum.base == 0) continue;
-    coded.insert(coded.end(), {*sum.stack, sum.thread, sum.value, sum.base});
+    steps.push_back(*sum.stack - std::exchange(last_stack, *sum.stack));
+    threads.push_back(sum.thread);
+    values.push_back(sum.value);
+    bases.push_back(sum.base);
   }
-  return coded;
+  return columns;
 }
 
 }  // namespace tally::pprof

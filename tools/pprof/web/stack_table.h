@@ -1,6 +1,7 @@
 // The distinct stacks of all values and threads, in the form that the page reads.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -19,8 +20,8 @@ class StackTable {
 
   // Numbers the stacks, and returns them as PageData.stacks. Nothing may be added afterwards.
   std::vector<int64_t> Finish();
-  // A list as the rows that page/types.d.ts describes, once the stacks have their numbers.
-  std::vector<int64_t> Rows(size_t list) const;
+  // A list as the columns of FiguresData.rows, once the stacks have their numbers.
+  std::array<std::vector<int64_t>, 4> Rows(size_t list) const;
 
  private:
   struct Row {

@@ -160,8 +160,8 @@ class OwnCode(PageTest):
                     if f["name"] == "Rank")
         both, library = f"{rank['flat']:,}", f"{rank['library_calls']:,}"
         self.assertRegex(self.status(), f"^Rank: {both} .* with library calls; 100 calls from all")
-        self.assertEqual([(title.split(",")[0], text) for title, text in self.figures().items()],
-                         [("With library calls", both), ("Calls", "100"), ("Library calls", library)])
+        self.assertEqual({title.split(",")[0]: text for title, text in self.figures().items()},
+                         {"With library calls": both, "Calls": "100", "Library calls": library})
         self.press("2")
         self.assertEqual(self.texts("#table th")[1::2], ["With library calls", "Calls"])
         self.assertEqual(self.texts("#table [aria-selected] td")[1::2], [both, "100"])

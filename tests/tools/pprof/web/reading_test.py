@@ -42,12 +42,11 @@ class Names(PageTest):
         self.assertAlmostEqual(self.find("aside").size["width"], before + 200, delta=5)
 
     def test_nodes_show_the_argument_that_differs(self):
-        names = [f"allocator_traits<allocator<basic_{kind}<>>>::allocate" for kind in ("json", "string")]
-        self.open(write_stacks("instances.prof", {f"main;{name}": 5 for name in names}),
-                  state="view=graph")
-        shown = "".join(self.texts(".node .title"))
-        for kind in "basic_json<>>>::allocate", "basic_string<>>>::allocate":
-            self.assertIn(kind, shown)
+        ends = "basic_json<>>>::allocate", "basic_string<>>>::allocate"
+        stacks = {f"main;allocator_traits<allocator<{end}": 5 for end in ends}
+        self.open(write_stacks("instances.prof", stacks), state="view=graph")
+        for end in ends:
+            self.assertIn(end, "".join(self.texts(".node .title")))
 
     def test_signatures_are_whole_though_the_page_holds_their_arguments_once(self):
         self.open(*INDEX)

@@ -25,7 +25,7 @@ def load_tests(loader, tests, pattern):
 class Views(PageTest):
     def assert_equals_json(self, arguments, choices):
         """A comparison's page also has what did not change."""
-        figures = """const s = currentScene().slice, name = (fn) => data.functions[fn]?.name ?? null;
+        figures = """const s = currentScene().slice, name = (f) => data.functions[f]?.name ?? null;
             return [s.shown.map((f) => [name(f), s.flat[f], s.cum[f], s.calls[f]]),
                     s.edges.map((e) => [name(e.caller), name(e.callee), e.cum, e.calls]),
                     s.shown.flatMap((f) => s.sitesFrom(f))
@@ -42,8 +42,9 @@ class Views(PageTest):
                 self.assertCountEqual([row for row in functions if any(row[1:])], [
                     row for f in want["functions"]
                     if any((row := [f["name"], f["flat"], f["cum"], f["calls"]])[1:])])
+                listed = {None, *names.values()}
                 self.assertCountEqual(
-                    [row for row in edges if any(row[2:]) and {*row[:2]} <= {None, *names.values()}],
+                    [row for row in edges if any(row[2:]) and {*row[:2]} <= listed],
                     [[e["caller"], e["callee"], e["cum"], e["calls"]]
                      for e in want["edges"] if e["cum"] or e["calls"]])
                 self.assertCountEqual([row for row in sites if row[3]], [

@@ -39,21 +39,38 @@ const overheadRow = functionsByName.get('[instrumentation overhead]');
  * @type {(list: number, length?: number) => number[]}
  */
 function readList(list, length = 0) {
-  const numbers = JSON.parse(`[${data.lists[list]}]`);
+  /** @type {number[]} */
+  const numbers = [];
+  for (const each of JSON.parse(`[${data.lists[list]}]`)) {
+    if (typeof each === 'number') numbers.push(each);
+    else for (let left = each[1]; left > 0; left--) numbers.push(each[0]);
+  }
   while (numbers.length < length) numbers.push(0);
   return numbers;
 }
 
+/** @type {(table: number, count: number) => number[][]} The first so many. */
+function readColumns(table, count) {
+  const [length, ...lists] = readList(table, 1 + count);
+  return lists.slice(0, count).map((list) => readList(list, length));
+}
+
+const KEY_WIDTHS = {nodes: 1, edges: 2, lines: 3, sites: 4};
+const keyColumns = Object.fromEntries(Object.entries(KEY_WIDTHS).map(([kind, width], i) =>
+  [kind, once(() => readColumns(readList(data.keys)[i] ?? 0, width))]));
+
 /**
- * Hands `make` the cells of each row. It must name every column.
+ * Hands `make` the key and the figures of each row. It must name every column.
  * @template Row
- * @param {number} table
+ * @param {Record<string, number>} tables
+ * @param {keyof KEY_WIDTHS} kind
  * @param {(...cells: number[]) => Row} make
  */
-function readTable(table, make) {
-  const [length, ...lists] = readList(table, 1 + make.length);
-  const columns = lists.map((list) => readList(list));
-  return Array.from({length}, (_, row) => make(...columns.map((column) => column[row] ?? 0)));
+function readFigures(tables, kind, make) {
+  const keys = keyColumns[kind]();
+  const [isThere, ...figures] = readColumns(tables[kind], 1 + make.length - keys.length);
+  const columns = [...keys, ...figures];
+  return [...isThere.keys()].filter((row) => isThere[row]).map((row) => make(...columns.map((column) => column[row])));
 }
 
 /**
@@ -90,28 +107,29 @@ function lookUpBy(rows, field) {
 /** The stacks that have a value in a thread. */
 class Rows {
   /**
-   * @param {number[]} coded
+   * @param {number} table
    * @param {number} thread
    * @param {number} factor
    */
-  constructor(coded, thread, factor) {
+  constructor(table, thread, factor) {
     /** @type {number[]} */ this.begin = [];
     /** @type {number[]} */ this.end = [];
     /** @type {number[]} */ this.value = [];
     /** @type {number[]} */ this.base = [];
     this.length = 0;
-    // The rows of one stack are adjacent.
-    for (let at = 0, lastStack = -1; at < coded.length; at += 4) {
-      if (thread !== ALL_THREADS && coded[at + 1] !== thread) continue;
-      if (coded[at] !== lastStack) {
-        lastStack = coded[at];
-        this.begin.push(stacks.starts[lastStack]);
-        this.end.push(stacks.starts[lastStack + 1]);
+    const [steps, threads, values, bases] = readColumns(table, 4);
+    for (let at = 0, stack = 0, lastStack = -1; at < steps.length; at++) {
+      stack += steps[at];
+      if (thread !== ALL_THREADS && threads[at] !== thread) continue;
+      if (stack !== lastStack) {
+        lastStack = stack;
+        this.begin.push(stacks.starts[stack]);
+        this.end.push(stacks.starts[stack + 1]);
         this.value.push(0);
         this.length = this.base.push(0);
       }
-      this.value[this.length - 1] += coded[at + 2] * factor;
-      this.base[this.length - 1] += (coded[at + 3] ?? 0) * factor;
+      this.value[this.length - 1] += values[at] * factor;
+      this.base[this.length - 1] += bases[at] * factor;
     }
   }
 }
@@ -190,7 +208,7 @@ class Slice {
     /** @type {Map<number, {calls: number, baseCalls: number}>} */
     this.fromUnknown = new Map();
     /** The functions that have a row. */
-    this.shown = readTable(about.nodes, (fn, flat, cum, wholeFlat, wholeCum, hasCalls, calls, hasUnknown,
+    this.shown = readFigures(about, 'nodes', (fn, flat, cum, wholeFlat, wholeCum, hasCalls, calls, hasUnknown,
       unknown, library, baseFlat, baseCum, baseCalls, baseUnknown, baseLibrary) => {
       this.flat[fn] = flat * factor;
       this.cum[fn] = cum * factor;
@@ -207,9 +225,9 @@ class Slice {
     });
 
     this.readRows = once(() =>
-      new Rows(readList(thread === ALL_THREADS ? figures.rows : figures.threadRows), thread, factor));
+      new Rows(thread === ALL_THREADS ? figures.rows : figures.threadRows, thread, factor));
     /** @type {() => Edge[]} */
-    this.readEdges = once(() => readTable(about.edges,
+    this.readEdges = once(() => readFigures(about, 'edges',
       (caller, callee, cum, hasCalls, calls, isIndirect, baseCum, baseCalls) => ({
         caller, callee, cum: cum * factor, baseCum: baseCum * factor, calls: hasCalls ? calls : null,
         baseCalls, isIndirect: isIndirect === 1,
@@ -217,11 +235,11 @@ class Slice {
     this.edgesFrom = lookUpBy(this.readEdges, 'caller');
     this.edgesInto = lookUpBy(this.readEdges, 'callee');
     /** @type {() => Site[]} */
-    const sites = once(() => readTable(about.sites, (caller, callee, file, line, cum, hasCalls, calls, baseCalls) =>
+    const sites = once(() => readFigures(about, 'sites', (caller, callee, file, line, cum, hasCalls, calls, baseCalls) =>
       ({caller, callee, file, line, cum: cum * factor, calls: hasCalls ? calls : null, baseCalls})));
     this.sitesFrom = lookUpBy(sites, 'caller');
     this.sitesInto = lookUpBy(sites, 'callee');
-    this.lines = lookUpBy(() => readTable(about.lines, (fn, file, line, flat, cum) =>
+    this.lines = lookUpBy(() => readFigures(about, 'lines', (fn, file, line, flat, cum) =>
       ({fn, file, line, flat: flat * factor, cum: cum * factor})), 'fn');
   }
 

@@ -25,8 +25,9 @@ interface PageData {
   values: ValueData[];
   figures: FiguresData[];
   caveats: string[][];
-  // Numbers between commas, less any zeros at the end. See figure_lists.cc.
+  // Numbers between commas, less any zeros at the end. [n,count] repeats n. See figure_lists.h.
   lists: string[];
+  keys: number;  // The list of the tables of keys: for functions, edges, lines and sites.
   // For each: how many functions it shares with the one before, how many follow, and those, root
   // first.
   stacks: number[];
@@ -37,7 +38,8 @@ interface PageData {
 // Each field is the number of a list.
 interface FiguresData {
   slices: number;  // The list of a slice: for all threads, and then for each.
-  // For each: stack, thread, value, and the base's value. In a comparison the value is the change.
+  // A table: how many stacks it is past the row before, the thread, the value, and the base's value.
+  // In a comparison the value is the change.
   rows: number;
   threadRows: number;  // For one thread. They differ only with --drop_negative.
 }
