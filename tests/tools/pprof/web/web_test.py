@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from page_case import BUILD, FAST, SHOP, WORK, PageTest, browser, report, run
+from page_case import BUILD, FAST, PROGRAMS, SHOP, WORK, PageTest, browser, report, run
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
@@ -58,9 +58,17 @@ class Views(PageTest):
                 ("path_calls", "auditor")])
 
     def test_figures_equal_json_in_a_comparison(self):
-        for flags in [], ["--drop_negative"]:
-            self.assert_equals_json([*flags, "--diff_base=plain.prof", *SHOP], [
-                ("cpu", ""), ("cpu", "auditor"), ("cpu", "shop"), ("calls", "auditor")])
+        self.assert_equals_json(["--diff_base=plain.prof", *SHOP], [
+            ("cpu", ""), ("cpu", "auditor"), ("cpu", "shop"), ("calls", "auditor")])
+
+    def test_drop_negative_keeps_a_threads_growth_that_another_cancels(self):
+        run(*BUILD, PROGRAMS / "twins.c", "-o", "twins", "-lprofiler")
+        run("./twins", "10", "90", CPUPROFILE="twins1.prof")
+        run("./twins", "40", "20", CPUPROFILE="twins2.prof")
+        self.assert_equals_json(
+            ["--drop_negative", "--diff_base=twins1.prof", "twins", "twins2.prof"],
+            [("calls", ""), ("calls", "second"), ("calls", "first")])
+        self.assertRegex(self.find("#summary").text, r"^\+30 ")
 
     def test_table_sorts_searches_and_follows_the_switches(self):
         self.open(*SHOP)

@@ -165,9 +165,6 @@ const graphPanel = (() => {
       }
       const isAmongHeaviest = !isNear && graphChoice.heaviest(slice).includes(selected ?? ROOT);
       shown = plan(slice, isNear, isAmongHeaviest ? undefined : selected);
-      const drawing = draw(slice, shown, isDark());
-      if (!drawing.isConnected) setChildren(panel, drawing);
-      mark(scene, shown);
       setStatus(`${shown.nodes.length} of ${counted(slice.shown.length, 'function')}` +
         (shown.omitted ? `, less ${counted(shown.omitted, 'light edge')}` : '') +
         (slice.value.addsUp ? '. Self of total' : '') +
@@ -176,7 +173,10 @@ const graphPanel = (() => {
 
       const oldScale = scale;
       scale = wantedScale(shown);
-      drawing.style.width = `${shown.width * scale}px`;
+      const drawing = draw(slice, shown, isDark());
+      drawing.style.width = `${shown.width * scale}px`;  // Before it is in the page, to lay it out once.
+      if (!drawing.isConnected) setChildren(panel, drawing);
+      mark(scene, shown);
       const [x, y] = state.at.split('_').map(Number);
       const {box} = shown.nodes.find(({fn}) => fn === selected) ?? shown.nodes[0];
       if (Number.isFinite(x + y)) centre({x, y});

@@ -65,7 +65,8 @@ const graphChoice = (() => {
    * @type {(rows: Rows, chosen: Set<number>) => Link[]}
    */
   function bridgesIn(rows, chosen) {
-    const marks = Uint8Array.from(data.functions, (_, fn) => Number(chosen.has(fn)));
+    const marks = new Uint8Array(data.functions.length);
+    for (const each of chosen) marks[each] = 1;
     /** @type {Map<number, {weight: number, most: number, from: number, to: number}>} */
     const bridges = new Map();
     const {fn} = stacks;

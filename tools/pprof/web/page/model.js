@@ -70,7 +70,13 @@ function readFigures(tables, kind, make) {
   const keys = keyColumns[kind]();
   const [isThere, ...figures] = readColumns(tables[kind], 1 + make.length - keys.length);
   const columns = [...keys, ...figures];
-  return [...isThere.keys()].filter((row) => isThere[row]).map((row) => make(...columns.map((column) => column[row])));
+  const rows = [], cells = columns.map(() => 0);
+  for (let row = 0; row < isThere.length; row++) {
+    if (!isThere[row]) continue;
+    for (let i = 0; i < cells.length; i++) cells[i] = columns[i][row];
+    rows.push(make(...cells));
+  }
+  return rows;
 }
 
 /**

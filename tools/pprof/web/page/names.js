@@ -44,7 +44,9 @@ const namesakeCounts = remember(() => {
 function wrappable(text) {
   const LONGEST = 240;
   const kept = text.length > LONGEST ? `${text.slice(0, LONGEST / 2)}…${text.slice(-LONGEST / 2)}` : text;
-  return kept.replace(/::|[<(](?![>)<])/g, '$&\n').split('\n').flatMap((part) => [part, html('wbr')]);
+  const marked = kept.replace(/::|[<(](?![>)<])/g, '$&\n')
+    .replace(/\w{28,}/g, (word) => word.replace(/[^_]_+/g, '$&\n'));
+  return marked.split('\n').filter(Boolean).flatMap((part) => [part, html('wbr')]);
 }
 
 /**
