@@ -90,7 +90,7 @@ TEST_CASE("split DWARF gives the frames that plain DWARF does", "[pprof][debug d
   units.CheckAsPlain("--lib_prefix='в другой папке' app");
   units.CheckWarns(R"(/\w+\.dwo is missing, and there is no app\.dwp)");
 
-  // GNU's knows only DWARF 4, and LLVM 14's only Clang's DWARF 5.
+  // GNU's knows only DWARF 4, and LLVM's hangs on GCC's DWARF 5.
   for (const std::string packer : {"dwp", "llvm-dwp"}) {
     CAPTURE(packer);
     if (version == " -gdwarf-5" && (packer == "dwp" || !is_clang)) continue;

@@ -54,10 +54,10 @@ TEST_CASE("different signatures always get different names", "[pprof][names]") {
   test::ForGrowingSizes([&](test::Random& random, size_t size) {
     std::set<std::string> distinct;
     for (size_t i = 0; i < 2 * size; ++i) {
-      std::string inner;
+      std::string name = "f<";
       for (size_t left = random.Below(7); left > 0; --left)
-        inner += parts[random.Below(parts.size())];
-      distinct.insert("f<" + inner + ">(" + kLong + ")");
+        name += parts[random.Below(parts.size())];
+      distinct.insert(name.append(">(").append(kLong).append(")"));
     }
     const Names names = Apart({distinct.begin(), distinct.end()});
     CHECK(std::set(names.begin(), names.end()).size() == distinct.size());

@@ -53,7 +53,7 @@ std::string ImageWith(const std::vector<std::string_view>& sections, unsigned ch
 
 }  // namespace
 
-AssembledDwarf::AssembledDwarf(std::initializer_list<Section> sections, bool is_big_endian) {
+AssembledDwarf::AssembledDwarf(const std::vector<Section>& sections, bool is_big_endian) {
   // libdw refuses a file of mere strings, as dwz may make, unless it also has frames.
   std::vector<std::string_view> names = {".debug_frame"};
   for (const Section& section : sections) {

@@ -7,9 +7,9 @@
 
 #include <elfutils/libdw.h>
 
-#include <initializer_list>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "tools/pprof/symbols/elf_file.h"
 
@@ -21,7 +21,7 @@ class AssembledDwarf {
     std::string_view name;
     std::string_view content;  // Must outlive the object. If empty, the section is left out.
   };
-  AssembledDwarf(std::initializer_list<Section> sections, bool is_big_endian);
+  AssembledDwarf(const std::vector<Section>& sections, bool is_big_endian);
 
   // Null if libdw refuses the sections.
   Dwarf* get() const { return dwarf_.get(); }

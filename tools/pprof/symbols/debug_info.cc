@@ -90,8 +90,8 @@ std::string DebugInfo::UseSharedFile(const DebugFiles& files) {
                                    shared_file_->DebugContent(whole.substr(whole.find('_') + 1))};
   };
   shared_.emplace(
-      std::initializer_list{section(".debug_info"), section(".debug_abbrev"), section(".debug_str"),
-                            section(".debug_line"), section(".debug_line_str")},
+      std::vector{section(".debug_info"), section(".debug_abbrev"), section(".debug_str"),
+                  section(".debug_line"), section(".debug_line_str")},
       shared_file_->is_big_endian());
   if (shared_->get() == nullptr) return shared_file_->path() + " is damaged";
   dwarf_setalt(dwarf_, shared_->get());
