@@ -201,6 +201,8 @@ TEST_CASE("a missing program leaves the rest of the report", "[pprof][debug data
   sandbox.Must("mv app moved");
   CHECK(Finds(sandbox.Run("pprof --text prof").err, "/app is missing.* shown as addresses"));
   CHECK(Report(sandbox, "prof").Calls("Work", "Hidden") == 2);
+  CHECK_THAT(Refusal(sandbox, "pprof --diff_base=prof --max_call_growth=1 prof"),
+             Contains("/app is missing"));
   sandbox.Must("head -c 5000 moved > app");
   CHECK_THAT(Refusal(sandbox, "pprof --text prof"), Contains("/app is cut off"));
 }

@@ -59,6 +59,36 @@ TEST_CASE("entering an OpenMP region is no call", "[pprof][regions]") {
   CHECK(Finds(callers, R"( 40 .*\| +Total<double>\(int\)$)"));
 }
 
+// The names that pprof gives the functions of a.out whose symbols match, without debug data.
+std::string NamesOf(const Sandbox& sandbox, const std::string& expression) {
+  return sandbox.Must("llvm-nm a.out | awk '$2 ~ /[tT]/ && $3 ~ /" + expression +
+                      "/ { print \"0x\" $1 }' | pprof --symbols a.out | sort -u");
+}
+
+TEST_CASE("Clang's regions are traced to their functions on both CPUs", "[pprof][regions]") {
+  const std::string cpu = GENERATE("x86_64", "aarch64");
+  CAPTURE(cpu);
+  const Sandbox sandbox;
+  sandbox.Must("clang++ --target=" + cpu + "-linux-gnu -O1 -fno-inline -fopenmp -c " + kPrograms +
+               "/regions.cc && ld.lld --unresolved-symbols=ignore-all -e main regions.o");
+  CHECK(NamesOf(sandbox, "omp") == "Tasks\nTotal\nnum::Grid::Grid\nnum::Grid::Smooth\n");
+}
+
+TEST_CASE("clones for other instruction sets have their function's name", "[pprof][regions]") {
+  const Sandbox sandbox;
+  sandbox.Write("main.c", R"(
+    #ifdef __x86_64__
+    __attribute__((target_clones("arch=haswell", "avx2", "sse4.2", "default")))
+    #endif
+    int Blur(int x) { return x + 1; }
+    #pragma omp declare simd
+    int Scale(int x) { return x * 3; }
+    int main(void) { return Blur(1); })");
+  sandbox.Must("gcc -O2 -fopenmp-simd -no-pie main.c");
+  CHECK(NamesOf(sandbox, "Scale|Blur\\.[ads]") ==
+        (Finds(sandbox.Must("uname -m"), "x86") ? "Blur\nScale\n" : "Scale\n"));
+}
+
 TEST_CASE("a coroutine whose start is inlined is still one row", "[pprof][regions]") {
   const std::string compiler = GENERATE("g++ -fcoroutines -g", "g++ -fcoroutines", "clang++ -g");
   CAPTURE(compiler);

@@ -79,6 +79,7 @@ Profile Session::Load(const std::string& source, const std::string& program, boo
   Symbolize(profile, binaries,
             {.program = program,
              .program_may_differ = is_base,
+             .may_lack_program = !options.gate.IsOn(),
              .lines = NeedsLines(options, profile),
              .use_files = options.symbolize != "none"});
   profile.CheckLimits();

@@ -80,7 +80,8 @@ Module* Symbolizer::ModuleOf(Index mapping, bool is_needed) {
   }
   if (is_needed && !search.problem.empty()) {
     const std::string problem = std::exchange(search.problem, "");
-    if (mapping == 0 && options_.needs_program && !search.is_missing) Fail("{}", problem);
+    const bool is_excused = search.is_missing && options_.may_lack_program;
+    if (mapping == 0 && options_.needs_program && !is_excused) Fail("{}", problem);
     Warn("{}; its functions are shown as addresses", problem);
   }
   return search.module;

@@ -17,9 +17,10 @@ struct SymbolizeOptions {
   std::string program;  // Stands in for the file that the profile names, if given.
   // Use `program` only if it is the right build: a base profile may be of an earlier one.
   bool program_may_differ = false;
-  bool needs_program = true;  // If not, another build of it gets a warning, as a library does.
-  bool lines = true;          // Finding each innermost line is the slowest part.
-  bool use_files = true;      // If not, what has no name yet is shown by its address.
+  bool needs_program = true;     // If not, another build of it gets a warning, as a library does.
+  bool may_lack_program = true;  // Not for a gate, which would see its functions vanish.
+  bool lines = true;             // Finding each innermost line is the slowest part.
+  bool use_files = true;         // If not, what has no name yet is shown by its address.
 };
 
 // Afterwards every location in use has a line, and `call_sites` is empty. Fails if the program is
