@@ -97,7 +97,8 @@ class Outputs(CaseTest):
             drawn = sums.new_figures()
         if not case.has_calls:
             expected = sums.classic_sums(case)
-            expected.update(only(expected, "edge", lambda edge: set(zip(edge)) <= set(drawn["cum"])))
+            nodes = set(drawn["cum"])
+            expected.update(only(expected, "edge", lambda edge: set(zip(edge)) <= nodes))
         self.assertAgree(drawn, expected, *FUNCTIONS, *EDGES)
 
     def check_callgrind(self, case, expected):
@@ -126,8 +127,8 @@ class Outputs(CaseTest):
         for kind in "calls", "edge calls":
             known = only(expected, kind, lambda key, kind=kind: expected[kind][key] is not None)
             self.assertAgree(only(written, kind, known[kind].__contains__), known, kind)
-        self.assertAgree(only(written, "site calls", lambda site: expected["edge calls"][site[::3]]),
-                         moved, "site calls")
+        counted = only(written, "site calls", lambda site: expected["edge calls"][site[::3]])
+        self.assertAgree(counted, moved, "site calls")
 
     def check_stacks(self, case, expected):
         kinds = ["flat"] if case.value == "calls" else ["flat", "cum", "direct edge"]
