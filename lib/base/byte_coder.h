@@ -2,6 +2,8 @@
 // it goes. zlib would be a dependency of every profiled program, and gains less on tables so small.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace tally {
@@ -37,11 +39,19 @@ class ByteCoder {
   uint32_t low() const { return low_; }
 
  private:
+  // 1/2, 1/3 and so on, times 2^15: a division for each bit took half of the time.
+  static constexpr std::array<int16_t, 48> kRates = [] {
+    std::array<int16_t, 48> rates = {};
+    for (size_t at = 0; at < rates.size(); ++at) rates[at] = (1 << 15) / (at + 2);
+    return rates;
+  }();
+
   struct Odds {
     void Learn(bool bit) {
-      constexpr int kSlowest = 48, kMargin = 64;
-      if (seen < kSlowest) ++seen;
-      of_one += ((bit ? UINT16_MAX - kMargin : kMargin) - of_one) / (seen + 1);
+      constexpr int kMargin = 64;
+      const int gap = (bit ? UINT16_MAX - kMargin : kMargin) - of_one;
+      of_one += gap * kRates[seen] / (1 << 15);
+      seen += seen + 1U < kRates.size() ? 1 : 0;
     }
 
     uint16_t of_one = 1 << 15;

@@ -61,8 +61,8 @@ struct ThreadWords {
 
 // The table is packed as pairs of a run of new bytes and a copy of earlier ones:
 //   SIZE {COUNT BYTE... [LENGTH DISTANCE]}...
-// Numbers are varints, and all goes through a ByteCoder. Unpacked it is these lists, each behind
-// its length:
+// Numbers are varints, and all goes through a ByteCoder. Copies may also be of kTablePreface, which
+// counts as coming first. Unpacked it is these lists, each behind its length:
 //   files      TEXT                                    a text ends with NUL
 //   functions  TEXT FILE LINE                          the text is the symbol
 //   sites      KIND [FUNCTION~ FILE LINES~ [HASH]]     LINES from the function's own

@@ -8,6 +8,7 @@
 #include "lib/base/hash.h"
 #include "lib/base/mapped_vector.h"
 #include "lib/base/pointer_set.h"
+#include "lib/base/table_preface.h"
 
 namespace tally::plugin {
 namespace {
@@ -116,10 +117,11 @@ bool Unpack(std::span<const uint8_t> packed, MappedVector<uint8_t>& out) {
   Decoder& in = *new (room) Decoder(packed);
   const size_t size = in.Number(ByteKind::kCount, ByteKind::kCount);
   const auto is_sound = [&] { return !in.has_run_out() && !out.failed(); };
+  for (const char letter : kTablePreface) out.Push(letter);
   while (size <= kMostUnpackedBytes && is_sound()) {
     for (size_t left = in.Number(ByteKind::kCount, ByteKind::kCount); left > 0 && is_sound();
          --left) {
-      out.Push(in.Byte(KindOfByteAfter(out.empty() ? 0 : out.back())));
+      out.Push(in.Byte(KindOfByteAfter(out.back())));
     }
     if (out.size() >= size) break;
     const size_t length = in.Number(ByteKind::kLength, ByteKind::kLength);
@@ -159,7 +161,7 @@ std::optional<UnitTable> ReadUnitTable(std::span<const uint8_t> packed,
                                        const SignalSafeLock::Guard&) {
   MappedVector<uint8_t> bytes;
   if (!Unpack(packed, bytes)) return std::nullopt;
-  Input in({bytes.begin(), bytes.size()});
+  Input in(std::span(bytes.begin(), bytes.size()).subspan(kTablePreface.size()));
   const auto present = [&](auto* pointer) { return in.Require(pointer != nullptr), pointer; };
 
   const auto paths = in.List([&] { return present(InternFile(in.Text())); });

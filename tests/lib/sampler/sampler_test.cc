@@ -174,10 +174,11 @@ TEST_CASE("a thread that forks every millisecond is sampled", "[sampler]") {
   BuildProgram(sandbox, R"(
     NOINLINE void between_forks(void) { burn(0.001); }
     int main(void) {
+      // It does not wait: on a busy machine, a thread that keeps waking runs between the ticks.
+      signal(SIGCHLD, SIG_IGN);
       for (int turn = 0; turn < 500; turn++) {
         between_forks();
         if (fork() == 0) raise(SIGKILL);
-        wait(NULL);
       }
     })",
                "");

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lib/base/byte_coder.h"
+#include "lib/base/table_preface.h"
 
 namespace tally::plugins {
 namespace {
@@ -73,18 +74,19 @@ class Encoder {
 
 }  // namespace
 
-std::string Pack(std::string_view bytes) {
+std::string Pack(std::string_view table) {
+  const std::string bytes = std::string(kTablePreface).append(table);
   Encoder out;
   out.AddNumber(bytes.size(), ByteKind::kCount, ByteKind::kCount);
   Matcher matcher(bytes);
-  size_t written = 0;
+  size_t written = kTablePreface.size();
   const auto add_new = [&](size_t end) {
     out.AddNumber(end - written, ByteKind::kCount, ByteKind::kCount);
     for (size_t at = written; at < end; ++at) {
-      out.AddByte(KindOfByteAfter(at > 0 ? bytes[at - 1] : 0), bytes[at]);
+      out.AddByte(KindOfByteAfter(bytes[at - 1]), bytes[at]);
     }
   };
-  for (size_t at = 0; at < bytes.size(); ++at) {
+  for (size_t at = written; at < bytes.size(); ++at) {
     const Matcher::Match match = matcher.Find(at);
     if (match.length == 0 || matcher.Find(at + 1).length > match.length) continue;
     add_new(at);

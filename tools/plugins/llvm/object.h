@@ -4,6 +4,7 @@
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 
 #include <unordered_map>
 
@@ -22,9 +23,13 @@ class Object {
         library_(Triple(module.getTargetTriple())),
         unit_(NewData("tallyprof.unit", ConstantInt::getFalse(module.getContext()), false)),
         sites_(NewData("tallyprof.gates", ConstantInt::getFalse(module.getContext()), false)) {
-    for (const Function& function : module) {
+    for (Function& function : module) {
       const std::string_view mark = FirstMark(function);
       if (mark.empty()) continue;
+      if (!is_optimized_again && IsWorthOwnCopy(function)) {
+        function.setComdat(nullptr);
+        function.setLinkage(GlobalValue::InternalLinkage);
+      }
       functions_[&function] = {mark, function.hasLocalLinkage() && IsOnlyCalled(function)};
     }
   }
@@ -136,6 +141,18 @@ class Object {
       const auto* call = dyn_cast<CallBase>(use.getUser());
       return isa<BlockAddress>(use.getUser()) || (call != nullptr && call->isCallee(&use));
     });
+  }
+
+  // Each object may have its own copy of an inline function whose address it does not take. That
+  // needs no entry, which in a small function would be much of the code and of the time.
+  static bool IsWorthOwnCopy(const Function& function) {
+    constexpr int kMostInstructions = 48;
+    const auto is_work = [](const Instruction& each) {
+      return !isa<IntrinsicInst, CastInst, GetElementPtrInst>(each);
+    };
+    return function.hasLinkOnceODRLinkage() && IsOnlyCalled(function) &&
+           (!function.hasComdat() || function.getComdat()->getUsers().size() == 1) &&
+           count_if(instructions(function), is_work) <= kMostInstructions;
   }
 
   // The two addresses are the operands from `first_address` on.
