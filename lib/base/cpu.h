@@ -25,6 +25,7 @@
 //   ReadThreadWord<more>(offset)     the word at ThreadPointer() + offset + more
 //   Ticks()                          a counter that rises at a constant rate, maybe only 24 MHz
 //   SetSpareSegment(base)            points %gs there, if there is one; false if that fails
+//   kHasFastCounts                   whether tallyprof/fast_counts.h is for this CPU
 //   kMapBelow2Gb                     the mmap flag
 //
 // For finding the pointers that a thread holds:

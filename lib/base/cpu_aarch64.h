@@ -105,6 +105,7 @@ inline uintptr_t StripSignature(uintptr_t return_address) {
           buffer.__jmpbuf[kFp], 0};
 }
 
+inline constexpr bool kHasFastCounts = false;
 inline constexpr int kMapBelow2Gb = 0;
 inline bool SetSpareSegment(uintptr_t) { return true; }
 

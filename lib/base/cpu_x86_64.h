@@ -92,6 +92,7 @@ inline Registers FromJumpBuffer(const __jmp_buf_tag& buffer) {
   return {read(7), read(6), read(1), 0};
 }
 
+inline constexpr bool kHasFastCounts = true;
 inline constexpr int kMapBelow2Gb = MAP_32BIT;
 
 // The system call refuses a negative base, which the instruction takes.

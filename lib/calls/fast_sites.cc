@@ -55,6 +55,10 @@ void MapPool(const Module& program, size_t counters) {
   if (start == nullptr || sites == nullptr) return;
   library_sites = sites;
   pool = Range::Of(start, bytes);
+  if (!cpu::kHasFastCounts) {  // The pool may then be anywhere.
+    program_range = {pool.end, pool.end};
+    return;
+  }
   program_range = {program.end, program.end};
   for (const auto& segment : program.segments) {
     if (segment.p_type != PT_LOAD || segment.p_memsz == segment.p_filesz) continue;

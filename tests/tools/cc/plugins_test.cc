@@ -522,7 +522,7 @@ TEST_CASE("every edge into a real C++ library equals the hooks'", "[plugins][slo
   CAPTURE(compiler);
   const Sandbox sandbox;
   const std::string build = compiler + kWorkloads + "json.cc";
-  sandbox.Must(build + " -O1 -g" + kHooks + "-lprofiler" + kRun + " 1");
+  sandbox.Must(build + " -O2 -g" + kHooks + "-lprofiler" + kRun + " 1");
   const Edges expected = EdgesInto(Report(sandbox, "a.out prof"), "nlohmann::");
   CHECK(expected.size() > 200);
   sandbox.Must("tallyprof-cc " + build + " -O2 -g0" + kRun + " 1");
