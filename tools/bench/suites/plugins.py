@@ -1,9 +1,11 @@
 """tallyprof-cc under each compiler, beside its plain build and the other ways to count."""
 
 import math
+import os
 import re
 import subprocess
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from suites.fast_counts import FAST
 COMPILERS = {"GCC": ("gcc", "g++"), "Clang": ("clang", "clang++")}
 WORKLOADS = HERE / "workloads"
 BUILDS = 2  # Of which the quicker counts.
-SAMPLES = 2000  # At least so many, so that chance moves a share by about a point.
+SAMPLES = 5000  # At least so many, so that chance moves a share by about half a point.
 
 
 @dataclass
@@ -79,8 +81,10 @@ def measure(bench: Bench, compiler: str, workload: Workload) -> tuple[list[float
     others = {"gcov": ["-fprofile-arcs"], "pg": ["-pg"], "hooks": [*HOOKS, *library]}
     if compiler == "GCC":
         others["header"] = [*FAST, *library]
-    programs = {"plain": plain, "plugin": counted} | {
-        name: bench.compile(f"{stem}-{name}", [*command, *flags]) for name, flags in others.items()}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        built = pool.map(lambda name: bench.compile(f"{stem}-{name}", [*command, *others[name]]),
+                         others)
+        programs = {"plain": plain, "plugin": counted} | dict(zip(others, built))
     runs = {name: Command([program, *workload.arguments], PROFILE)
             for name, program in programs.items()}
     slow = bench.compare({"hooks": runs.pop("hooks")}, 1)
