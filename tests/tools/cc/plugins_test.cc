@@ -526,7 +526,17 @@ TEST_CASE("every edge into a real C++ library equals the hooks'", "[plugins][slo
   const Edges expected = EdgesInto(Report(sandbox, "a.out prof"), "nlohmann::");
   CHECK(expected.size() > 200);
   sandbox.Must("tallyprof-cc " + build + " -O2 -g0" + kRun + " 1");
-  CheckEdgesInto(sandbox, "nlohmann::", expected);
+  // The hooks may not know a caller that the plugin does.
+  Edges counted = EdgesInto(Report(sandbox, "a.out prof"), "nlohmann::");
+  std::map<std::string, int64_t> surplus;
+  for (const auto& [ends, calls] : counted) surplus[ends.second] += calls;
+  for (const auto& [ends, calls] : expected) {
+    INFO(ends.first << " to " << ends.second);
+    surplus[ends.second] -= calls;
+    if (!ends.first.empty()) CHECK(counted[ends] >= calls);
+  }
+  std::erase_if(surplus, [](const auto& callee) { return callee.second == 0; });
+  CHECK(surplus == std::map<std::string, int64_t>());
 }
 
 }  // namespace
