@@ -15,6 +15,9 @@ TEST_CASE("the README's commands install the product and print its report", "[ma
     tar -C "$TALLY_SOURCE" -c --mode=u+w --exclude={'*.[oa]','*.l[oa]',.deps,.libs,.dirstamp} \
       COPYING Makefile.am README autogen.sh configure.ac doc lib m4 tests tools | tar -x
 
+    # Compiling pprof and the libraries again would add minutes, so they start from our objects.
+    (cd "$TALLY_BUILD" && find lib tools/pprof -name '*.o' -o -name '*.lo' | tar -cT -) | tar -xm
+
     # Only the new installation is found, and it goes under this folder.
     unset CPATH MAKEFLAGS MAKELEVEL CONFIG_SITE
     export DESTDIR=$PWD/root CXXFLAGS=-O0 with_plugins=no  # Its commands use none.

@@ -509,9 +509,10 @@ TEST_CASE("every edge of a real C program equals the hooks'", "[plugins][slow]")
   sandbox.Must("gcc -g" + kHooks + sources + "-lprofiler" + kRun + " 1");
   const Edges expected = EdgesInto(Report(sandbox, "a.out prof"), "duk");
   CHECK(expected.size() > 1000);
-  for (const std::string compiler : {"gcc -O2 -g0", "clang -O2 -g0"}) {
+  const std::string rest = " -O2 -g0" + sources + kRun + " 1";
+  for (const char* compiler : {"tallyprof-cc gcc", "tallyprof-cc clang"}) {
     CAPTURE(compiler);
-    sandbox.Must("tallyprof-cc " + compiler + sources + kRun + " 1");
+    sandbox.Must(compiler + rest);
     CheckEdgesInto(sandbox, "duk", expected);
   }
 }

@@ -143,8 +143,10 @@ TEST_CASE("commands that make no program are as the compiler's own", "[cc]") {
         "-E part.c -o part.i", "-c part.i", "'@my words'", "-r -nostdlib 'a part.o' -o whole.o",
         "-x c -shared -fPIC - <part.c"}) {
     CAPTURE(compiler, words);
-    const Result plain = sandbox.Run(kBare + compiler + " -Werror " + words);
-    const Result wrapped = sandbox.Run(kBare + "tallyprof-cc " + compiler + " -Werror " + words);
+    const auto run = [&](const std::string& start) {
+      return sandbox.Run(kBare + start + compiler + " -Werror " + words);
+    };
+    const Result plain = run(""), wrapped = run("tallyprof-cc ");
     CHECK(wrapped.status == plain.status);
     CHECK(wrapped.out == plain.out);
     CHECK(wrapped.err == plain.err);

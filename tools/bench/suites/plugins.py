@@ -112,9 +112,11 @@ def run(bench: Bench) -> None:
     workloads = list_workloads(bench)
     for compiler in COMPILERS:
         results = {workload.name: measure(bench, compiler, workload) for workload in workloads}
-        rows: list[list[str | float]] = [
-            [name, *("" if math.isnan(figure) else figure for figure in [*times, *costs])]
-            for name, (times, costs) in results.items()]
+        rows: list[list[str | float]] = []
+        for name, (times, costs) in results.items():
+            rows.append([name])
+            for figure in [*times, *costs]:
+                rows[-1].append("" if math.isnan(figure) else figure)
         print_table(f"{compiler}: multiples of the plain build, and the largest move of a hot share",
                     ["Workload", "tallyprof-cc", "gcov", "-pg", "header", "hooks", "points",
                      "stripped size", "compile time"], rows)

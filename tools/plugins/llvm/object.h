@@ -71,6 +71,7 @@ class Object {
                    : temporaries.size() == 1 ? temporaries[0]
                                              : StructType::get(builder.getContext(), temporaries);
     std::vector<Type*> types;
+    types.reserve(inputs.size());
     for (const Value* input : inputs) types.push_back(input->getType());
     auto* type = FunctionType::get(result, types, false);
     return MakeInert(
