@@ -8,7 +8,6 @@
 #include "lib/alloc/settings.h"
 #include "lib/alloc/thread_cache.h"
 #include "lib/base/memory.h"
-#include "lib/base/pages.h"
 #include "lib/base/system.h"
 
 namespace tally::alloc {
@@ -91,13 +90,14 @@ void* AllocateSmall(ThreadCache* cache, size_t size, BlockOptions options) {
 void* AllocateLarge(size_t size, BlockOptions options) {
   const size_t pages = PagesFor(std::max<size_t>(size, 1));
   if (!page_heap.HasDirtyPages(pages)) central::FreeEmptySpans();
-  const PageHeap::Grant grant = page_heap.AllocateLarge(pages, PagesFor(options.alignment));
+  const PageHeap::Grant grant = page_heap.AllocateLarge(
+      {pages, options.zeroed ? Use::kZeroed : Use::kLarge, PagesFor(options.alignment)});
   if (grant.span == nullptr) return nullptr;
   grant.span->sampled = options.sampled;
   if (options.zeroed && grant.dirty_end != 0) {
     const uintptr_t start = grant.dirty_first << kPageShift;
     const size_t bytes = (grant.dirty_end - grant.dirty_first) << kPageShift;
-    if (bytes < kLazyZeroBytes || settings.never_release || !DiscardPages(start, bytes)) {
+    if (bytes < kLazyZeroBytes || !page_heap.ZeroLazily(grant.dirty_first, grant.dirty_end)) {
       std::memset(reinterpret_cast<void*>(start), 0, bytes);
     }
   }
@@ -105,9 +105,7 @@ void* AllocateLarge(size_t size, BlockOptions options) {
 }
 
 [[gnu::noinline, gnu::cold]] void* AllocateAfterReclaiming(size_t size, BlockOptions options) {
-  const KeepErrno keep_errno;
-  EmptyCaches();
-  page_heap.UnmapFree(PagesFor(size + options.alignment));
+  MakeRoom(size + options.alignment);
   return IsSmall(size, options.alignment) ? AllocateSmall(nullptr, size, options)
                                           : AllocateLarge(size, options);
 }
@@ -130,6 +128,26 @@ void* AllocateGrowingBlock(size_t size) {
   if (span == nullptr) return nullptr;
   span->sampled = false;
   return reinterpret_cast<void*>(span->address());
+}
+
+void* AllocateSuccessor(const void* old, size_t size, bool sampled) {
+  if (size > kMaxBlockSize) return nullptr;
+  const PageHeap::Demand demand = {PagesFor(size), Use::kLarge, kPagesInHugePage,
+                                   PageOf(old) % kPagesInHugePage};
+  Span* span = page_heap.AllocateLarge(demand).span;
+  if (span == nullptr) return nullptr;
+  span->sampled = sampled;
+  return reinterpret_cast<void*>(span->address());
+}
+
+void MoveContents(void* old, void* successor, size_t size) {
+  auto* const from = static_cast<char*>(old);
+  auto* const to = static_cast<char*>(successor);
+  const size_t head = -reinterpret_cast<uintptr_t>(old) % kHugePageSize;
+  const size_t tail = head + AlignDown(size - head, kHugePageSize);
+  std::memcpy(to, from, head);
+  std::memcpy(to + tail, from + tail, size - tail);
+  page_heap.Move(PageOf(from + head), PageOf(to + head), PagesFor(tail - head));
 }
 
 size_t BlockSizeFor(size_t size, size_t alignment) {
@@ -164,6 +182,12 @@ bool IsInHeap(const void* pointer) { return page_map.Has(PageOf(pointer), PageFl
 void ReleaseMemory(size_t bytes) {
   EmptyCaches();
   page_heap.Release(PagesFor(std::min(bytes, kMaxBlockSize)));
+}
+
+void MakeRoom(size_t refused_bytes) {
+  const KeepErrno keep_errno;
+  EmptyCaches();
+  page_heap.UnmapFree(PagesFor(refused_bytes));
 }
 
 void LockAllocator() {

@@ -33,6 +33,15 @@ void* AllocateBlock(size_t size, BlockOptions options = {});
 // no memory to spare for that.
 void* AllocateGrowingBlock(size_t size);
 
+// From this size, contents go to a new block by their pages and not byte by byte.
+inline constexpr size_t kMovedByPagesSize = size_t{32} << 20;
+
+// A large block that lies in its huge page as `old` does, for MoveContents.
+void* AllocateSuccessor(const void* old, size_t size, bool sampled);
+
+// Gives a successor the first bytes of the old block, which is then fit only to be freed.
+void MoveContents(void* old, void* successor, size_t size);
+
 // The usable size that AllocateBlock would give, or 0 if no block can be that large.
 size_t BlockSizeFor(size_t size, size_t alignment);
 
@@ -56,6 +65,9 @@ bool IsInHeap(const void* pointer);
 
 // Gives about this much free memory back to the system.
 void ReleaseMemory(size_t bytes);
+
+// After the system has refused so many bytes: gives up all addresses that are not in use.
+void MakeRoom(size_t refused_bytes);
 
 // Stops every other thread at its next slow path; fast paths, which touch only the thread's own
 // cache, go on. The holder can still allocate and free. Calls nest.

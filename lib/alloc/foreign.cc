@@ -20,26 +20,29 @@ constinit std::atomic<decltype(HostAllocator::free)> host_free = nullptr;
 constinit std::atomic<decltype(HostAllocator::realloc)> host_realloc = nullptr;
 constinit std::atomic<decltype(HostAllocator::usable_size)> host_usable_size = nullptr;
 
-// Looks where the main program would. RTLD_DEFAULT finds our own under RTLD_DEEPBIND.
 template <typename Function>
-Function* FindGlobal(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(_r_debug.r_map, name));
+Function* Find(void* scope, const char* name) {
+  return reinterpret_cast<Function*>(dlsym(scope, name));
+}
+
+void TakeHostFrom(void* scope) {
+  host_realloc = Find<void*(void*, size_t)>(scope, "realloc");
+  host_usable_size = Find<size_t(void*)>(scope, "malloc_usable_size");
+  host_free = Find<void(void*)>(scope, "free");
 }
 
 // The global malloc may be a stub or a wrapper that leads to ours, so only a call can tell.
 bool FindHost() {
   const KeepErrno keep_errno;
-  auto* allocate = FindGlobal<void*(size_t)>("malloc");
-  auto* release = FindGlobal<void(void*)>("free");
+  void* const program = _r_debug.r_map;  // RTLD_DEFAULT finds our own under RTLD_DEEPBIND.
+  auto* allocate = Find<void*(size_t)>(program, "malloc");
+  auto* release = Find<void(void*)>(program, "free");
   if (allocate == nullptr || release == nullptr) return false;
   void* probe = allocate(1);
   const bool is_ours = probe == nullptr || IsInHeap(probe);
   release(probe);
-  if (is_ours) return false;
-  host_realloc = FindGlobal<void*(void*, size_t)>("realloc");
-  host_usable_size = FindGlobal<size_t(void*)>("malloc_usable_size");
-  host_free = release;
-  return true;
+  if (!is_ours) TakeHostFrom(program);
+  return !is_ours;
 }
 
 }  // namespace
@@ -54,13 +57,18 @@ HostAllocator HostOrDie(const void* pointer, std::string_view attempt) {
   return {host_free, host_realloc, host_usable_size};
 }
 
-bool HasCheckerTakenMalloc() {
-  if (sanitizer_heap::IsInUse()) return true;
-  if (!HasInterceptors() && !valgrind::IsRunning()) return false;
+void AcceptBlocksOfNextMalloc() { TakeHostFrom(RTLD_NEXT); }
+
+bool IsProcessMalloc() {
   void* probe = std::malloc(1);
   const bool is_ours = IsInHeap(probe);
   std::free(probe);
-  return !is_ours;
+  return is_ours;
+}
+
+bool HasCheckerTakenMalloc() {
+  return sanitizer_heap::IsInUse() ||
+         ((HasInterceptors() || valgrind::IsRunning()) && !IsProcessMalloc());
 }
 
 }  // namespace tally::alloc

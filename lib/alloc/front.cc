@@ -3,6 +3,7 @@
 #include "lib/alloc/checks.h"
 #include "lib/alloc/foreign.h"
 #include "lib/alloc/misuse.h"
+#include "lib/alloc/observed_paths.h"
 #include "lib/alloc/observer.h"
 
 namespace tally::alloc::front {
@@ -29,10 +30,32 @@ bool Suits(const Span& span, size_t size) {
   return size <= span.block_size() && size > (has_own_page ? kOwnPagesSize : span.block_size() / 2);
 }
 
-void* Move(void* pointer, size_t old_size, void* moved, size_t size, const void* caller) {
-  std::memcpy(moved, pointer, std::min(size, old_size));
+void FreeOld(void* pointer, const void* caller) {
   if (!TryFree(pointer)) Free(pointer, Family::kMalloc, kUnstatedSize, caller);
-  return moved;
+}
+
+// A block that the observers could not keep track of is as good as none.
+void* IfObservable(void* block) {
+  if (block == nullptr || PrepareToReport(block)) [[likely]] {
+    return block;
+  }
+  FreeBlock(*SpanOfBlock(block), block);
+  return nullptr;
+}
+
+// Null if there is no memory. `roomy` is what would be welcome, and at least `size`.
+void* Relocate(void* pointer, size_t old_size, size_t size, size_t roomy, bool sampled) {
+  const size_t kept = std::min(size, old_size);
+  void* moved = nullptr;
+  if (kept >= kMovedByPagesSize) {
+    moved = IfObservable(AllocateSuccessor(pointer, roomy, sampled));
+    if (moved != nullptr) return MoveContents(pointer, moved, kept), moved;
+  } else if (!sampled && !IsEveryCallWatched() && DeservesOwnPages(size, old_size)) {
+    moved = AllocateGrowingBlock(roomy);
+  }
+  if (moved == nullptr && roomy != size) moved = AllocateBlock(roomy);
+  if (moved == nullptr) moved = IfObservable(AllocateBlock(size, {.sampled = sampled}));
+  return moved != nullptr ? std::memcpy(moved, pointer, kept) : nullptr;
 }
 
 [[gnu::noinline]] void* ReallocateSlow(Span& span, void* pointer, size_t size, const void* caller) {
@@ -52,11 +75,9 @@ void* Move(void* pointer, size_t old_size, void* moved, size_t size, const void*
   }
 
   const size_t roomy = exact ? size : WithRoomToGrow(size, old_size);
-  void* moved = !exact && DeservesOwnPages(size, old_size) ? AllocateGrowingBlock(roomy) : nullptr;
-  if (moved == nullptr) moved = AllocateBlock(roomy, {.sampled = sampled});
-  if (moved == nullptr && roomy != size) moved = AllocateBlock(size);
+  void* moved = Relocate(pointer, old_size, size, roomy, sampled);
   if (moved == nullptr) return nullptr;
-  Move(pointer, old_size, moved, size, caller);
+  FreeOld(pointer, caller);
   ReportAllocation({moved, size, caller}, sampled);
   return moved;
 }
@@ -64,18 +85,17 @@ void* Move(void* pointer, size_t old_size, void* moved, size_t size, const void*
 }  // namespace
 
 void* Allocate(const Request& request) {
-  if (request.size >= kFastSizeEnd && request.alignment == 1 && !request.zeroed) {
-    if (void* block = ThreadCache::Current().TryAllocateBulky(request.size)) return block;
-  }
+  if (void* block = TryAllocateObserved(request)) return block;
   EnsureStarted();
   const bool sampled = TakeSample(request.size);
-  void* block = AllocateBlock(request.size, {request.alignment, request.zeroed, sampled});
+  void* block =
+      IfObservable(AllocateBlock(request.size, {request.alignment, request.zeroed, sampled}));
   ReportAllocation({block, request.size, request.caller, request.family}, sampled);
   return block;
 }
 
 void Free(void* pointer, Family, size_t, const void* caller) {
-  if (pointer == nullptr) return;
+  if (pointer == nullptr || TryFreeObserved(pointer)) return;
   Span* span = SpanOfBlock(pointer);
   if (span == nullptr) [[unlikely]] {
     return HostOrDie(pointer, kInvalidFree).free(pointer);
@@ -89,7 +109,9 @@ void* Reallocate(void* pointer, size_t size, const void* caller) {
   if (const size_t old_size = cache.TrySize(pointer);
       old_size != 0 && !DeservesOwnPages(size, old_size)) {
     if (void* moved = TryAllocate(WithRoomToGrow(size, old_size), size)) {
-      return Move(pointer, old_size, moved, size, caller);
+      std::memcpy(moved, pointer, std::min(size, old_size));
+      FreeOld(pointer, caller);
+      return moved;
     }
   }
   Span* span = SpanOfBlock(pointer);

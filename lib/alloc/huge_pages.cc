@@ -12,8 +12,11 @@ namespace {
 // Well under the kernel's default limit of 65,530 mappings.
 constexpr size_t kMostChanges = 8192;
 
-// There are few blocks of this size, and they are the tables that gain most.
-constexpr size_t kAlwaysHugePages = PagesFor(32 << 20);
+// From this size a block is often a table, and a wrong guess at its use is costly.
+constexpr size_t kTablePages = PagesFor(32 << 20);
+
+// A block that was filled speaks for those of up to so many times its length.
+constexpr size_t kReachOfProof = 4;
 
 constexpr size_t kSmallProgramPages = PagesFor(6 << 20);
 constexpr size_t kProbedPages = 4;
@@ -32,6 +35,9 @@ void HugePages::OnMapped(Page first, Page end) {
 
 void HugePages::OnUnmapping(Page first, Page end) {
   if (first == plain_page_) plain_page_ = 0;
+  for (Habit* habit : {&plain_habit_, &zeroed_habit_}) {
+    if (habit->probe_first < end && first < habit->probe_end) habit->probe_end = habit->probe_first;
+  }
   for (Page page = first; page < end; page += kPagesInHugePage) {
     if (IsOff(page)) Mark(page, true);
   }
@@ -43,6 +49,11 @@ void HugePages::OnDiscarding(Page first, Page end) {
   if (end % kPagesInHugePage != 0) Set(end - 1, end, false);
 }
 
+void HugePages::OnUse(Page first, Page end, Use use, size_t heap_pages) {
+  if (use == Use::kPacked) return OnPackedUse(first, end, heap_pages);
+  OnLargeBlock(first, end, use, heap_pages);
+}
+
 void HugePages::OnPackedUse(Page first, Page end, size_t heap_pages) {
   Set(first, end, true);
   if (plain_page_ == 0 || heap_pages < kSmallProgramPages || !settings.huge_pages) return;
@@ -51,28 +62,53 @@ void HugePages::OnPackedUse(Page first, Page end, size_t heap_pages) {
   CollapsePages(start, kHugePageSize);
 }
 
-void HugePages::OnLargeBlock(Page first, Page end, size_t heap_pages) {
+void HugePages::OnLargeBlock(Page first, Page end, Use use, size_t heap_pages) {
   // A huge page that is already in use stays as it is.
   first = AlignUp(first, kPagesInHugePage);
   if (first >= end || !settings.huge_pages) return;
-  if (end - first >= kAlwaysHugePages) return Set(first, end, true);
+  const size_t pages = AlignUp(end - first, kPagesInHugePage);
+  const bool is_table = pages >= kTablePages;
+  if (is_table && !are_default_) are_default_ = AreHugePagesTheDefault();
+  if (is_table && *are_default_) return Set(first, end, true);
 
-  if (trusted_pages_ == 0 && IsProbeFilled()) {
-    Set(probe_first_, probe_end_, true);
-    trusted_pages_ = std::max(2 * heap_pages, 16 * (end - first));
-  }
-  const bool trusted = trusted_pages_ != 0;
-  trusted_pages_ -= std::min(trusted_pages_, AlignUp(end - first, kPagesInHugePage));
+  Habit& habit = use == Use::kZeroed ? zeroed_habit_ : plain_habit_;
+  Review(habit, heap_pages);
+  const bool trusted = habit.trusted_pages != 0 && pages <= habit.longest_trusted &&
+                       !(is_table && use == Use::kZeroed);
   Set(first, end, trusted);
-  probe_first_ = trusted ? 0 : first;
-  probe_end_ = trusted ? 0 : end;
+  if (trusted) {
+    habit.trusted_pages -= is_table ? habit.trusted_pages : std::min(habit.trusted_pages, pages);
+  } else {
+    habit.probe_first = first;
+    habit.probe_end = end;
+  }
+}
+
+void HugePages::Review(size_t heap_pages) {
+  for (Habit* habit : {&plain_habit_, &zeroed_habit_}) Review(*habit, heap_pages);
+}
+
+void HugePages::Review(Habit& habit, size_t heap_pages) {
+  if (!SeemsFilled(habit.probe_first, habit.probe_end)) return;
+  Set(habit.probe_first, habit.probe_end, true);
+  const size_t pages = AlignUp(habit.probe_end - habit.probe_first, kPagesInHugePage);
+  habit = {.trusted_pages = std::max(2 * heap_pages, 16 * pages),
+           .longest_trusted = std::max(habit.longest_trusted, kReachOfProof * pages)};
 }
 
 // Buffers are used from the start and stacks from the end, so the middle is what tells.
-bool HugePages::IsProbeFilled() const {
-  const size_t pages = std::min(probe_end_ - probe_first_, kProbedPages);
-  const Page first = (probe_first_ + probe_end_ - pages) / 2;
-  return pages != 0 && IsMostlyResident(first << kPageShift, pages << kPageShift);
+bool SeemsFilled(Page first, Page end) {
+  const size_t pages = std::min(end - first, kProbedPages);
+  const Page middle = (first + end - pages) / 2;
+  return pages != 0 && IsMostlyResident(middle << kPageShift, pages << kPageShift);
+}
+
+void HugePages::Repeat(Page first, Page end) const {
+  for (Page page = first; settings.huge_pages && page < end;) {
+    const Page run = page;
+    while (page < end && IsOff(page) == IsOff(run)) page += kPagesInHugePage;
+    AdviseHugePages(run << kPageShift, (page - run) << kPageShift, !IsOff(run));
+  }
 }
 
 void HugePages::Set(Page first, Page end, bool wanted) {

@@ -13,13 +13,14 @@ inline size_t NoteBytes(const Span& span) {
   return span.block_count() * sizeof(uint64_t) * (span.sampled || span.size_class == 0 ? 2 : 1);
 }
 
-// Does nothing if there is no memory. The caller holds one of the span's blocks.
-inline void MakeNotes(Span& span) {
+// False if there is no memory. The caller holds one of the span's blocks.
+inline bool MakeNotes(Span& span) {
   auto* fresh = static_cast<uint64_t*>(metadata::Allocate(NoteBytes(span)));
-  if (fresh == nullptr) return;
+  if (fresh == nullptr) return false;
   std::memset(fresh, 0, NoteBytes(span));
   uint64_t* none = nullptr;
   if (!span.notes.compare_exchange_strong(none, fresh)) metadata::Free(fresh, NoteBytes(span));
+  return true;
 }
 
 // For a span that has no block in use.

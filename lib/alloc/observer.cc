@@ -5,6 +5,7 @@
 #include "lib/alloc/core.h"
 #include "lib/alloc/hooks.h"
 #include "lib/alloc/notes.h"
+#include "lib/alloc/observed_paths.h"
 #include "lib/alloc/page_heap.h"
 #include "lib/alloc/settings.h"
 #include "lib/alloc/thread_cache.h"
@@ -66,6 +67,7 @@ bool IsEveryCallWatched() { return call_observer.load() != nullptr || HasHooks()
 
 void UpdateFastPaths() {
   ThreadCache::UpdateWatch([] {
+    sole_observer = has_started && !HasHooks() && !IsSampling() ? call_observer.load() : nullptr;
     if (!has_started || IsEveryCallWatched()) return Watch::kEverything;
     return IsSampling() ? Watch::kSamples : Watch::kNothing;
   });
@@ -75,6 +77,14 @@ bool TakeSample(size_t size) {
   if (!IsSampling()) return false;
   ThreadCache* cache = ThreadCache::Obtain();
   return cache != nullptr && cache->countdown().Count(size, settings.sample_gap);
+}
+
+bool PrepareToReport(const void* block) {
+  if (call_observer.load() == nullptr) return true;
+  Span& span = *page_map.FindInUse(PageOf(block));
+  if (span.notes.load(std::memory_order_relaxed) != nullptr || MakeNotes(span)) return true;
+  MakeRoom(NoteBytes(span));
+  return MakeNotes(span);
 }
 
 void ReportAllocation(const Allocation& allocation, bool sampled) {

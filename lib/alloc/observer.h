@@ -86,6 +86,9 @@ void ForEachOwnRange(void (*visit)(const void* start, size_t bytes, void* contex
 // Counts the bytes, and says whether this block is to be sampled.
 bool TakeSample(size_t size);
 
+// Makes the notes that the call observer will need for a new block. False if there is no memory.
+bool PrepareToReport(const void* block);
+
 // `pointer` may lie anywhere in the block, and is null if the allocation failed.
 void ReportAllocation(const Allocation& allocation, bool sampled);
 void ReportFree(const void* pointer, const void* caller);

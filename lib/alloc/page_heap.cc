@@ -1,10 +1,12 @@
 #include "lib/alloc/page_heap.h"
 
+#include <cstring>
 #include <mutex>
 
 #include "lib/alloc/page_map.h"
 #include "lib/alloc/settings.h"
 #include "lib/base/memory.h"
+#include "lib/base/memory_reserve.h"
 #include "lib/base/pages.h"
 #include "lib/base/system.h"
 
@@ -17,7 +19,8 @@ constexpr size_t kPagesInMegabyte = PagesFor(1 << 20);
 constexpr size_t kReleaseStep = 32 * kPagesInMegabyte;
 
 constexpr size_t kLargestGrowthStep = 64 * kPagesInMegabyte;
-constexpr size_t kFewestUnmappedPages = 2 * kPagesInHugePage;
+constexpr size_t kLongCleanSpan = 32 * kPagesInMegabyte;
+constexpr size_t kCopiedAtOnce = 4 * kPagesInHugePage;
 constexpr int kDirtySpansTried = 8;
 
 // A growing block may fill only an eighth of its one page, so there can be few of those.
@@ -59,22 +62,22 @@ Span* Describe(Page first, Page end, SpanState state) {
 
 Span* PageHeap::AllocateSmall(size_t size_class) {
   const std::lock_guard guard(lock_);
-  Span* span = Allocate(kClasses[size_class].pages, 1, SpanState::kSmall, {}).span;
+  Span* span = Allocate({kClasses[size_class].pages, Use::kPacked}, SpanState::kSmall, {}).span;
   if (span == nullptr) return nullptr;
   span->size_class = size_class;
   for (Page page = span->first; page < span->end(); ++page) page_map.At(page).head = span;
   return span;
 }
 
-PageHeap::Grant PageHeap::AllocateLarge(size_t pages, size_t alignment_pages) {
+PageHeap::Grant PageHeap::AllocateLarge(const Demand& demand) {
   const std::lock_guard guard(lock_);
-  return Allocate(pages, alignment_pages, SpanState::kLarge, {});
+  return Allocate(demand, SpanState::kLarge, {});
 }
 
 Span* PageHeap::AllocateGrowing(size_t pages) {
   if (pages == 1 && one_page_blocks_ >= kMostOnePageBlocks) return nullptr;
   const std::lock_guard guard(lock_);
-  return Allocate(pages, 1, SpanState::kLarge, FindPlace(kGrowthRoom * pages)).span;
+  return Allocate({pages}, SpanState::kLarge, FindPlace(kGrowthRoom * pages)).span;
 }
 
 // `sign` is 1 for a new large span, and -1 for one that is about to go or change.
@@ -100,11 +103,14 @@ bool PageHeap::Resize(Span* span, size_t pages) {
   } else if (new_end > old_end) {
     if (!WithinLimit(new_end - old_end)) return false;
     Page reach = EndOfFreeRun(old_end, new_end);
-    if (reach < new_end && reach << kPageShift == next_address_ && Grow(new_end - reach)) {
+    if (reach < new_end && !page_map.Has(reach, PageFlag::kOwned) && Grow(new_end - reach, reach)) {
       reach = EndOfFreeRun(old_end, new_end);
     }
     if (reach < new_end) return false;
-    Take({FreeSpanFrom(old_end), old_end}, new_end - old_end, true);
+    const size_t more = new_end - old_end;
+    const bool will_fill = more <= kPagesInHugePage ||
+                           (more <= 2 * size_t{span->pages} && SeemsFilled(span->first, old_end));
+    Take({FreeSpanFrom(old_end), old_end}, more, will_fill ? Use::kPacked : Use::kLarge);
   }
   CountLarge(*span, -1);
   span->pages = pages;
@@ -112,19 +118,44 @@ bool PageHeap::Resize(Span* span, size_t pages) {
   return true;
 }
 
-PageHeap::Grant PageHeap::Allocate(size_t pages, size_t alignment_pages, SpanState state,
-                                   Place place) {
+bool PageHeap::ZeroLazily(Page first, Page end) {
+  if (settings.never_release || !DiscardPages(first << kPageShift, (end - first) << kPageShift)) {
+    return false;
+  }
+  const std::lock_guard guard(lock_);
+  huge_pages_.OnUse(first, end, Use::kZeroed, used_pages());
+  return true;
+}
+
+void PageHeap::Move(Page from, Page to, size_t pages) {
+  const size_t bytes = pages << kPageShift;
+  if (MovePages(from << kPageShift, to << kPageShift, bytes)) {
+    const std::lock_guard guard(lock_);
+    for (const Page first : {from, to}) huge_pages_.Repeat(first, first + pages);
+  } else if (pages > kCopiedAtOnce) {
+    const size_t half = AlignDown(pages / 2, kPagesInHugePage);
+    Move(from, to, half);
+    Move(from + half, to + half, pages - half);
+  } else {
+    std::memcpy(reinterpret_cast<void*>(to << kPageShift),
+                reinterpret_cast<void*>(from << kPageShift), bytes);
+    DiscardPages(from << kPageShift, bytes);
+  }
+}
+
+PageHeap::Grant PageHeap::Allocate(const Demand& demand, SpanState state, Place place) {
+  const size_t pages = demand.pages;
   if (!WithinLimit(pages)) return {};
-  const size_t padded = pages + alignment_pages - 1;
+  const size_t padded = pages + demand.alignment - 1;
   if (place.span == nullptr) place = FindPlace(padded);
   while (place.span == nullptr) {
     if (!Grow(padded)) return {};
     place = FindPlace(padded);
   }
-  place.page = AlignUp(place.page, alignment_pages);
+  place.page = AlignUp(place.page - demand.offset, demand.alignment) + demand.offset;
   while (!place.span->Holds(place.page)) place.span = FreeSpanFrom(place.span->end());
 
-  Grant grant = Take(place, pages, state == SpanState::kSmall);
+  Grant grant = Take(place, pages, demand.use);
   grant.span = Describe(place.page, place.page + pages, state);
   if (state == SpanState::kLarge) {
     grant.span->size_class = 0;
@@ -156,7 +187,7 @@ PageHeap::Place PageHeap::FindAroundDirty(size_t pages) const {
 }
 
 // Cuts the pages out of the free spans that hold them.
-PageHeap::Grant PageHeap::Take(Place place, size_t pages, bool packed) {
+PageHeap::Grant PageHeap::Take(Place place, size_t pages, Use use) {
   Grant grant;
   const Page end = place.page + pages;
   for (auto [span, from] = place;; span = FreeSpanFrom(from)) {
@@ -169,10 +200,8 @@ PageHeap::Grant PageHeap::Take(Place place, size_t pages, bool packed) {
     if (state == SpanState::kDirty) {
       if (grant.dirty_end == 0) grant.dirty_first = from;
       grant.dirty_end = to;
-    } else if (packed) {
-      huge_pages_.OnPackedUse(from, to, used_pages());
     } else {
-      huge_pages_.OnLargeBlock(from, to, used_pages());
+      huge_pages_.OnUse(from, to, use, used_pages());
     }
     if (to == end) break;
     from = to;
@@ -183,20 +212,24 @@ PageHeap::Grant PageHeap::Take(Place place, size_t pages, bool packed) {
 
 bool PageHeap::WithinLimit(size_t more_pages) const {
   const size_t megabytes = settings.heap_limit_megabytes;
-  return megabytes == 0 || (used_pages() + more_pages - 1) / kPagesInMegabyte < megabytes;
+  return megabytes == 0 || (used_pages() + more_pages - 1) / kPagesInMegabyte < megabytes ||
+         memory_reserve::HasAccess();
 }
 
-// The heap grows upwards in one piece where it can, so that spans merge and realloc can extend.
-bool PageHeap::Grow(size_t pages) {
-  if (next_address_ == 0) next_address_ = RoomyAddress();
+// At `at`, if that is given, and otherwise in the first gap.
+bool PageHeap::Grow(size_t pages, Page at) {
   const size_t needed = AlignUp(pages, kPagesInHugePage);
-  pages = AlignUp(std::min(mapped_pages_ / 8, kLargestGrowthStep), kPagesInHugePage);
-  uintptr_t start = 0;
-  if (pages > needed) start = MapHeapPages(next_address_, pages << kPageShift, kHugePageSize);
-  if (start == 0) {
-    pages = needed;
-    start = MapHeapPages(next_address_, pages << kPageShift, kHugePageSize);
-  }
+  const size_t step =
+      AlignUp(std::min(addresses_.mapped_pages() / 8, kLargestGrowthStep), kPagesInHugePage);
+  Page wish = 0;
+  const auto map = [&](size_t count) -> uintptr_t {
+    if (at != 0 && !addresses_.IsGap(at, count)) return 0;
+    pages = count;
+    wish = at != 0 ? at : addresses_.FindGap(count);
+    return MapHeapPages(wish << kPageShift, count << kPageShift, kHugePageSize);
+  };
+  uintptr_t start = step > needed ? map(step) : 0;
+  if (start == 0) start = map(needed);
   if (start == 0) return false;
   const Page first = start >> kPageShift;
   const size_t bytes = pages << kPageShift;
@@ -209,9 +242,8 @@ bool PageHeap::Grow(size_t pages) {
   for (Page page = first; page < first + pages; ++page) {
     page_map.Set(page, PageFlag::kOwned, true);
   }
-  next_address_ = start + bytes;
-  mapped_pages_ += pages;
-  unreported_growth += bytes;
+  unreported_growth += (pages - std::min(pages, addresses_.given_up_pages())) << kPageShift;
+  addresses_.OnMapped(wish, first, pages);
   InsertMerged(first, first + pages, SpanState::kClean);
   return true;
 }
@@ -243,18 +275,17 @@ void PageHeap::Remove(Span* span) {
 void PageHeap::GiveBack(Page first, Page end) {
   const bool clean = settings.release_at_once && Discard(first, end);
   Span* span = InsertMerged(first, end, clean ? SpanState::kClean : SpanState::kDirty);
-  if (tight_pages_ != 0 && mapped_pages_ > tight_pages_ && span->pages >= kFewestUnmappedPages) {
-    Unmap(span);
-  }
+  if (addresses_.GivesUp(*span, end - first)) Unmap(span);
 }
 
 void PageHeap::Release(size_t pages) {
-  while (pages > 0) {
+  if (pages == 0 || settings.never_release) return;
+  for (size_t released = 1; pages > 0 && released != 0; pages -= std::min(pages, released)) {
     const std::lock_guard guard(lock_);
-    const size_t released = ReleaseSome(std::min(pages, kReleaseStep));
-    if (released == 0) return;
-    pages -= std::min(pages, released);
+    released = ReleaseSome(std::min(pages, kReleaseStep));
   }
+  const std::lock_guard guard(lock_);
+  while (Span* span = clean_.FindFit(kLongCleanSpan)) Unmap(span);
 }
 
 void PageHeap::ReleaseIdle() {
@@ -264,6 +295,7 @@ void PageHeap::ReleaseIdle() {
     // The last few are small gaps between blocks, not worth breaking huge pages up for.
     surplus = idle_pages_ - std::min(idle_pages_, used_pages() / 32);
     idle_pages_ = dirty_.pages();
+    huge_pages_.Review(used_pages());
   }
   Release(surplus);
 }
@@ -292,11 +324,10 @@ bool PageHeap::Discard(Page first, Page end) {
 void PageHeap::UnmapFree(size_t refused_pages) {
   Release(SIZE_MAX);
   const std::lock_guard guard(lock_);
-  // An absurd request says nothing about the limit, nor does one that only our own limit forbids.
-  if (!WithinLimit(refused_pages)) return;
-  if (refused_pages <= mapped_pages_) tight_pages_ = mapped_pages_ / 2;
+  if (!WithinLimit(refused_pages)) return;  // It was we who refused.
+  addresses_.OnRefusal(refused_pages);
   for (FreeSpans* spans : {&dirty_, &clean_}) {
-    while (Span* span = spans->FindFit(kFewestUnmappedPages)) Unmap(span);
+    while (Span* span = spans->FindFit(AddressSpace::kFewestUnmappedPages)) Unmap(span);
   }
 }
 
@@ -314,15 +345,15 @@ void PageHeap::Unmap(Span* span) {
   huge_pages_.OnUnmapping(from, to);
   for (Page page = from; page < to; ++page) page_map.Set(page, PageFlag::kOwned, false);
   UnmapPages(reinterpret_cast<void*>(from << kPageShift), (to - from) << kPageShift);
-  mapped_pages_ -= to - from;
+  addresses_.OnUnmapped(from, to - from);
   idle_pages_ = std::min(idle_pages_, dirty_.pages());
-  next_address_ = std::min(next_address_, from << kPageShift);  // New addresses need new leaves.
 }
 
 PageHeap::Totals PageHeap::GetTotals() {
   const std::lock_guard guard(lock_);
-  return {mapped_pages_ << kPageShift, dirty_.pages() << kPageShift, clean_.pages() << kPageShift,
-          large_pages_ << kPageShift};
+  const size_t given_up = addresses_.given_up_pages();
+  return {(addresses_.mapped_pages() + given_up) << kPageShift, dirty_.pages() << kPageShift,
+          (clean_.pages() + given_up) << kPageShift, large_pages_ << kPageShift};
 }
 
 }  // namespace tally::alloc

@@ -1,6 +1,7 @@
 // Hands out spans, and gives the free ones back to the system. Thread-safe.
 #pragma once
 
+#include "lib/alloc/address_space.h"
 #include "lib/alloc/free_spans.h"
 #include "lib/alloc/heap_lock.h"
 #include "lib/alloc/huge_pages.h"
@@ -23,12 +24,21 @@ class PageHeap {
     Page dirty_end = 0;
   };
 
+  // In bytes. Addresses that were given up still count, as mapped and clean.
   struct Totals {
-    size_t mapped, dirty, clean, large;  // In bytes.
+    size_t mapped, dirty, clean, large;
+  };
+
+  // A span is to begin `offset` pages past a multiple of `alignment`.
+  struct Demand {
+    size_t pages;
+    Use use = Use::kLarge;
+    size_t alignment = 1;
+    size_t offset = 0;
   };
 
   Span* AllocateSmall(size_t size_class);
-  Grant AllocateLarge(size_t pages, size_t alignment_pages);
+  Grant AllocateLarge(const Demand& demand);
 
   // A large span with free room after it if there is any, for a block that keeps growing.
   // Null if there is no memory, or if it is to have one page and too many such spans exist.
@@ -39,7 +49,15 @@ class PageHeap {
   // Changes a large span's length without moving it. False if the pages after it are taken.
   bool Resize(Span* span, size_t pages);
 
-  // Gives back about this many dirty pages.
+  // These are for pages of a large span that the caller holds.
+
+  // Makes them read as zeros without writing to them. False if the system cannot.
+  bool ZeroLazily(Page first, Page end);
+
+  // Moves whole huge pages to another such span. They are of no use at `from` afterwards.
+  void Move(Page from, Page to, size_t pages);
+
+  // Gives back about this many dirty pages, and the addresses of long clean spans.
   void Release(size_t pages);
 
   // Gives back the pages that nobody has needed since the last call.
@@ -62,13 +80,13 @@ class PageHeap {
     Page page = 0;
   };
 
-  Grant Allocate(size_t pages, size_t alignment_pages, SpanState state, Place place);
+  Grant Allocate(const Demand& demand, SpanState state, Place place);
   void CountLarge(const Span& span, int sign);
   Place FindPlace(size_t pages) const;
   Place FindAroundDirty(size_t pages) const;
-  Grant Take(Place place, size_t pages, bool packed);
+  Grant Take(Place place, size_t pages, Use use);
   bool WithinLimit(size_t more_pages) const;
-  bool Grow(size_t pages);
+  bool Grow(size_t pages, Page at = 0);
 
   FreeSpans& SpansIn(SpanState state) { return state == SpanState::kDirty ? dirty_ : clean_; }
   void Insert(Page first, Page end, SpanState state);
@@ -79,15 +97,13 @@ class PageHeap {
   bool Discard(Page first, Page end);
   void Unmap(Span* span);
 
-  size_t used_pages() const { return mapped_pages_ - dirty_.pages() - clean_.pages(); }
+  size_t used_pages() const { return addresses_.mapped_pages() - dirty_.pages() - clean_.pages(); }
 
   HeapLock lock_;
-  size_t mapped_pages_ = 0;
   size_t large_pages_ = 0;
   Relaxed<size_t> one_page_blocks_;
-  size_t idle_pages_ = 0;   // The fewest dirty pages since ReleaseIdle.
-  size_t tight_pages_ = 0;  // What counts as large for UnmapFree; 0 until then.
-  uintptr_t next_address_ = 0;
+  size_t idle_pages_ = 0;  // The fewest dirty pages since ReleaseIdle.
+  AddressSpace addresses_;
   HugePages huge_pages_;
   FreeSpans dirty_;
   FreeSpans clean_;

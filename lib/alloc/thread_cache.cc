@@ -25,7 +25,7 @@ constexpr size_t kLightClassBytes = [] {
   return sum;
 }();
 
-constexpr size_t kLargestBudget = size_t{8} << 20;
+constexpr size_t kLargestBudget = size_t{16} << 20;
 constexpr int64_t kTrimPeriod = kNanosecondsPerSecond / 2;
 
 // A thread that allocates slowly has to look at the clock after fewer calls.
@@ -33,7 +33,7 @@ constexpr int kCallsPerBusyTick = 128;
 constexpr int kCallsPerQuietTick = 8;
 
 constexpr size_t MaxCapacity(size_t size_class) {
-  return std::clamp<size_t>((512 << 10) / kClasses[size_class].size, 4, 256);
+  return std::clamp<size_t>((512 << 10) / kClasses[size_class].size, 8, 256);
 }
 
 // Where each stack begins among a cache's slots. The last entry is their number.

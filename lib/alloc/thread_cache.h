@@ -8,9 +8,9 @@
 
 namespace tally::alloc {
 
-// Sizes below this find their class in a table.
-inline constexpr size_t kFastSizeEnd = (size_t{32} << 10) + 1;
+inline constexpr size_t kFastSizeEnd = kMaxSmallSize + 1;
 
+// One table for all, since a branch on the size would often be mispredicted.
 inline constexpr auto kClassByEighths = [] {
   std::array<uint8_t, kFastSizeEnd / 8 + 1> classes = {};
   for (size_t eighths = 0; eighths < classes.size(); ++eighths) {
@@ -18,6 +18,17 @@ inline constexpr auto kClassByEighths = [] {
   }
   return classes;
 }();
+
+// A word of the fast paths that other threads read or write too. It is aligned, and each path loads
+// it once, so a plain one is as good as an atomic one. GCC computes an atomic's address apart,
+// which makes these paths a quarter longer.
+#ifdef __SANITIZE_THREAD__
+template <typename T>
+using SharedWord = Relaxed<T>;
+#else
+template <typename T>
+using SharedWord = T;
+#endif
 
 // Which calls may take the fast paths.
 enum class Watch {
@@ -54,9 +65,18 @@ class alignas(64) ThreadCache {
     return block;
   }
 
-  // As TryAllocate, for the small sizes that are too large for it.
-  void* TryAllocateBulky(size_t size) {
-    return size <= kMaxSmallSize && is_unwatched() ? TryPop(ClassFor(size)) : nullptr;
+  // The block that Allocate would give without asking the central store, or null.
+  void* Peek(size_t size_class) const { return newest_[size_class]; }
+
+  // Takes that block, whoever watches. Null also if it is time for a tick.
+  void* TryPop(size_t size_class) {
+    void** top = top_[size_class];
+    void* block = newest_[size_class];
+    if (block == nullptr || CountCall()) [[unlikely]] {
+      return nullptr;
+    }
+    SetTop(size_class, top - 1);
+    return block;
   }
 
   // False if the slow path has to be taken. Accepts any pointer.
@@ -128,16 +148,6 @@ class alignas(64) ThreadCache {
     top_[size_class] = top;
   }
 
-  void* TryPop(size_t size_class) {
-    void** top = top_[size_class];
-    void* block = newest_[size_class];
-    if (block == nullptr || CountCall()) [[unlikely]] {
-      return nullptr;
-    }
-    SetTop(size_class, top - 1);
-    return block;
-  }
-
   static ThreadCache* Create();
   static void OnThreadEnd(void*);
   void Open(Watch watch);
@@ -156,14 +166,14 @@ class alignas(64) ThreadCache {
 
   // Separate arrays, since a class indexes those with no arithmetic. The slot under a stack's
   // lowest is null.
-  Relaxed<void**> top_[kClassCount];
+  SharedWord<void**> top_[kClassCount] = {};
   // A copy of top[-1], which gets malloc its result a load sooner.
   void* newest_[kClassCount] = {};
   void** end_[kClassCount] = {};
   uint64_t reciprocal_[kClassCount] = {};
-  Relaxed<uint64_t> start_bound_[kClassCount];  // 0 closes the fast path.
+  SharedWord<uint64_t> start_bound_[kClassCount] = {};  // 0 closes the fast path.
 
-  Relaxed<size_t> plain_size_end_;
+  SharedWord<size_t> plain_size_end_ = 0;
   Relaxed<size_t> counted_size_end_;
   SampleCountdown countdown_;
   int calls_to_tick_ = 0;

@@ -60,6 +60,14 @@ Access::~Access() {
   Fill();
 }
 
+bool HasAccess() { return accesses != 0; }
+
+void List(MappedVector<Range>& ranges) {
+  for (const auto& slot : pieces) {
+    if (const void* piece = slot) ranges.Push(Range::Of(piece, kPieceBytes));
+  }
+}
+
 bool GiveUpPiece() {
   if (accesses == 0) return false;
   for (auto& slot : pieces) {

@@ -4,6 +4,9 @@
 
 #include <cstddef>
 
+#include "lib/base/mapped_vector.h"
+#include "lib/base/range.h"
+
 namespace tally::memory_reserve {
 
 // Until the first call there is none.
@@ -20,6 +23,11 @@ class Access {
   Access& operator=(const Access&) = delete;
   ~Access();
 };
+
+bool HasAccess();
+
+// Appends the addresses that it holds now.
+void List(MappedVector<Range>& ranges);
 
 // For memory.h. False outside an Access, or if nothing is left.
 bool GiveUpPiece();

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdarg>
 
 #include "lib/base/call_filter.h"
 #include "lib/base/memory.h"
@@ -12,9 +13,9 @@
 namespace tally {
 namespace {
 
-uintptr_t Map(uintptr_t wish, size_t bytes) {
-  const long start =
-      syscall(SYS_mmap, wish, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+uintptr_t Map(uintptr_t wish, size_t bytes, int extra_flags = 0) {
+  const long start = syscall(SYS_mmap, wish, bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | extra_flags, -1, 0L);
   return start == -1 ? 0 : start;
 }
 
@@ -27,6 +28,14 @@ void Unmap(uintptr_t start, size_t bytes) {
 // A huge page takes the place of one page of page-table entries.
 bool KernelHasOurHugePageSize() {
   return PageSize() / sizeof(uint64_t) * PageSize() == kHugePageSize;
+}
+
+bool AreHugePagesTheDefault() {
+  const KeepErrno keep_errno;
+  char text[16];
+  return InputFile("/sys/kernel/mm/transparent_hugepage/enabled")
+      .Read(text)
+      .starts_with("[always]");
 }
 
 // The kernel hands out addresses downwards, so it is long before it comes to this one.
@@ -56,6 +65,22 @@ bool DiscardPages(uintptr_t start, size_t bytes) {
   return syscall(SYS_madvise, start, bytes, MADV_DONTNEED) == 0;
 }
 
+// In two steps, since a move to a fixed place unmaps that place before it finds out that it fails.
+bool MovePages(uintptr_t from, uintptr_t to, size_t bytes) {
+  constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, which glibc names from 2.32.
+  const KeepErrno keep_errno;
+  // This fails for locked memory, where the move would unlock all of the mapping around `from`.
+  if (syscall(SYS_msync, from, bytes, MS_ASYNC | MS_INVALIDATE) != 0) return false;
+  const long parked = syscall(SYS_mremap, from, bytes, bytes, MREMAP_MAYMOVE | kDontUnmap, 0L);
+  if (parked == -1) return false;
+  if (syscall(SYS_mremap, parked, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to) == -1) {
+    std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(parked), bytes);
+    Unmap(parked, bytes);
+  }
+  Map(from, bytes, MAP_FIXED);  // An emulator may take it for unmapped.
+  return true;
+}
+
 void AdviseHugePages(uintptr_t start, size_t bytes, bool wanted) {
   const KeepErrno keep_errno;
   syscall(SYS_madvise, start, bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
@@ -77,6 +102,22 @@ bool IsMostlyResident(uintptr_t start, size_t bytes) {
   const size_t resident =
       std::count_if(states, states + pages, [](int state) { return state & 1; });
   return 2 * resident > pages;
+}
+
+void* MapInKernel(void* wish, size_t bytes, int access, int flags, int file, off_t offset) {
+  return reinterpret_cast<void*>(syscall(SYS_mmap, wish, bytes, access, flags, file, offset));
+}
+
+int UnmapInKernel(void* start, size_t bytes) {
+  return static_cast<int>(syscall(SYS_munmap, start, bytes));
+}
+
+void* RemapInKernel(void* start, size_t bytes, size_t new_bytes, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  void* wish = va_arg(rest, void*);
+  va_end(rest);
+  return reinterpret_cast<void*>(syscall(SYS_mremap, start, bytes, new_bytes, flags, wish));
 }
 
 bool ProtectPage(void* page, bool accessible) {

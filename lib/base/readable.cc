@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include <atomic>
 
@@ -50,6 +51,14 @@ uintptr_t TopOfStack() {
 bool IsReadable(uintptr_t address, size_t size) {
   const uintptr_t last = address + size - sizeof(uintptr_t);
   return IsWordReadable(address) && (last == address || IsWordReadable(last));
+}
+
+bool CopyIfReadable(uintptr_t address, void* copy, size_t size) {
+  const KeepErrno keep_errno;
+  const valgrind::Unwatched unwatched;
+  const iovec to = {copy, size};
+  const iovec from = {reinterpret_cast<void*>(address), size};
+  return syscall(SYS_process_vm_readv, gettid(), &to, 1L, &from, 1L, 0L) == static_cast<long>(size);
 }
 
 constinit thread_local OwnStack OwnStack::instance_;

@@ -9,6 +9,9 @@ namespace tally {
 // One or two system calls. `size` is at least 8 and at most a page.
 bool IsReadable(uintptr_t address, size_t size = sizeof(uintptr_t));
 
+// Safe even if another thread unmaps the memory meanwhile. False if any of it cannot be read.
+bool CopyIfReadable(uintptr_t address, void* copy, size_t size);
+
 // The part of the calling thread's own stack that it is known to have used: all of it readable.
 class OwnStack {
  public:

@@ -1,143 +1,159 @@
 #include "lib/heap/ledger.h"
 
-#include <sched.h>
-
+#include <cstdlib>
 #include <utility>
 
-#include "lib/base/libc.h"
-#include "lib/base/lock.h"
-#include "lib/base/relaxed.h"
-#include "lib/base/system.h"
+#include "lib/format/size_ranges.h"
+#include "lib/heap/stripes.h"
 
 namespace tally::heap::ledger {
 namespace {
 
-constexpr size_t kStripes = 16;
-
 // The share of the peak that the stripes may keep unreported, and by which a new peak must beat it.
+// A lone thread follows the peak by itself, exactly, and reports only for the history's sake.
 constexpr int64_t kPeakResolution = 1024;
+constexpr int64_t kLoneResolution = 128;
 
-// A stripe's holder may be stuck in a signal handler that waits for us.
-constexpr int64_t kPatience = kNanosecondsPerSecond;
+// A heap of steady size may still change hands between stacks.
+constexpr int64_t kLeastCredit = 256 << 10;
 
-struct Entry {
-  Counts now;
-  Counts at_peak;  // Valid if `peak_number` is the current one; otherwise `now` is.
-  uint64_t peak_number;
-};
+// A snapshot waits for so many times the CPU time that the last one took.
+constexpr int64_t kPausePerSnapshot = 50;
 
-struct alignas(64) Stripe {
-  Mutex mutex;
-  Totals unreported;
-  int64_t credit = 0;  // The bytes that may pass before it has to report.
-  ByStack<Entry> entries;
-};
-
-constinit Stripe stripes[kStripes];
-constinit std::atomic<size_t> threads_seen = 0;
-constinit thread_local Stripe* own_stripe = nullptr;
-
-// True while this thread holds a stripe. A signal handler that comes then goes on without a lock.
-constinit thread_local bool inside = false;
-
-// The process in which this thread is calling fork, or 0.
-constinit thread_local pid_t forked_from = 0;
-
-// These change only while all stripes are held.
-constinit Relaxed<void (*)()> ring_alarm;  // Null while the ledger is closed.
-constinit Relaxed<uint64_t> peak_number;
-constinit Relaxed<int64_t> peak;
-
+constinit Relaxed<void (*)()> ring_alarm;
 constinit struct { Relaxed<int64_t> allocated, freed, in_use, time; } alarms;
 
-struct alignas(64) SharedTotals {
+// These change only while all stripes in use are held.
+constinit Relaxed<uint64_t> peak_number;
+constinit Relaxed<int64_t> peak;
+constinit Relaxed<int64_t> start_time;
+constinit Relaxed<int64_t> next_snapshot_time;
+constinit History history;
+
+// As of the latest review. Times are from `start_time`.
+constinit struct alignas(64) {
   std::atomic<int64_t> allocated = 0;
   std::atomic<int64_t> freed = 0;
-};
-constinit SharedTotals reported;
+  Relaxed<int64_t> time;
+  Relaxed<int64_t> highest;  // Since the last snapshot.
+  Relaxed<uint64_t> peak_number;
+  Relaxed<int64_t> peak_time;
+} reported;
 
-// Another library's fork handler may allocate in the child before ours has run.
-void FreeInheritedLocks() {
-  if (forked_from == 0 || forked_from == getpid()) return;
-  forked_from = 0;
-  for (Stripe& stripe : stripes) new (&stripe.mutex) Mutex;
+// A program may replace clock_gettime with a function that allocates.
+constinit thread_local volatile bool is_reviewing = false;
+
+int64_t Now() { return Nanoseconds(CLOCK_MONOTONIC) - start_time; }
+bool IsTimeUp() {
+  return alarms.time != kNever && Nanoseconds(CLOCK_MONOTONIC_COARSE) >= alarms.time;
 }
 
-bool Enter() {
-  if (IsSingleThreaded() || inside) return false;
-  inside = true;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  return true;
-}
-
-void Leave() {
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  inside = false;
-}
-
-class OneStripe {
- public:
-  explicit OneStripe(Stripe& stripe) : mutex_(Enter() ? &stripe.mutex : nullptr) {
-    if (mutex_ == nullptr || mutex_->try_lock()) return;
-    FreeInheritedLocks();
-    mutex_->lock();
-  }
-  OneStripe(const OneStripe&) = delete;
-  ~OneStripe() {
-    if (mutex_ == nullptr) return;
-    mutex_->unlock();
-    Leave();
-  }
-
- private:
-  Mutex* mutex_;
-};
-
-class AllStripes {
- public:
-  AllStripes() : entered_(Enter()) {
-    for (size_t index = 0; entered_ && index < kStripes; ++index) {
-      held_[index] = stripes[index].mutex.try_lock() || WaitFor(stripes[index].mutex);
-    }
-  }
-  AllStripes(const AllStripes&) = delete;
-  ~AllStripes() {
-    for (size_t index = 0; index < kStripes; ++index) {
-      if (held_[index]) stripes[index].mutex.unlock();
-    }
-    if (entered_) Leave();
-  }
-
- private:
-  static bool WaitFor(Mutex& mutex) {
-    FreeInheritedLocks();
-    const int64_t deadline = Nanoseconds(CLOCK_MONOTONIC) + kPatience;
-    while (!mutex.try_lock()) {
-      if (Nanoseconds(CLOCK_MONOTONIC) > deadline) return false;
-      sched_yield();
-    }
-    return true;
-  }
-
-  const KeepErrno keep_errno_;
-  const bool entered_;
-  bool held_[kStripes] = {};
-};
-
-Totals ReportStripe(Stripe& stripe) {
+Totals Report(Stripe& stripe) {
   const Totals own = std::exchange(stripe.unreported, {});
   const int64_t allocated = reported.allocated += own.allocated;
   return {allocated, reported.freed += own.freed};
 }
 
-Totals ReportAll(const AllStripes&) {
+void RaisePeak(int64_t in_use) {
+  if (in_use <= peak) return;
+  peak = in_use;
+  peak_number += 1;
+}
+
+Totals ReportAll(const Stripes::HoldAll&) {
   Totals totals;
-  for (Stripe& stripe : stripes) totals = ReportStripe(stripe);
-  if (totals.in_use() > peak) {
-    peak = totals.in_use();
-    peak_number += 1;
-  }
+  for (Stripe& stripe : Stripes::InUse()) totals = Report(stripe);
+  RaisePeak(totals.in_use());
   return totals;
+}
+
+void DateNewPeak(int64_t time) {
+  if (reported.peak_number == peak_number) return;
+  reported.peak_number = uint64_t{peak_number};
+  reported.peak_time = time;
+  reported.highest = int64_t{peak};
+}
+
+const Counts& CountsAt(Moment moment, const Entry& entry) {
+  return moment == Moment::kPeak && entry.peak_number == peak_number ? entry.at_peak : entry.now;
+}
+
+Snapshot TakeSnapshot(Moment moment, int64_t time, const Stripes::HoldAll&) {
+  Snapshot snapshot = {time};
+  const std::span stripes = Stripes::InUse();
+  for (StackId id = 0, end = EndOfStackIds(); id < end; ++id) {
+    int64_t bytes = 0;
+    for (const Stripe& stripe : stripes) {
+      stripe.ForEachEntry(id, [&](const Entry& entry) { bytes += CountsAt(moment, entry).bytes; });
+    }
+    snapshot.Add({id, bytes});
+  }
+  snapshot.highest = std::max<int64_t>(snapshot.bytes, reported.highest);
+  return snapshot;
+}
+
+// The heap has hardly changed since the last review, however long ago that was. So a slot's
+// snapshot is taken afterwards, just before the first change of a later one.
+[[gnu::noinline]] void ExtendHistory(int64_t now) {
+  const auto is_due = [&] {
+    return now >= next_snapshot_time && now > reported.time &&
+           !history.ShareSlot(reported.time, now);
+  };
+  if (!is_due()) return;
+  const int64_t cpu_before = Nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+  {
+    const Stripes::HoldAll guard;
+    if (!is_due()) return;
+    history.Add(TakeSnapshot(Moment::kNow, reported.time, guard));
+    reported.highest = 0;
+    reported.time = now;
+  }
+  next_snapshot_time = now + kPausePerSnapshot * (Nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+}
+
+void StartHistory(int64_t clock, const Stripes::HoldAll&) {
+  history.Clear();
+  start_time = clock;
+  for (auto* each : {&next_snapshot_time, &reported.time, &reported.highest, &reported.peak_time}) {
+    *each = 0;
+  }
+}
+
+[[gnu::noinline]] Entry* FindOrAddEntry(Stripe& stripe, StackId stack, int size_range) {
+  std::atomic<Entry*>* link = stripe.entries.Make(stack);
+  if (link == nullptr) return nullptr;
+  for (; Entry* entry = link->load(std::memory_order_relaxed); link = &entry->next) {
+    if (entry->size_range == size_range) return entry;
+  }
+  auto* entry = static_cast<Entry*>(stack_arena.Allocate(sizeof(Entry), alignof(Entry)));
+  if (entry == nullptr) return nullptr;
+  entry->size_range = size_range;
+  *link = entry;
+  return entry;
+}
+
+// The stripe is held.
+[[gnu::always_inline]] inline bool Apply(Stripe& stripe, StackId stack, size_t size,
+                                         const Counts& change) {
+  const int size_range = SizeRangeOf(size);
+  const auto* first = stripe.entries.Find(stack);
+  Entry* entry = first != nullptr ? first->load(std::memory_order_relaxed) : nullptr;
+  if (entry == nullptr || entry->size_range != size_range) [[unlikely]] {
+    entry = FindOrAddEntry(stripe, stack, size_range);
+    if (entry == nullptr) return false;
+  }
+  if (entry->peak_number != peak_number) {
+    entry->at_peak = entry->now;
+    entry->peak_number = peak_number;
+  }
+  entry->now += change;
+  stripe.unreported.allocated += change.allocated_bytes;
+  stripe.unreported.freed += change.allocated_bytes - change.bytes;
+  if (change.allocated_objects != 0 && Stripes::InUse().size() == 1) {
+    RaisePeak(reported.allocated.load(std::memory_order_relaxed) -
+              reported.freed.load(std::memory_order_relaxed) + stripe.unreported.in_use());
+  }
+  return true;
 }
 
 int64_t BytesToAlarm(const Totals& totals) {
@@ -145,71 +161,86 @@ int64_t BytesToAlarm(const Totals& totals) {
                    alarms.in_use - std::max<int64_t>(totals.in_use(), 0)});
 }
 
-[[gnu::noinline]] void Review(Stripe& stripe) {
+// Applies a change, and settles with the process's totals.
+[[gnu::noinline]] bool Review(Stripe& stripe, StackId stack, size_t size, Counts change) {
+  const bool is_nested = is_reviewing;
+  is_reviewing = true;
+  const int64_t now = is_nested ? int64_t{reported.time} : Now();
+  DateNewPeak(reported.time);
+  ExtendHistory(now);
   Totals totals;
+  bool applied;
   {
-    const OneStripe guard(stripe);
-    totals = ReportStripe(stripe);
-    const auto sharers = static_cast<int64_t>(std::min(threads_seen.load(), kStripes));
-    stripe.credit = std::min(peak / kPeakResolution, BytesToAlarm(totals)) / sharers;
+    const Stripes::HoldOne guard(stripe);
+    applied = Apply(stripe, stack, size, change);
+    totals = Report(stripe);
+    const int64_t sharers = std::ssize(Stripes::InUse());
+    stripe.leeway = peak / (sharers == 1 ? kLoneResolution : kPeakResolution * sharers);
+    stripe.credit = std::min(std::max(peak / 16, kLeastCredit), BytesToAlarm(totals)) / sharers;
   }
   if (totals.in_use() > peak + peak / kPeakResolution) totals = UpdateTotals();
-  void (*const ring)() = ring_alarm;
-  if (ring != nullptr &&
-      (BytesToAlarm(totals) <= 0 || Nanoseconds(CLOCK_MONOTONIC_COARSE) >= alarms.time)) {
-    ring();
-  }
+  DateNewPeak(now);
+  if (now > reported.time) reported.time = now;
+  if (totals.in_use() > reported.highest) reported.highest = totals.in_use();
+  const bool rings = !is_nested && (BytesToAlarm(totals) <= 0 || IsTimeUp());
+  is_reviewing = is_nested;
+  if (rings && IsOpen()) ring_alarm();
+  return applied;
 }
 
-template <typename Function>
-[[gnu::always_inline]] inline bool Post(StackId stack, int64_t bytes, Function change) {
-  if (own_stripe == nullptr) [[unlikely]] {
-    own_stripe = &stripes[threads_seen++ % kStripes];
-  }
-  Stripe& stripe = *own_stripe;
-  bool has_credit;
-  {
-    const OneStripe guard(stripe);
-    Entry* entry = stripe.entries.Make(stack);
-    if (entry == nullptr) [[unlikely]] {
-      return false;
+[[gnu::always_inline]] inline bool Post(StackId stack, size_t size, const Counts& change) {
+  Stripe& stripe = Stripes::Own();
+  if (alarms.time == kNever || (!is_reviewing && !IsTimeUp())) [[likely]] {
+    const Stripes::HoldOne guard(stripe);
+    stripe.credit -= std::abs(change.bytes);
+    if (stripe.credit > 0 && std::abs(stripe.unreported.in_use() + change.bytes) < stripe.leeway)
+        [[likely]] {
+      return Apply(stripe, stack, size, change);
     }
-    if (entry->peak_number != peak_number) {
-      entry->at_peak = entry->now;
-      entry->peak_number = peak_number;
-    }
-    change(entry->now, stripe.unreported);
-    stripe.credit -= bytes;
-    has_credit = stripe.credit > 0;
   }
-  if (!has_credit || (alarms.time != kNever && Nanoseconds(CLOCK_MONOTONIC_COARSE) >= alarms.time))
-      [[unlikely]] {
-    Review(stripe);
+  return Review(stripe, stack, size, change);
+}
+
+// Appends a row for each range of sizes that the stack has allocated.
+void ReadStack(Moment moment, StackId id, MappedVector<Row>& rows) {
+  const size_t first = rows.size();
+  for (const Stripe& stripe : Stripes::InUse()) {
+    stripe.ForEachEntry(id, [&](const Entry& entry) {
+      Row* row =
+          std::ranges::find(rows.begin() + first, rows.end(), entry.size_range, &Row::size_range);
+      if (row != rows.end()) return row->counts += CountsAt(moment, entry);
+      rows.Push({id, CountsAt(moment, entry), entry.size_range});
+    });
   }
-  return true;
+  for (size_t index = rows.size(); index-- > first;) {
+    if (rows[index].counts.allocated_objects != 0) continue;
+    rows[index] = rows.back();
+    rows.Pop();
+  }
 }
 
 }  // namespace
 
 void Open(void (*ring)()) {
-  const AllStripes guard;
-  for (Stripe& stripe : stripes) {
+  const int64_t clock = Nanoseconds(CLOCK_MONOTONIC);
+  const Stripes::HoldAll guard;
+  for (Stripe& stripe : Stripes::InUse()) {
     stripe.unreported = {};
     stripe.credit = 0;
     for (StackId id = 0; id < EndOfStackIds(); ++id) {
-      Entry* entry = stripe.entries.Find(id);
-      if (entry != nullptr && entry->peak_number != 0) *entry = {};
+      stripe.ForEachEntry(id, [](Entry& entry) { entry.now = {}; });
     }
   }
   reported.allocated = 0;
   reported.freed = 0;
   peak = 0;
   peak_number += 1;
+  StartHistory(clock, guard);
   ring_alarm = ring;
+  is_open = true;
 }
 
-void Close() { ring_alarm = nullptr; }
-bool IsOpen() { return ring_alarm != nullptr; }
+void Close() { is_open = false; }
 
 void SetAlarms(const Alarms& wanted) {
   alarms.allocated = wanted.allocated;
@@ -219,46 +250,54 @@ void SetAlarms(const Alarms& wanted) {
 }
 
 bool Add(StackId stack, size_t size) {
-  const auto bytes = static_cast<int64_t>(size);
-  return Post(stack, bytes, [&](Counts& counts, Totals& totals) {
-    counts += {1, bytes, 1, bytes};
-    totals.allocated += bytes;
-  });
+  return Post(stack, size, Counts::Live(1, static_cast<int64_t>(size)));
 }
 
-bool Remove(StackId stack, size_t size) {
-  const auto bytes = static_cast<int64_t>(size);
-  return Post(stack, bytes, [&](Counts& counts, Totals& totals) {
-    counts += {-1, -bytes, 0, 0};
-    totals.freed += bytes;
-  });
+bool Remove(StackId stack, size_t size, Life life) {
+  return Post(stack, size,
+              {.objects = -1,
+               .bytes = -static_cast<int64_t>(size),
+               .temporary_objects = life != Life::kLong,
+               .immediate_objects = life == Life::kImmediate});
 }
 
-Totals UpdateTotals() { return ReportAll(AllStripes()); }
+bool Cut(StackId stack, size_t size, size_t bytes, int more_pieces) {
+  return Review(Stripes::Own(), stack, size, {more_pieces, -static_cast<int64_t>(bytes)});
+}
+
+Totals UpdateTotals() { return ReportAll(Stripes::HoldAll()); }
 
 uint64_t PeakNumber() { return peak_number; }
 
-void Read(Moment moment, MappedVector<Row>& rows) {
-  const AllStripes guard;
-  for (StackId id = 0, end = EndOfStackIds(); id < end; ++id) {
-    Counts sum;
-    for (const Stripe& stripe : stripes) {
-      const Entry* entry = stripe.entries.Find(id);
-      if (entry == nullptr) continue;
-      const bool has_moved_on = moment == Moment::kPeak && entry->peak_number == peak_number;
-      sum += has_moved_on ? entry->at_peak : entry->now;
-    }
-    if (sum.allocated_objects != 0) rows.Push({id, sum});
-  }
+void Read(Moment moment, Contents& contents) {
+  const int64_t now = Now();
+  const Stripes::HoldAll guard;
+  for (StackId id = 0, end = EndOfStackIds(); id < end; ++id) ReadStack(moment, id, contents.rows);
+  contents.has_sizes = contents.has_temporaries = true;
+  if (moment == Moment::kPeak) return;
+
+  DateNewPeak(reported.time);
+  contents.peak = TakeSnapshot(Moment::kPeak, reported.peak_time, guard);
+  contents.peak->highest = contents.peak->bytes;
+  contents.history.Append(history.snapshots());
+  Snapshot last = TakeSnapshot(Moment::kNow, reported.time, guard);
+  contents.history.Push(last);
+  last.time = std::max(last.time, now);
+  last.highest = last.bytes;
+  contents.history.Push(last);
 }
 
-void BeforeFork() { forked_from = getpid(); }
-void AfterForkInParent() { forked_from = 0; }
+void BeforeFork() { Stripes::NoteFork(getpid()); }
+void AfterForkInParent() { Stripes::NoteFork(0); }
 
 void AfterForkInChild() {
-  FreeInheritedLocks();
+  Stripes::FreeInheritedLocks();
+  if (!IsOpen()) return;
+  const int64_t clock = Nanoseconds(CLOCK_MONOTONIC);
+  const Stripes::HoldAll guard;
   peak = -1;
-  if (IsOpen()) UpdateTotals();
+  ReportAll(guard);
+  StartHistory(clock, guard);
 }
 
 }  // namespace tally::heap::ledger

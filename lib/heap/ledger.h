@@ -1,4 +1,5 @@
-// The heap profiler's counts for each stack, now and at the heap's peak. Async-signal-safe.
+// The heap profiler's counts for each stack and range of sizes: now, at the heap's peak, and in
+// outline over time. Async-signal-safe.
 //
 // Threads are spread over stripes, each with its own lock and its own counts. A stripe reports
 // to the process's totals only after so many bytes that the totals are off by well under 1%.
@@ -31,15 +32,27 @@ struct Alarms {
   int64_t time = kNever;  // On CLOCK_MONOTONIC_COARSE, in nanoseconds.
 };
 
+// What its thread did between a block's allocation and its free.
+enum class Life {
+  kLong,       // It allocated another, or it is another thread that frees.
+  kTemporary,  // It only freed others.
+  kImmediate,  // Nothing. Such a block counts as temporary too.
+};
+
 // Starts from zero. `ring` runs inside malloc or free, with no lock held.
 void Open(void (*ring)());
 void Close();
-bool IsOpen();
 void SetAlarms(const Alarms& alarms);
 
+inline constinit Relaxed<bool> is_open;
+inline bool IsOpen() { return is_open; }
+
 // Each counts one block. False if there is no memory.
-bool Add(StackId stack, size_t bytes);
-bool Remove(StackId stack, size_t bytes);
+bool Add(StackId stack, size_t size);
+bool Remove(StackId stack, size_t size, Life life);
+
+// Takes bytes out of a block that had `size` at first. What is left is in so many more pieces.
+bool Cut(StackId stack, size_t size, size_t bytes, int more_pieces);
 
 // Brings the totals and the peak up to date.
 Totals UpdateTotals();
@@ -48,9 +61,12 @@ Totals UpdateTotals();
 uint64_t PeakNumber();
 
 enum class Moment { kNow, kPeak };
-void Read(Moment moment, MappedVector<Row>& rows);
 
-// The fork handlers. No lock is held across fork: the child frees them all, and starts a new peak.
+// Only kNow has a history.
+void Read(Moment moment, Contents& contents);
+
+// The fork handlers. No lock is held across fork: the child frees them all, and starts a new peak
+// and history.
 void BeforeFork();
 void AfterForkInParent();
 void AfterForkInChild();

@@ -18,12 +18,42 @@ void AppendCounts(Buffer& out, const Counts& counts) {
       << Column(counts.allocated_objects, 6) << ": " << Column(counts.allocated_bytes, 8) << "] @";
 }
 
+void AppendTemporaries(Buffer& out, const MappedVector<Row>& rows) {
+  out << "# temporaries\n";
+  for (size_t index = 0; index < rows.size(); ++index) {
+    const Counts& counts = rows[index].counts;
+    if (counts.temporary_objects == 0) continue;
+    out << "# temporary " << index << ' ' << counts.temporary_objects << ' '
+        << counts.immediate_objects << '\n';
+  }
+}
+
+// A stack is named by one of its rows.
+bool AppendHistory(Buffer& out, const Contents& contents) {
+  using StackAndRow = std::pair<StackId, uint32_t>;
+  MappedVector<StackAndRow> by_stack;
+  for (const Row& row : contents.rows) by_stack.Push({row.stack, by_stack.size()});
+  std::ranges::sort(by_stack);
+  const auto append = [&](std::string_view keyword, const Snapshot& snapshot) {
+    out << keyword << snapshot.time << ' ' << snapshot.bytes << ' ' << snapshot.highest;
+    for (const Share& share : snapshot.largest) {
+      const auto* found = std::ranges::lower_bound(by_stack, StackAndRow(share.stack, 0));
+      if (share.bytes == 0 || found == by_stack.end() || found->first != share.stack) continue;
+      out << ' ' << found->second << ':' << share.bytes;
+    }
+    out << '\n';
+  };
+  append("# peak ", *contents.peak);
+  for (const Snapshot& snapshot : contents.history) append("# snapshot ", snapshot);
+  return !by_stack.failed() && !contents.history.failed();
+}
+
 }  // namespace
 
-bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
-                   uint64_t unrecorded) {
+bool AppendProfile(Buffer& out, std::string_view tag, Contents& contents) {
+  MappedVector<Row>& rows = contents.rows;
   std::ranges::sort(rows, {}, [](const Row& row) {
-    return std::tuple(-row.counts.bytes, -row.counts.allocated_bytes, row.stack);
+    return std::tuple(-row.counts.bytes, -row.counts.allocated_bytes, row.stack, row.size_range);
   });
   Counts total;
   for (const Row& row : rows) total += row.counts;
@@ -48,9 +78,14 @@ bool AppendProfile(Buffer& out, std::string_view tag, MappedVector<Row>& rows,
   if (const uint64_t reduced = StacksReducedToCaller()) {
     out << "# lost " << reduced << " stacks' outer frames, there being too many stacks\n";
   }
-  if (unrecorded != 0) out << "# lost " << unrecorded << " allocations for lack of memory\n";
+  if (contents.unrecorded != 0) {
+    out << "# lost " << contents.unrecorded << " allocations for lack of memory\n";
+  }
+  if (contents.has_sizes) out << "# sizes\n";
+  if (contents.has_temporaries) AppendTemporaries(out, rows);
+  const bool is_whole = !contents.peak || AppendHistory(out, contents);
   out << kEndNote << '\n';
-  return !out.failed() && !rows.failed();
+  return is_whole && !out.failed() && !rows.failed();
 }
 
 }  // namespace tally::heap

@@ -17,6 +17,8 @@
 #include "lib/base/memory_reserve.h"
 #include "lib/base/output_name.h"
 #include "lib/base/proc.h"
+#include "lib/base/spare_stack.h"
+#include "lib/heap/mappings.h"
 #include "lib/heap/recorder.h"
 #include "lib/heap/schedule.h"
 #include "lib/process/signal_actions.h"
@@ -51,12 +53,18 @@ FixedText<32> EndingOfDump(unsigned number) {
   return FixedText<32>() << '.' << Digits(number, 10, 4) << kDumpSuffix;
 }
 
-bool Write(ledger::Moment moment, OutputFile& file, std::string_view ending, const Guard&) {
-  MappedVector<Row> rows;
-  ledger::Read(moment, rows);
-  Buffer text;
+bool MakeText(ledger::Moment moment, Buffer& text) {
+  Contents contents;
+  ledger::Read(moment, contents);
+  contents.unrecorded = UnrecordedCalls();
+  if (AppendProfile(text, "heapprofile", contents)) return true;
   errno = ENOMEM;
-  if (!AppendProfile(text, "heapprofile", rows, UnrecordedCalls())) return false;
+  return false;
+}
+
+bool Write(ledger::Moment moment, OutputFile& file, std::string_view ending, const Guard&) {
+  Buffer text;
+  if (!MakeText(moment, text)) return false;
   return file.is_open() ? file.Write(text.view()) : run.name.Create(file, ending, text.view());
 }
 
@@ -91,15 +99,30 @@ void UpdateGuard(const Guard&) {
 
 void Close(const Guard& guard) {
   ledger::Close();
+  mappings::are_recorded = false;
+  mappings::are_logged = false;
   run.dump.Close();
   run.peak.Close();
   UpdateGuard(guard);
 }
 
+// On a spare stack, since this is inside malloc, which a small fiber may have called.
 void DumpIfDue() {
   const Guard guard(lock);
-  const Reason reason = run.schedule.TakeDue(ledger::UpdateTotals());
-  if (reason.size() != 0) Dump(reason.view(), guard);
+  static constinit const Guard* held = nullptr;
+  held = &guard;
+  RunOnSpareStack([] {
+    const Reason reason = run.schedule.TakeDue(ledger::UpdateTotals());
+    if (reason.size() != 0) Dump(reason.view(), *held);
+  });
+  held = nullptr;
+}
+
+void ChooseWhatCounts() {
+  const bool only_mappings = GetBoolean("HEAP_PROFILE_ONLY_MMAP", false);
+  CountBlocks(!only_mappings);
+  mappings::are_recorded = GetBoolean("HEAP_PROFILE_MMAP", false) || only_mappings;
+  mappings::are_logged = GetBoolean("HEAP_PROFILE_MMAP_LOG", false);
 }
 
 // Without a prefix, it keeps the name that it has.
@@ -111,6 +134,7 @@ void Start(const char* prefix) {
   }
   // A signal handler may wait for our lock inside the allocator's, so the two never nest.
   ForgetCountedBlocks();
+  if (!ledger::IsOpen()) mappings::Clear();
   {
     const Guard guard(lock);
     if (ledger::IsOpen()) return;
@@ -118,6 +142,7 @@ void Start(const char* prefix) {
     LogLine() << "Starting tracking the heap";
     run.schedule.Start();
     ledger::Open(DumpIfDue);
+    ChooseWhatCounts();
     memory_reserve::Keep();
     UpdateGuard(guard);
   }
@@ -252,11 +277,7 @@ TALLY_API int IsHeapProfilerRunning() { return ledger::IsOpen() ? 1 : 0; }
 
 TALLY_API char* GetHeapProfile() {
   Buffer text;
-  if (ledger::IsOpen()) {
-    MappedVector<Row> rows;
-    ledger::Read(ledger::Moment::kNow, rows);
-    if (!AppendProfile(text, "heapprofile", rows, UnrecordedCalls())) return nullptr;
-  }
+  if (ledger::IsOpen() && !MakeText(ledger::Moment::kNow, text)) return nullptr;
   auto* copy = static_cast<char*>(std::malloc(text.size() + 1));
   if (copy != nullptr) *std::ranges::copy(text.view(), copy).out = '\0';
   return copy;

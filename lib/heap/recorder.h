@@ -5,6 +5,9 @@
 
 namespace tally::heap {
 
+// Whether blocks go into the ledger while it is open.
+void CountBlocks(bool wanted);
+
 // Starts or stops recording, after the ledger has been opened or closed.
 void UpdateRecording();
 
@@ -18,5 +21,6 @@ void RecordForLeakChecks(Annotator annotate);
 
 // The number of calls for which there was no memory to make a record.
 uint64_t UnrecordedCalls();
+void CountUnrecordedCall();
 
 }  // namespace tally::heap

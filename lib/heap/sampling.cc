@@ -24,7 +24,7 @@ constinit std::atomic<uint64_t> unrecorded_samples = 0;
 
 void RecordGrowth(size_t bytes, const void* caller) {
   const KeepErrno keep_errno;
-  const Stack* stack = UnwindFrom(caller);
+  const Stack* stack = UnwindAside(caller);  // No tool is on, so any stack must do.
   Growth* growth = stack != nullptr ? NewForever<Growth>(stack->id, bytes, nullptr) : nullptr;
   if (growth == nullptr) return;
   while (!latest_growth.compare_exchange_weak(growth->earlier, growth)) continue;
@@ -43,9 +43,9 @@ void ForgetSample(const alloc::Block& block, const void*) { Note::Erase(block.sa
 
 constexpr alloc::Observer kSampleObserver = {RecordSample, ForgetSample};
 
-void Append(std::string& out, std::string_view tag, MappedVector<Row>& rows, uint64_t unrecorded) {
+void Append(std::string& out, std::string_view tag, Contents& contents) {
   Buffer text;
-  if (!AppendProfile(text, tag, rows, unrecorded)) throw std::bad_alloc();
+  if (!AppendProfile(text, tag, contents)) throw std::bad_alloc();
   out.append(text.view());
 }
 
@@ -54,7 +54,9 @@ class SamplingExtension : public alloc::Extension {
   // A row for each sample, since readers scale a row by the mean size of its blocks.
   void GetHeapSample(MallocExtensionWriter* writer) override {
     const size_t gap = alloc::SampleGap();
-    MappedVector<Row> rows;
+    Contents sample;
+    sample.has_sizes = true;
+    sample.unrecorded = unrecorded_samples;
     if (gap == 0) {
       writer->append(
           "%warn Heap sampling is off, so this profile is empty.\n"
@@ -63,20 +65,20 @@ class SamplingExtension : public alloc::Extension {
       alloc::LockAllocator();
       ForEachNotedBlock([&](const alloc::Block& block) {
         if (const Note note = Note::Load(block.sample_note)) {
-          rows.Push({note.stack(), Counts::Live(1, std::ssize(note.Contents(block)))});
+          sample.rows.Push({note.stack(), Counts::Live(1, std::ssize(note.Contents(block)))});
         }
       });
       alloc::UnlockAllocator();
     }
-    Append(*writer, (FixedText<32>() << "heap_v2/" << gap).view(), rows, unrecorded_samples);
+    Append(*writer, (FixedText<32>() << "heap_v2/" << gap).view(), sample);
   }
 
   void GetHeapGrowthStacks(MallocExtensionWriter* writer) override {
-    MappedVector<Row> rows;
+    Contents all;
     for (const Growth* growth = latest_growth; growth != nullptr; growth = growth->earlier) {
-      rows.Push({growth->stack, Counts::Live(1, static_cast<int64_t>(growth->bytes))});
+      all.rows.Push({growth->stack, Counts::Live(1, static_cast<int64_t>(growth->bytes))});
     }
-    Append(*writer, "growth", rows, 0);
+    Append(*writer, "growth", all);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/hash.h"
+#include "lib/base/readable.h"
 #include "lib/base/system.h"
 #include "lib/heap/hash_trie.h"
 #include "lib/unwind/cursor.h"
@@ -16,9 +17,6 @@ constexpr StackId kIdsForCallers = 1 << 17;
 
 // What the program's stack, which may be a small one, is asked to hold.
 constexpr size_t kUsualDepth = 128;
-
-// The most frames between UnwindFrom and the program's.
-constexpr size_t kOwnFrames = 16;
 
 constinit HashTrie<Stack, 16> stacks;
 constinit ByStack<std::atomic<const Stack*>> stacks_by_id;
@@ -56,6 +54,8 @@ const Stack* Add(Frames frames, const Stack* outer) {
   return stacks.FindOrAdd(fresh->hash, matches, fresh);
 }
 
+}  // namespace
+
 const Stack* Intern(std::span<uintptr_t> frames) {
   StabilizeReturnAddresses(frames);
   if (frames.size() > 1 && next_id > kIdLimit - kIdsForCallers && Find(frames) == nullptr) {
@@ -75,16 +75,16 @@ const Stack* Intern(std::span<uintptr_t> frames) {
   return stack;
 }
 
-}  // namespace
-
-[[gnu::noinline]] const Stack* UnwindFrom(const void* caller) {
+[[gnu::noinline]] static const Stack* UnwindInPlace(const void* caller) {
   const KeepErrno keep_errno;
   uintptr_t frames[kUsualDepth];
   frames[0] = reinterpret_cast<uintptr_t>(caller);
 
   size_t skip = 0;
   for (Cursor cursor(cpu::Here()); cursor.pc() != frames[0]; ++skip) {
-    if (skip == kOwnFrames || cursor.Next() != Cursor::Step::kCaller) return Intern({frames, 1});
+    if (skip == kMostFramesOfAllocator || cursor.Next() != Cursor::Step::kCaller) {
+      return Intern({frames, 1});
+    }
   }
   const size_t depth = CaptureStack(frames, skip);
   if (depth < kUsualDepth) return Intern({frames, std::max<size_t>(depth, 1)});
@@ -94,6 +94,13 @@ const Stack* Intern(std::span<uintptr_t> frames) {
   const Stack* stack = Intern({deep, CaptureStack({deep, kMaxDepth}, skip)});
   UnmapPages(deep, kMaxDepth * sizeof(uintptr_t));
   return stack;
+}
+
+// The other methods either need little stack, or cannot start from saved registers.
+const Stack* UnwindFrom(const void* caller) {
+  const uintptr_t sp = cpu::Here().sp;
+  const bool may_be_small = !OwnStack::Reaching(sp).Contains(sp) && UsesCallFrameInformation();
+  return may_be_small ? UnwindAside(caller) : UnwindInPlace(caller);
 }
 
 uint64_t StacksReducedToCaller() { return reduced_to_caller; }

@@ -48,6 +48,13 @@ inline constinit Arena stack_arena;
 // The calling thread's stack, from the frame that `caller` returns to. Null if there is no room.
 const Stack* UnwindFrom(const void* caller);
 
+// The same on a stack of our own: slower, but it takes next to none of the caller's.
+const Stack* UnwindAside(const void* caller);
+
+// For those two. It makes the addresses stable.
+inline constexpr size_t kMostFramesOfAllocator = 20;
+const Stack* Intern(std::span<uintptr_t> frames);
+
 // How often UnwindFrom gave only the innermost frame, because the ids were running out.
 uint64_t StacksReducedToCaller();
 

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "lib/alloc/core.h"
+#include "lib/base/memory_reserve.h"
 #include "lib/base/modules.h"
 #include "lib/base/spare_stack.h"
 #include "lib/heap/recorder.h"
@@ -34,20 +35,27 @@ class Search {
   void Run(const SignalsBlocked& blocked) {
     constexpr size_t kAbove = 1024;  // More than the frames above this one take.
     const uintptr_t top = cpu::Here().sp;
-    own_stack_ = {top - (kSpareStackBytes - kAbove), top};
+    own_memory_.Push({top - (kSpareStackBytes - kAbove), top});
     const Problem problem = world_.Stop([this] { WhileStopped(); }, blocked);
     if (!problem.empty()) findings_.problem = problem;
   }
 
  private:
   [[gnu::noinline]] void WhileStopped() {
+    memory_reserve::List(own_memory_);  // The check's lists may come to lie there.
     const MemoryMap map;
     if (!map.ok()) {
       findings_.problem = kNoProc;
       return;
     }
+    Mark(map);
+    heap::ForEachNotedBlock([&](const alloc::Block& block) { Sweep(block); });
+  }
+
+  void Mark(const MemoryMap& map) {
     Marker marker(query_.rules, map);
-    findings_.problem = MarkFromRoots(marker, query_.rules, map, world_, query_.caller, own_stack_);
+    findings_.problem =
+        MarkFromRoots(marker, query_.rules, map, world_, query_.caller, own_memory_);
     const bool any_unreached = MarkFromExcused(marker);
     if (any_unreached && !query_.forgives_reachable) {
       heap::ForEachNotedBlock([&](const alloc::Block& block) {
@@ -55,8 +63,7 @@ class Search {
         if (IsLeak(note) && !note.HasAny(Note::kIndirect)) marker.FromLeak(block);
       });
     }
-    heap::ForEachNotedBlock([&](const alloc::Block& block) { Sweep(block); });
-    if (marker.failed() || findings_.leaks.failed()) findings_.problem = kNoMemory;
+    if (marker.failed() || own_memory_.failed()) findings_.problem = kNoMemory;
   }
 
   // False if every block is known to be reached.
@@ -102,8 +109,14 @@ class Search {
       if (query_.forgives_reachable) note = note.With(Note::kForgiven);
     } else if (IsLeak(note) && !query_.forgives_reachable) {
       findings_.leaked += counts;
-      findings_.leaks.Push({~reinterpret_cast<uintptr_t>(contents.data()), contents.size(),
-                            note.stack(), note.HasAny(Note::kIndirect)});
+      heap::Counts* sum =
+          findings_.by_origin.FindOrAdd({note.stack(), note.HasAny(Note::kIndirect)});
+      if (sum != nullptr) *sum += counts;
+      if (sum == nullptr) findings_.problem = kNoMemory;
+      if (settings.identifies_leaks || findings_.leaks.size() < Findings::kMostListed) {
+        findings_.leaks.Push(
+            {~reinterpret_cast<uintptr_t>(contents.data()), contents.size(), note.stack()});
+      }
     }
     note.Without(Note::kReached | Note::kIndirect).Store(block.note);
   }
@@ -111,7 +124,7 @@ class Search {
   const Query& query_;
   Findings& findings_;
   World world_;
-  Range own_stack_;
+  MappedVector<Range> own_memory_;
 };
 
 // Under the allocator's lock.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/mapped_vector.h"
+#include "lib/base/sum_table.h"
 #include "lib/heap/profile_text.h"
 #include "lib/leak/caller.h"
 #include "lib/leak/epochs.h"
@@ -19,18 +20,32 @@ struct Query {
   bool forgives_reachable = false;
 };
 
+// Where leaked blocks come from.
+struct Origin {
+  heap::StackId stack;
+  bool indirect;  // Other leaked blocks point to them.
+
+  bool operator==(const Origin&) const = default;
+  uint64_t Hash() const { return HashWord(2 * uint64_t{stack} + indirect); }
+};
+
 struct Leak {
   uintptr_t address_complement;  // So that it is no pointer to another check.
   size_t size;
   heap::StackId stack;
-  bool indirect;  // Another leaked block points to it.
 };
 
 struct Findings {
+  // So many are listed one by one, unless the settings ask for all.
+  static constexpr size_t kMostListed = 100'000;
+
   explicit Findings(const Query& query);
+  Findings(const Findings&) = delete;
+  ~Findings() { by_origin.Clear(); }
 
   Problem problem;  // If there is one, the rest means nothing.
-  MappedVector<Leak> leaks;
+  SumTable<Origin, heap::Counts> by_origin;
+  MappedVector<Leak> leaks;  // Perhaps only some.
   heap::Counts leaked;
   heap::Counts reachable;
 };

@@ -8,6 +8,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/memory_reserve.h"
 #include "lib/format/mappings.h"
 #include "lib/leak/settings.h"
 
@@ -73,13 +74,19 @@ std::vector<char*> EnvironmentForSymbolizer() {
 int Run(const std::string& symbolizer, const MemoryFile& input, const MemoryFile& output) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.descriptor, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor, STDOUT_FILENO);
+  int error = posix_spawn_file_actions_adddup2(&actions, input.descriptor, STDIN_FILENO);
+  if (error == 0) {
+    error = posix_spawn_file_actions_adddup2(&actions, output.descriptor, STDOUT_FILENO);
+  }
   const char* const arguments[] = {symbolizer.c_str(), "--symbols", FirstModule()->path, "--lines",
                                    nullptr};
   pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr,
-                                 const_cast<char**>(arguments), EnvironmentForSymbolizer().data());
+  if (error == 0) {
+    std::vector<char*> environment = EnvironmentForSymbolizer();
+    memory_reserve::GiveUpPiece();  // For the child's first stack.
+    error = posix_spawnp(&child, arguments[0], &actions, nullptr, const_cast<char**>(arguments),
+                         environment.data());
+  }
   posix_spawn_file_actions_destroy(&actions);
   while (error == 0 && waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
   return error;

@@ -6,10 +6,11 @@
 #include <cstdlib>
 #include <utility>
 
-#include "lib/alloc/core.h"
+#include "lib/alloc/foreign.h"
 #include "lib/base/endings.h"
 #include "lib/base/libc.h"
 #include "lib/base/log.h"
+#include "lib/base/memory_reserve.h"
 #include "lib/heap/recorder.h"
 #include "lib/leak/report.h"
 #include "lib/leak/thread_descriptor.h"
@@ -89,18 +90,11 @@ Note Annotate(Note note, const alloc::Allocation& allocation) {
   return note.WithEpoch(Epoch::Latest());
 }
 
-bool IsProcessAllocator() {
-  void* block = std::malloc(1);
-  const bool is_ours = alloc::IsInHeap(block);
-  std::free(block);
-  return is_ours;
-}
-
 }  // namespace
 
 void Initialize() {
   if (!settings.ReadEnvironment()) return;
-  if (!IsProcessAllocator()) {
+  if (!alloc::IsProcessMalloc()) {
     return ReportUnchecked(kGlobalName, "malloc is not libtcmalloc's; link or preload it first");
   }
   if (!ThreadDescriptor::LearnLayout()) {
@@ -109,6 +103,8 @@ void Initialize() {
   LogLine() << "WARNING: Perftools heap leak checker is active -- Performance may suffer";
   active = true;
   checked_pid = getpid();
+  memory_reserve::Cover(kBytesOfReport);
+  memory_reserve::Keep();
   heap::RecordForLeakChecks(Annotate);
 }
 

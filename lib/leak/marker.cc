@@ -1,5 +1,7 @@
 #include "lib/leak/marker.h"
 
+#include <utility>
+
 #include "lib/alloc/core.h"
 #include "lib/base/readable.h"
 
@@ -12,6 +14,10 @@ constexpr size_t kWord = sizeof(uintptr_t);
 
 // From this size it pays to ask which pages of a block were ever used.
 constexpr size_t kSparseBlockSize = 1 << 20;
+
+// The marks of a block for which the list of pending ones had no room. A pass over the heap finds
+// it.
+constexpr uint64_t kDeferred = Note::kReached | Note::kIndirect;
 
 uintptr_t LoadWord(uintptr_t address) {
   uintptr_t word;
@@ -74,7 +80,25 @@ void Marker::FromLeak(const alloc::Block& block) {
 }
 
 void Marker::Drain() {
-  while (!pending_.empty()) ScanBlock(pending_.Pop());
+  const auto scan_pending = [&] {
+    while (!pending_.empty()) ScanBlock(pending_.Pop());
+  };
+  scan_pending();
+  while (std::exchange(has_deferred_, false)) {
+    heap::ForEachNotedBlock([&](const alloc::Block& block) {
+      const Note note = Note::Load(block.note);
+      if (!note.HasAny(Note::kReached) || !note.HasAny(Note::kIndirect)) return;
+      note.Without(kDeferred).With(mark_).Store(block.note);
+      ScanBlock(ContentsOf(block, note));
+      scan_pending();
+    });
+  }
+}
+
+bool Marker::Postpone(Range contents) {
+  const size_t size = pending_.size();
+  pending_.Push(contents);
+  return pending_.size() != size;
 }
 
 void Marker::Scan(Range readable) {
@@ -93,18 +117,21 @@ void Marker::ScanBlock(Range contents) {
     return Scan(contents);
   }
   const size_t page_size = PageSize();
-  Range run = {contents.start, contents.start};
-  for (uintptr_t page = AlignDown(run.start, page_size); page < contents.end; page += page_size) {
-    const Range part = {run.end, std::min(page + page_size, contents.end)};
-    const bool used = contents.size() < kSparseBlockSize || pages_.IsTouched(page);
-    if (!used || !IsReadable(page)) {
-      Scan(run);
-      if (used) ScanProtected(part);
-      run.start = part.end;
-    }
-    run.end = part.end;
+  const bool may_be_sparse = contents.size() >= kSparseBlockSize;
+  const auto clip = [&](uintptr_t from, uintptr_t to) {
+    return Range{std::max(from, contents.start), std::min(to, contents.end)};
+  };
+  const auto is_used = [&](uintptr_t page) {
+    return page < contents.end && (!may_be_sparse || pages_.IsTouched(page));
+  };
+  for (uintptr_t page = AlignDown(contents.start, page_size); page < contents.end;
+       page += page_size) {
+    if (may_be_sparse) page = pages_.NextTouched(page, contents.end);
+    const uintptr_t first = page;
+    while (is_used(page) && IsReadable(page)) page += page_size;
+    if (page != first) Scan(clip(first, page));
+    if (is_used(page)) ScanProtected(clip(page, page + page_size));
   }
-  Scan(run);
 }
 
 // The kernel reads through mprotect for a debugger, and so for us.
@@ -140,7 +167,7 @@ void Marker::ConsiderUnnoted(const alloc::Block& block) {
     return;
   }
   if (unnoted_.Insert(hash, start)) {
-    pending_.Push(Range::Of(start, block.size));
+    failed_ |= !Postpone(Range::Of(start, block.size));
   } else {
     failed_ = true;
   }
@@ -159,8 +186,9 @@ void Marker::ConsiderEmptyArray(uintptr_t value) {
 }
 
 void Marker::Mark(const alloc::Block& block, Note note) {
-  note.With(mark_).Store(block.note);
-  pending_.Push(ContentsOf(block, note));
+  const bool is_deferred = !Postpone(ContentsOf(block, note));
+  note.With(is_deferred ? kDeferred : uint64_t{mark_}).Store(block.note);
+  has_deferred_ |= is_deferred;
 }
 
 }  // namespace tally::leak

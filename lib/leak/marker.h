@@ -32,7 +32,7 @@ class Marker {
   void FromLeak(const alloc::Block& block);
 
   // True if memory ran out, and marks are missing.
-  bool failed() const { return failed_ || pending_.failed(); }
+  bool failed() const { return failed_; }
 
  private:
   void Scan(Range readable);
@@ -42,6 +42,7 @@ class Marker {
   void ConsiderUnnoted(const alloc::Block& block);
   void ConsiderEmptyArray(uintptr_t value);
   void Mark(const alloc::Block& block, heap::Note note);
+  bool Postpone(Range contents);
   void Drain();
 
   const Rules rules_;
@@ -53,6 +54,7 @@ class Marker {
   heap::Note::Flag mark_ = heap::Note::kReached;
   const void* leader_ = nullptr;
   MappedVector<Range> pending_;  // Contents of marked blocks, still to be scanned.
+  bool has_deferred_ = false;
   PointerSet<char> unnoted_;
   bool failed_ = false;
 };

@@ -5,15 +5,13 @@
 
 #include "lib/base/environment.h"
 #include "lib/base/log.h"
+#include "lib/base/memory_reserve.h"
 #include "lib/base/modules.h"
 #include "lib/base/output_name.h"
 #include "lib/leak/frame_names.h"
 
 namespace tally::leak {
 namespace {
-
-// With more leaked blocks than this, the file has a row for each stack and not for each block.
-constexpr size_t kMostRows = 100'000;
 
 struct Group {
   heap::Row row;
@@ -29,37 +27,37 @@ LogLine& operator<<(LogLine& line, Amount amount) {
   return line << amount.counts.bytes << " bytes in " << amount.counts.objects << " objects";
 }
 
-heap::Row RowOf(const Leak& leak) {
-  return {leak.stack, heap::Counts::Live(1, static_cast<int64_t>(leak.size))};
-}
-
 // Most bytes first.
-void GroupByStack(MappedVector<Leak>& leaks, MappedVector<Group>& groups) {
-  const auto key = [](const Leak& leak) { return std::pair(leak.stack, leak.indirect); };
-  std::ranges::sort(leaks, {}, key);
-  for (const Leak* leak = leaks.begin(); leak != leaks.end();) {
-    Group group = {{leak->stack, {}}, leak->indirect};
-    for (const auto shared = key(*leak); leak != leaks.end() && key(*leak) == shared; ++leak) {
-      group.row.counts += RowOf(*leak).counts;
-    }
-    groups.Push(group);
-  }
+void ListGroups(const Findings& findings, MappedVector<Group>& groups) {
+  findings.by_origin.ForEach([&](const Origin& origin, const heap::Counts& counts) {
+    groups.Push({{origin.stack, counts}, origin.indirect});
+  });
   std::ranges::sort(groups, {}, [](const Group& group) {
     const heap::Counts& counts = group.row.counts;
     return std::tuple(-counts.bytes, -counts.objects, group.indirect, group.row.stack);
   });
 }
 
-void PrintLargest(std::span<const Group> groups, bool names_frames) {
-  const std::span shown = groups.first(std::min(groups.size(), settings.most_stacks));
-  std::vector<std::string> names;
-  if (names_frames) {
+// Of all their frames in turn, or none.
+std::vector<std::string> NamesOf(std::span<const Group> groups) {
+  // This needs malloc, which does not draw on the reserve by itself.
+  memory_reserve::GiveUpPiece();
+  memory_reserve::GiveUpPiece();
+  try {
     std::vector<uintptr_t> frames;
-    for (const Group& group : shown) {
+    for (const Group& group : groups) {
       group.stack().ForEachFrame([&](uintptr_t frame) { frames.push_back(frame); });
     }
-    names = NameFrames(frames);
+    return NameFrames(frames);
+  } catch (const std::bad_alloc&) {
+    LogLine() << "There is no memory to name the frames with.";
+    return {};
   }
+}
+
+void PrintLargest(std::span<const Group> groups, bool names_frames) {
+  const std::span shown = groups.first(std::min(groups.size(), settings.most_stacks));
+  const std::vector<std::string> names = names_frames ? NamesOf(shown) : std::vector<std::string>();
   LogLine() << "The " << shown.size() << " largest leaks:";
   auto name = names.begin();
   for (const Group& group : shown) {
@@ -102,14 +100,27 @@ bool IsPlainWord(std::string_view text) {
   });
 }
 
-void WriteFile(std::string_view name, const Findings& findings, std::span<const Group> groups) {
-  MappedVector<heap::Row> rows;
-  if (findings.leaks.size() <= kMostRows) {
-    for (const Leak& leak : findings.leaks) rows.Push(RowOf(leak));
-  } else {
-    for (const Group& group : groups) rows.Push(group.row);
+bool AppendBlocks(const Findings& findings, Buffer& text) {
+  if (findings.leaked.objects != std::ssize(findings.leaks) ||
+      findings.leaks.size() > Findings::kMostListed) {
+    return false;
   }
-  Buffer start, ending, text;
+  heap::Contents contents;
+  contents.has_sizes = true;
+  for (const Leak& leak : findings.leaks) {
+    contents.rows.Push({leak.stack, heap::Counts::Live(1, static_cast<int64_t>(leak.size))});
+  }
+  return heap::AppendProfile(text, "heapprofile", contents);
+}
+
+bool AppendGroups(std::span<const Group> groups, Buffer& text) {
+  heap::Contents contents;
+  for (const Group& group : groups) contents.rows.Push(group.row);
+  return heap::AppendProfile(text, "heapprofile", contents);
+}
+
+void WriteFile(std::string_view name, const Findings& findings, std::span<const Group> groups) {
+  Buffer start, ending;
   start << settings.dump_folder << '/' << ProgramName();
   ending << '.';
   for (const char letter : name) ending << (letter == '/' ? '_' : letter);
@@ -118,9 +129,11 @@ void WriteFile(std::string_view name, const Findings& findings, std::span<const 
   output.Set(start.view());
   output.AddPid({}, '.');
   OutputFile file;
+  std::optional<Buffer> text;
+  const bool has_text =
+      AppendBlocks(findings, text.emplace()) || AppendGroups(groups, text.emplace());
   errno = ENOMEM;
-  if (!heap::AppendProfile(text, "heapprofile", rows) ||
-      !output.Create(file, ending.view(), text.view())) {
+  if (!has_text || !output.Create(file, ending.view(), text->view())) {
     LogLine() << "Failed dumping heap profile to " << file.path.as_given() << " ("
               << ErrorText(errno) << ')';
     return;
@@ -153,10 +166,10 @@ void RetryUnaligned(const Query& query, const heap::Counts& leaked) {
   }
 }
 
-void ReportLeaks(std::string_view name, Findings& findings, bool names_frames) {
+void ReportLeaks(std::string_view name, const Findings& findings, bool names_frames) {
   LogLine() << "Leak check " << name << " detected leaks of " << Amount{findings.leaked};
   MappedVector<Group> groups;
-  GroupByStack(findings.leaks, groups);
+  ListGroups(findings, groups);
   PrintLargest(groups, names_frames);
   PrintKinds(groups);
   if (settings.identifies_leaks) {
@@ -166,7 +179,7 @@ void ReportLeaks(std::string_view name, Findings& findings, bool names_frames) {
   }
   WriteFile(name, findings, groups);
   LogLine() << "If you think that a block is still reachable, try "
-               "HEAP_CHECK_TEST_POINTER_ALIGNMENT=1 and HEAP_CHECK_MAX_POINTER_OFFSET=-1.\n"
+               "HEAP_CHECK_TEST_POINTER_ALIGNMENT=1.\n"
                "If a leak comes and goes, try libtcmalloc_debug with "
                "TCMALLOC_MAX_FREE_QUEUE_SIZE=1000000000 or TCMALLOC_RECLAIM_MEMORY=false.";
 }
@@ -176,13 +189,14 @@ void ReportLeaks(std::string_view name, Findings& findings, bool names_frames) {
 Outcome CheckAndReport(std::string_view name, const Query& query, bool names_frames,
                        heap::Counts& leaked) {
   const KeepErrno keep_errno;
-  Findings findings(query);
+  const memory_reserve::Access reserve;
+  const Findings findings(query);
   leaked = findings.problem.empty() ? findings.leaked : heap::Counts();
   if (!findings.problem.empty()) {
     ReportUnchecked(name, findings.problem);
     return Outcome::kUnchecked;
   }
-  if (findings.leaks.empty()) {
+  if (findings.leaked.objects == 0) {
     LogLine() << "No leaks found for check \"" << name
               << "\" (but no 100% guarantee that there aren't any): found "
               << findings.reachable.objects << " reachable heap objects of "

@@ -5,6 +5,9 @@
 
 namespace tally::leak {
 
+// What a report needs at most, for a few thousand stacks.
+inline constexpr ptrdiff_t kBytesOfReport = 6 << 20;
+
 enum class Outcome { kClean, kLeaks, kUnchecked };
 
 // If there are leaks, it also writes them to a file. `leaked` gets their totals.

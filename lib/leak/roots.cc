@@ -26,9 +26,9 @@ class Roots {
   Roots(Marker& marker, const MemoryMap& map, World& world)
       : marker_(marker), map_(map), world_(world) {}
 
-  Problem Mark(const Rules& rules, Range own_stack) {
+  Problem Mark(const Rules& rules, std::span<const Range> own_memory) {
     std::ranges::sort(world_.threads, {}, &World::Thread::tid);
-    left_out_.Push(own_stack);
+    left_out_.Append(own_memory);
     alloc::ForEachOwnRange(
         [](const void* start, size_t bytes, void* roots) {
           static_cast<Roots*>(roots)->left_out_.Push(Range::Of(start, bytes));
@@ -77,17 +77,15 @@ class Roots {
   void ForEachWrittenRun(Range range, const MapEntry& mapping, Visitor visit) {
     const size_t page_size = PageSize();
     const bool maybe_written = mapping.writable || mapping.is_anonymous();
-    Range run = {range.start, range.start};
-    for (uintptr_t page = AlignDown(run.start, page_size); page < range.end; page += page_size) {
-      const uintptr_t end = std::min(page + page_size, range.end);
-      const bool written = maybe_written ? pages_.IsTouched(page) : pages_.IsPrivateCopy(page);
-      if (!written || !IsReadable(page)) {
-        if (run.size() != 0) visit(run);
-        run.start = end;
-      }
-      run.end = end;
+    const auto is_written = [&](uintptr_t page) {
+      return (maybe_written ? pages_.IsTouched(page) : pages_.IsPrivateCopy(page)) &&
+             IsReadable(page);
+    };
+    for (uintptr_t page = AlignDown(range.start, page_size); page < range.end; page += page_size) {
+      const uintptr_t first = page = pages_.NextTouched(page, range.end);
+      while (page < range.end && is_written(page)) page += page_size;
+      if (page != first) visit(Range{std::max(first, range.start), std::min(page, range.end)});
     }
-    if (run.size() != 0) visit(run);
   }
 
   void MarkFrom(Range range, const MapEntry& mapping) {
@@ -193,11 +191,11 @@ class Roots {
 }  // namespace
 
 Problem MarkFromRoots(Marker& marker, const Rules& rules, const MemoryMap& map, World& world,
-                      const Caller& caller, Range own_stack) {
+                      const Caller& caller, std::span<const Range> own_memory) {
   world.threads.Push({world.checking_tid(), caller.sp});
   world.AddRegisters(std::as_bytes(std::span(caller.registers)));
   world.registers.Push(caller.sp);  // The stack may be a block.
-  return Roots(marker, map, world).Mark(rules, own_stack);
+  return Roots(marker, map, world).Mark(rules, own_memory);
 }
 
 }  // namespace tally::leak

@@ -11,8 +11,8 @@
 
 namespace tally::leak {
 
-// `own_stack` holds the checker's frames.
+// `own_memory` is the checker's, such as its stack.
 Problem MarkFromRoots(Marker& marker, const Rules& rules, const MemoryMap& map, World& world,
-                      const Caller& caller, Range own_stack);
+                      const Caller& caller, std::span<const Range> own_memory);
 
 }  // namespace tally::leak

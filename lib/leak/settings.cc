@@ -43,7 +43,7 @@ bool Settings::ReadEnvironment() {
     std::abort();
   }
 
-  rules.max_offset = GetAtLeast("HEAP_CHECK_MAX_POINTER_OFFSET", -1, 1024);  // -1 is any.
+  rules.max_offset = GetAtLeast("HEAP_CHECK_MAX_POINTER_OFFSET", -1, -1);  // -1 is any.
   rules.stride = std::min<size_t>(
       GetAtLeast("HEAP_CHECK_POINTER_SOURCE_ALIGNMENT", 1, sizeof(void*)), sizeof(void*));
   rules.stride = std::bit_floor(rules.stride);

@@ -11,7 +11,7 @@ struct Rules {
   bool globals_are_roots = true;  // And all other memory but stacks and the heap.
   bool threads_are_roots = true;
   size_t stride = sizeof(void*);
-  size_t max_offset = 1024;
+  size_t max_offset = SIZE_MAX;
 };
 
 struct Settings {

@@ -3,6 +3,7 @@
 #include "lib/base/endings.h"
 #include "lib/heap/profiler.h"
 #include "lib/heap/sampling.h"
+#include "lib/heap/wrap_mapping.h"
 #include "lib/leak/lifecycle.h"
 #include "lib/process/wrapper.h"
 #include "lib/unwind/stack_trace.h"
@@ -15,6 +16,7 @@ namespace {
   PrepareActionWrappers();
   PrepareExecWrappers();
   PrepareUserWrappers();
+  heap::PrepareMappingWrappers();
   heap::FinishInitialization();
   leak::FinishInitialization();
 }

@@ -1,11 +1,8 @@
 #include "lib/sampler/wall_stack.h"
 
-#include <sys/uio.h>
-
 #include <algorithm>
 
-#include "lib/base/checkers.h"
-#include "lib/base/system.h"
+#include "lib/base/readable.h"
 #include "lib/unwind/frame_row.h"
 
 namespace tally {
@@ -31,11 +28,8 @@ uintptr_t CallIn(const MachineFrame& frame) {
 uintptr_t LastReturnAddress(uintptr_t sp) {
   if (cpu::kLinkRegister >= 0) return 0;
   // The thread may end at any moment, and its stack with it.
-  const valgrind::Unwatched unwatched;
   uintptr_t word = 0;
-  const iovec to = {&word, sizeof word};
-  const iovec from = {reinterpret_cast<void*>(sp - sizeof word), sizeof word};
-  syscall(SYS_process_vm_readv, gettid(), &to, 1L, &from, 1L, 0L);
+  CopyIfReadable(sp - sizeof word, &word, sizeof word);
   return word;
 }
 

@@ -68,6 +68,11 @@ TEST_CASE("free memory goes back to the system", "[alloc]") {
     CheckScenario("release-only-when-asked", "TCMALLOC_RELEASE_RATE=$'0.0\\r'");
   }
   SECTION("at once") { CheckScenario("release-at-once", "TCMALLOC_AGGRESSIVE_DECOMMIT=true"); }
+  SECTION("at malloc_trim") { CheckScenario("trim"); }
+  SECTION("with the addresses of a huge block") { CheckScenario("freed-addresses"); }
+  SECTION("with all addresses, under a limit on those") {
+    CheckScenario("freed-addresses-under-limit", "ulimit -v 409600;");
+  }
   SECTION("never") { CheckScenario("release-never", "TCMALLOC_DISABLE_MEMORY_RELEASE=1"); }
 }
 
@@ -75,6 +80,9 @@ TEST_CASE("memory is used sparingly", "[alloc]") {
   SECTION("what ended threads leave is reused") { CheckScenario("ended-threads"); }
   SECTION("calloc writes only to memory that may not be zero") { CheckScenario("calloc"); }
   SECTION("realloc grows and shrinks a large block in place") { CheckScenario("realloc-in-place"); }
+  SECTION("realloc never holds a huge block twice") { CheckScenario("realloc-huge"); }
+  SECTION("nor one that is several mappings") { CheckScenario("realloc-huge-in-pieces"); }
+  SECTION("sparse tables stay so") { CheckScenario("sparse-tables"); }
   SECTION("room to grow is bounded") { CheckScenario("many-growing-blocks"); }
   SECTION("untouched parts of large blocks cost nothing") { CheckScenario("barely-used-blocks"); }
   SECTION("thread caches keep to their limit") {

@@ -81,6 +81,30 @@ int main(void) {
   }
 }
 
+TEST_CASE("a plugin that is opened with RTLD_DEEPBIND works, or the cause is named", "[alloc]") {
+  const Sandbox sandbox;
+  sandbox.Write("plugin.c", R"(#include <stdlib.h>
+    #include <string.h>
+    void* make(void) { return malloc(10); }
+    void* mix(void) { return free(strdup("text")), NULL; })");
+  sandbox.Write("main.c", R"(#include <dlfcn.h>
+    #include <stdlib.h>
+    int main(int count, char** words) {
+      void* plugin = dlopen(words[1], RTLD_NOW | (count > 3 ? RTLD_DEEPBIND : 0));
+      free(realloc(((void* (*)(void))dlsym(plugin, words[2]))(), 5000));
+    })");
+  // Only the caller's own search path leads to the plugins.
+  sandbox.Must(R"sh(mkdir plugins
+    gcc -fno-builtin -shared -fPIC plugin.c -o plugins/plain.so
+    gcc -fno-builtin -shared -fPIC plugin.c -o plugins/linked.so -ltcmalloc_minimal
+    gcc -fno-builtin main.c -ldl '-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins')sh");
+  const std::string run = "LD_PRELOAD=libtcmalloc_minimal.so ./a.out ";
+  CHECK(sandbox.Must(run + "plain.so mix 2>&1").empty());
+  sandbox.Must(run + "plain.so make deep && " + run + "linked.so mix deep");
+  CHECK_THAT(sandbox.Run(run + "plain.so mix deep").err,
+             StartsWith("tcmalloc: plain.so is opened with RTLD_DEEPBIND"));
+}
+
 TEST_CASE("the headers suit old and strict compilers", "[alloc]") {
   const Sandbox sandbox;
   sandbox.Write("c.h", R"(

@@ -90,11 +90,13 @@ TEST_CASE("direct leaks are told from indirect ones, in chains and cycles", "[le
 
 TEST_CASE("the settings say which pointers count", "[leak]") {
   const Leaks leaks(GENERATE("-ltcmalloc", "-ltcmalloc_debug"));
-  leaks.Expect(3510, "odd_pointers");
+  leaks.Expect(510, "odd_pointers");
+  leaks.Expect(0, "inner_pointers");
+  leaks.Expect(3510, "odd_pointers", "HEAP_CHECK_MAX_POINTER_OFFSET=1024");
   leaks.Expect(510, "odd_pointers", "HEAP_CHECK_MAX_POINTER_OFFSET=-1");
-  leaks.Expect(3010, "odd_pointers", "HEAP_CHECK_POINTER_SOURCE_ALIGNMENT=1");
-  CHECK_THAT(leaks.Expect(3510, "odd_pointers", "HEAP_CHECK_TEST_POINTER_ALIGNMENT=1"),
-             Contains("Unaligned pointers explain 1 of 3"));
+  leaks.Expect(10, "odd_pointers", "HEAP_CHECK_POINTER_SOURCE_ALIGNMENT=1");
+  CHECK_THAT(leaks.Expect(510, "odd_pointers", "HEAP_CHECK_TEST_POINTER_ALIGNMENT=1"),
+             Contains("Unaligned pointers explain 1 of 2"));
   leaks.Expect(400, "reused_block");
 }
 
@@ -115,6 +117,40 @@ TEST_CASE("protected, shared, huge and truncated memory is scanned safely", "[le
   const Leaks leaks;
   leaks.Expect(64, "odd_memory");
   leaks.Expect(400, "hidden_guard");
+}
+
+TEST_CASE("a check takes time by the memory in use, not by what is reserved", "[leak]") {
+  Leaks().Expect(400, "sparse_memory", "prlimit --cpu=1");
+}
+
+TEST_CASE("the report is whole when memory has run out", "[leak]") {
+  const Leaks leaks;
+  const auto [limit, scenario] = GENERATE(table<std::string, std::string>({
+      {"prlimit --as=200000000", "exhausted addresses"},
+      {"TCMALLOC_HEAP_LIMIT_MB=40", "exhausted"},
+  }));
+  const Result result = leaks.Check(scenario, limit);
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, Contains(" bytes in " + result.out + " objects\nThe 1 largest") &&
+                             Contains("leaks.cc:"));
+  CHECK(std::to_string(Report(leaks, "--inuse_objects leaks leaks.*-end.heap").total) ==
+        result.out);
+}
+
+TEST_CASE("on random graphs of blocks, the leaks are those of LeakSanitizer", "[leak]") {
+  const Sandbox sandbox;
+  CHECK(sandbox.Must(R"sh(
+    source=$TALLY_SOURCE/tests/lib/leak/programs/graph.c
+    gcc -O1 -pthread "$source" -o ours -ltcmalloc
+    gcc -O1 -pthread "$source" -o theirs -fsanitize=leak
+    for seed in {1..40}; do
+      HEAPCHECK=normal HEAP_CHECK_DUMP_DIRECTORY=. PPROF_PATH=false ./ours "$seed" 2>/dev/null || true
+      cat ours.*.heap | awk '$1 == "1:" { print $2 }' | sort >our_sizes
+      rm -f ours.*.heap
+      { LSAN_OPTIONS=report_objects=1:symbolize=0 setarch -R ./theirs "$seed" 2>&1 || true; } |
+        sed -n 's/^0x.* (\([0-9]*\) bytes)$/\1/p' | sort >their_sizes
+      if [[ -s our_sizes ]] && cmp our_sizes their_sizes; then echo equal; fi
+    done | grep -c ^equal)sh") == "40\n");
 }
 
 TEST_CASE("ended threads and our own state are no roots", "[leak]") {

@@ -94,7 +94,9 @@ class Marker {
   }
 
   void AddMark(StringRef attribute, std::string_view text) {
-    SetText(*builder_.CreateIntrinsic(Intrinsic::sideeffect, {}, {}), attribute, text);
+    CallInst* mark =
+        builder_.CreateIntrinsic(Intrinsic::sideeffect, ArrayRef<Type*>(), ArrayRef<Value*>());
+    SetText(*mark, attribute, text);
   }
 
   void MarkAsCounted(const Function& function, bool is_entered,

@@ -10,6 +10,7 @@
 #include "tools/pprof/cli/viewers.h"
 #include "tools/pprof/report/latency.h"
 #include "tools/pprof/report/reports.h"
+#include "tools/pprof/report/sizes.h"
 #include "tools/pprof/symbols/address_list.h"
 #include "tools/pprof/web/page.h"
 #include "tools/pprof/web/server.h"
@@ -103,6 +104,16 @@ int PrintLatency(Session& session) {
   return 0;
 }
 
+int PrintSizes(Session& session) {
+  const Profile& profile = session.profile();
+  ReportOptions options = session.options.report;
+  if (options.sample_index.empty() && profile.FindType("alloc_objects")) {
+    options.sample_index = "alloc_objects";
+  }
+  session.Write(SizesReport({profile, options, ValueUse::kTime}));
+  return 0;
+}
+
 int PrintRaw(Session& session) {
   if (session.profile().HasCalls()) Warn("--raw cannot hold calls; --proto can");
   session.WriteBinary(RawReport(session.MakeView(ValueUse::kAll)), "raw");
@@ -153,6 +164,8 @@ constexpr Output kOutputs[] = {
   {"threads", "", kNew, kNoLines, "time and calls by thread name",
    Print<WholeThreads, ValueUse::kTime>},
   {"latency", "", kNew, kNoLines, "how long calls took, from CPUPROFILE_TIMING", PrintLatency},
+  {"sizes", "", Origin::kSecondRelease, kNoLines, "the sizes of each stack's blocks, in a heap profile",
+   PrintSizes},
   {"tags", "", kNew, kNoLines, "sums by label", Print<TagsReport, ValueUse::kTime>},
   {"comments", "", kNew, kNoLines, "the profile's comments",
    Print<CommentsReport, ValueUse::kTime>},

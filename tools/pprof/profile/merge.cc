@@ -169,6 +169,7 @@ Index AppendLocations(Profile& into, const Profile& other) {
 }  // namespace
 
 void Merge(Profile& into, const Profile& other, MergeMode mode) {
+  into.history.clear();  // It would not be that of the figures.
   const std::vector<Index> types = AlignTypes(into, other);
   const Index first_location = AppendLocations(into, other);
   std::vector<Index> label_sets;

@@ -94,6 +94,23 @@ struct CallSite {
   bool is_certain = false;  // The sample names the right caller, and lacks only the line.
 };
 
+// A number: the size of a heap sample's blocks, or the upper end of its range.
+constexpr std::string_view kSizeLabel = "bytes";
+
+// The heap at one moment of the run. It holds until the next.
+struct HeapSnapshot {
+  struct Share {
+    Index sample;  // It stands for all that have its stack.
+    int64_t bytes;
+  };
+
+  int64_t time = 0;  // In nanoseconds from the start.
+  int64_t bytes = 0;
+  int64_t highest = 0;  // Since the one before.
+  bool is_peak = false;
+  std::vector<Share> shares;  // Of the largest stacks.
+};
+
 class Profile {
  public:
   std::vector<ValueType> types;
@@ -117,6 +134,8 @@ class Profile {
   std::vector<Index> stacks;         // Locations of all samples, each leaf first.
   std::vector<int64_t> values;       // One for each type, sample after sample.
   std::vector<CallSite> call_sites;  // Empty once symbolized.
+
+  std::vector<HeapSnapshot> history;  // By time.
 
   // The locations of kOutsideRow and kSharedRow, which no sample has. See AddSpareRows.
   Index outside_row = kNone;

@@ -11,6 +11,8 @@ constexpr std::string_view kCallsType = "calls";
 constexpr std::string_view kTimedType = "timed";
 constexpr std::string_view kElapsedType = "elapsed";
 constexpr std::string_view kPathCallsType = "path_calls";
+constexpr std::string_view kTemporaryType = "temporary_objects";
+constexpr std::string_view kImmediateType = "immediate_objects";
 
 // As a file declares it.
 struct ValueType {

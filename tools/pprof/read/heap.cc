@@ -4,6 +4,7 @@
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/read/heap_counts.h"
+#include "tools/pprof/read/heap_notes.h"
 #include "tools/pprof/read/maps.h"
 #include "tools/pprof/read/read.h"
 
@@ -16,6 +17,12 @@ constexpr std::string_view kHeader = "heap profile:";
 std::optional<HeapCounts> TakeCounts(std::string_view& line) {
   const auto counts = TakeHeapCounts(line);
   return Consume(line, "@") ? counts : std::nullopt;
+}
+
+// Rounded up, which keeps it in the range of the blocks' sizes.
+int64_t MeanSize(const HeapCounts& counts) {
+  const int64_t objects = counts[0], bytes = counts[1];
+  return objects > 0 && bytes > 0 ? (bytes - 1) / objects + 1 : 0;
 }
 
 // The mean number of bytes between samples, or 0 if the profile is exact.
@@ -61,6 +68,7 @@ Profile ReadHeapText(std::string_view bytes) {
 
   AddressTable addresses(profile);
   std::vector<Index> stack;
+  std::vector<int64_t> sizes;
   HeapCounts sum{};
   for (; !rows.empty(); ++line_number) {
     std::string_view line = Trim(TakeLine(rows));
@@ -74,12 +82,14 @@ Profile ReadHeapText(std::string_view bytes) {
       Fail("line {} is not a row of a heap profile", line_number);
     }
     AddCounts(sum, *counts);
+    sizes.push_back(MeanSize(*counts));
     profile.AddSample(stack, rate > 1 ? Unsampled(*counts, rate) : *counts);
   }
   if (maps.empty() && !std::ranges::equal(sum, *totals, std::greater_equal())) {
     Fail("the file is cut off: its rows do not add up to its first line, and no mappings follow");
   }
   addresses.ReadMaps(maps);
+  ReadHeapNotes(maps, sizes, profile);
   return profile;
 }
 

@@ -26,11 +26,13 @@ BEGIN(tally_page_script)
   .incbin "tools/pprof/web/page/flame.js"
   .incbin "tools/pprof/web/page/table.js"
   .incbin "tools/pprof/web/page/latency.js"
+  .incbin "tools/pprof/web/page/sizes.js"
   .incbin "tools/pprof/web/page/details.js"
   .incbin "tools/pprof/web/page/graph_choice.js"
   .incbin "tools/pprof/web/page/graph_layout.js"
   .incbin "tools/pprof/web/page/graph.js"
   .incbin "tools/pprof/web/page/source.js"
+  .incbin "tools/pprof/web/page/heap_chart.js"
   .incbin "tools/pprof/web/page/main.js"
   .byte 0
 

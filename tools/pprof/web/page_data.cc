@@ -12,8 +12,10 @@
 #include "tools/pprof/report/latency.h"
 #include "tools/pprof/report/own_code.h"
 #include "tools/pprof/report/reports.h"
+#include "tools/pprof/report/sizes.h"
 #include "tools/pprof/report/units.h"
 #include "tools/pprof/web/figure_lists.h"
+#include "tools/pprof/web/heap_chart.h"
 #include "tools/pprof/web/name_pieces.h"
 #include "tools/pprof/web/source_excerpts.h"
 #include "tools/pprof/web/stack_table.h"
@@ -67,6 +69,7 @@ class Writer {
     const std::vector<int64_t> stacks = stacks_.Finish();
 
     Json page = Heading();
+    page["heapCharts"] = HeapCharts();
     AddFunctions(page);
     page["latencies"] = Latencies();
     page["binsPerDoubling"] = Latency::kBinsPerDoubling;
@@ -80,6 +83,8 @@ class Writer {
            {"rows", rows},
            {"threadRows",
             figures.thread_rows ? lists_.AddTable(stacks_.Rows(*figures.thread_rows)) : rows}});
+      if (!figures.size_rows) continue;
+      page["figures"].back()["sizeRows"] = lists_.AddTable(stacks_.Rows(*figures.size_rows));
     }
     // Long lists of numbers go straight into text: as Json they would take far more time and
     // memory.
@@ -100,6 +105,7 @@ class Writer {
     std::vector<int64_t> slices;  // Of all threads, and then of each.
     size_t rows = 0;
     std::optional<size_t> thread_rows{};  // If those of the threads do not add up to `rows`.
+    std::optional<size_t> size_rows{};
   };
 
   void NumberThreads() {
@@ -172,6 +178,7 @@ class Writer {
         figures_.emplace_back(Figures{view.type, std::vector<int64_t>(1 + threads_.size())});
     figures.slices[0] = AddSlice(whole, view);
     figures.rows = AddStacks(whole, view.stacks);
+    if (!size_ranges_.empty()) figures.size_rows = stacks_.Add(whole, view.stacks, size_ranges_);
     if (active_threads_.size() == 1) {
       figures.slices[1 + *active_threads_.begin()] = figures.slices[0];
       return;
@@ -206,6 +213,18 @@ class Writer {
     const auto [entry, is_new] = caveat_numbers_.try_emplace(Caveats(graph), caveats_.size());
     if (is_new) caveats_.push_back(Split(entry->first, '\n'));
     return lists_.AddSlice(graph, part, entry->second);
+  }
+
+  Json HeapCharts() {
+    Json charts = Json::array();
+    if (profile_.history.empty()) return charts;
+    ReportOptions options = view_.options;
+    for (const bool is_own : {false, true}) {
+      options.own = is_own;
+      if (is_own && !offers_own_) break;
+      charts.push_back(HeapChart(View(profile_, options, ValueUse::kAll), names_));
+    }
+    return charts;
   }
 
   Json Heading() const {
@@ -336,6 +355,7 @@ class Writer {
   std::vector<std::string> threads_;
   std::vector<Index> thread_of_;  // By label set.
   std::set<Index> active_threads_;
+  const std::vector<Index> size_ranges_ = SizeRanges(profile_);
 
   Json values_ = Json::array();
   size_t first_value_ = 0;

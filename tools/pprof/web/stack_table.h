@@ -15,7 +15,8 @@ namespace tally::pprof {
 // A stack is a list of nodes, so all graphs must number theirs alike.
 class StackTable {
  public:
-  // Adds stacks of a graph's view as a list, and returns its number. `thread_of` is by label set.
+  // Adds stacks of a graph's view as a list, and returns its number. `thread_of` is by label set;
+  // any other grouping of those serves as well.
   size_t Add(const Graph& graph, std::span<const Stack> stacks, std::span<const Index> thread_of);
 
   // Numbers the stacks, and returns them as PageData.stacks. Nothing may be added afterwards.

@@ -10,6 +10,8 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
+#include <numeric>
 #include <random>
 #include <string_view>
 #include <thread>
@@ -22,13 +24,15 @@ namespace {
 
 constexpr size_t kMegabyte = 1 << 20;
 
-size_t ResidentBytes() {
+size_t Statistic(const char* format) {
   size_t pages = 0;
   FILE* file = std::fopen("/proc/self/statm", "r");
-  CHECK(file != nullptr && std::fscanf(file, "%*u %zu", &pages) == 1);
+  CHECK(file != nullptr && std::fscanf(file, format, &pages) == 1);
   std::fclose(file);
   return pages * getpagesize();
 }
+size_t MappedBytes() { return Statistic("%zu"); }
+size_t ResidentBytes() { return Statistic("%*u %zu"); }
 
 char* Filled(size_t size) {
   void* block = Opaque(malloc(size));
@@ -242,6 +246,93 @@ void BarelyUsedBlocks() {
   CHECK(ResidentBytes() < 20 * kMegabyte);
 }
 
+void Trim() {
+  const size_t mapped = MappedBytes();
+  FreeAll(FilledBlocks(1000, 200 * kMegabyte));
+  CHECK(malloc_trim(0) == 1 && ResidentBytes() < 50 * kMegabyte);
+  CHECK(MappedBytes() < mapped + 50 * kMegabyte);
+  CHECK(Property("tcmalloc.pageheap_unmapped_bytes") > 190 * kMegabyte);
+}
+
+// Each word holds its number, and a block behind keeps it from growing in place.
+void MoveByRealloc(size_t megabytes, void (*prepare)(char* block)) {
+  Filled(5 * kMegabyte / 4);
+  const size_t count = megabytes * kMegabyte / sizeof(size_t) - 1;
+  auto* words = static_cast<size_t*>(malloc(count * sizeof(size_t)));
+  std::iota(words, words + count, 0);
+  Filled(40 * kMegabyte);
+  prepare(reinterpret_cast<char*>(words));
+  const auto old_address = reinterpret_cast<uintptr_t>(words);
+  words = static_cast<size_t*>(realloc(words, (megabytes + 100) * kMegabyte));
+  CHECK(reinterpret_cast<uintptr_t>(words) != old_address);
+  for (size_t index = 0; index < count; ++index) CHECK(words[index] == index);
+  Opaque(std::memset(words, 1, (megabytes + 100) * kMegabyte));
+}
+
+void CheckPeakBelow(size_t megabytes) {
+  rusage usage;
+  CHECK(getrusage(RUSAGE_SELF, &usage) == 0 &&
+        usage.ru_maxrss / 1024 < static_cast<long>(megabytes));
+}
+
+void ReallocHuge() {
+  MoveByRealloc(400, [](char*) {});
+  CheckPeakBelow(600);
+  CheckZeroed(300 * kMegabyte);
+}
+
+void ReallocHugeInPieces() {
+  MoveByRealloc(100, [](char* block) {
+    CHECK(mlock(block + 10 * kMegabyte, 4096) == 0);
+    CHECK(madvise(block + 61 * kMegabyte, kMegabyte, MADV_DONTDUMP) == 0);
+  });
+  CheckPeakBelow(275);
+}
+
+// Under `always`, glibc's tables get huge pages too.
+bool SystemForcesHugePages() {
+  std::string first_word;
+  std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled") >> first_word;
+  return first_word == "[always]";
+}
+
+void SparseTables() {
+  constexpr size_t kSize = 1024 * kMegabyte;
+  const auto check_sparse = [](void* table, size_t size) {
+    const size_t before = ResidentBytes();
+    std::mt19937 random(1);
+    for (int count = 0; count < 1000; ++count)
+      Opaque(static_cast<char*>(table))[random() % size] = 1;
+    CHECK(ResidentBytes() < before + 20 * kMegabyte || SystemForcesHugePages());
+  };
+  check_sparse(calloc(1, kSize), kSize);
+  FilledBlocks(8 * kMegabyte, 64 * kMegabyte);
+  check_sparse(malloc(kSize), kSize);
+  check_sparse(calloc(1, kSize), kSize);
+  check_sparse(realloc(Filled(4 * kMegabyte), kSize), kSize);
+  FreeAll(FilledBlocks(4000, 100 * kMegabyte));
+  check_sparse(calloc(1, 90 * kMegabyte), 90 * kMegabyte);
+}
+
+void FreedAddresses() {
+  const size_t mapped = MappedBytes();
+  for (int round = 0; round < 3; ++round) {
+    free(Opaque(malloc(2000 * kMegabyte)));
+    CHECK(MappedBytes() < mapped + 20 * kMegabyte);
+  }
+}
+
+// For a limit of 400 MB, which malloc never meets.
+void FreedAddressesUnderLimit() {
+  for (const size_t size : {250 * kMegabyte, 250 * kMegabyte, 10 * kMegabyte, size_t{1000}}) {
+    std::vector<void*> blocks(250 * kMegabyte / size);
+    for (void*& block : blocks) CHECK((block = Opaque(malloc(size))) != nullptr);
+    for (void* block : blocks) free(block);
+    void* own = mmap(nullptr, 250 * kMegabyte, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(own != MAP_FAILED && munmap(own, 250 * kMegabyte) == 0);
+  }
+}
+
 // For a limit of 1 MB.
 void CacheLimit() {
   for (size_t size = 8; size < kMegabyte; size += size / 4) {
@@ -279,6 +370,12 @@ constexpr std::pair<std::string_view, void (*)()> kScenarios[] = {
     {"realloc-in-place", ReallocInPlace},
     {"many-growing-blocks", ManyGrowingBlocks},
     {"barely-used-blocks", BarelyUsedBlocks},
+    {"trim", Trim},
+    {"realloc-huge", ReallocHuge},
+    {"realloc-huge-in-pieces", ReallocHugeInPieces},
+    {"sparse-tables", SparseTables},
+    {"freed-addresses", FreedAddresses},
+    {"freed-addresses-under-limit", FreedAddressesUnderLimit},
     {"cache-limit", CacheLimit},
     {"free-stack", [] { free(Opaque(__builtin_frame_address(0))); }},
     {"free-global", [] { free(Opaque(&key)); }},

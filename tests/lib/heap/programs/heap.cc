@@ -3,6 +3,7 @@
 #include <gperftools/heap-profiler.h>
 #include <gperftools/stacktrace.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -252,6 +253,94 @@ SCENARIO(sample) {
 
 SCENARIO(growth) {
   first_site(50 * kMegabyte);
+  std::string text;
+  MallocExtension::instance()->GetHeapGrowthStacks(&text);
+  Print(text);
+}
+
+SCENARIO(temporaries) {
+  for (int round = 0; round < 1000; ++round) free(first_site(10));
+  for (int round = 0; round < 100; ++round) {
+    void* older = third_site(10);
+    void* newer = second_site(10);
+    free(older);
+    free(newer);
+  }
+  for (int round = 0; round < 10; ++round) Opaque(realloc(first_site(10), 5000));
+
+  static std::atomic<void*> handed;
+  std::thread other([] {
+    while (handed == nullptr) std::this_thread::yield();
+    free(handed);
+  });
+  handed = third_site(10);
+  other.join();
+}
+
+SCENARIO(sizes) {
+  for (size_t size = 0; size < Opaque(34); ++size) free(first_site(size));
+  for (int round = 0; round < Opaque(2); ++round) {
+    void* block = second_site(Opaque(round) == 0 ? 1024 : kMegabyte + 1);
+    free(Opaque(round) == 0 ? block : nullptr);
+  }
+}
+
+#define MAPPING(name)                                                                         \
+  FRAME char* name(size_t bytes, char* at = nullptr) {                                        \
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0);          \
+    return Opaque(static_cast<char*>(mmap(at, bytes, PROT_READ | PROT_WRITE, flags, -1, 0))); \
+  }
+MAPPING(first_mapping)
+MAPPING(cut_mapping)
+MAPPING(fixed_mapping)
+FRAME void* grown_mapping(void* start, size_t bytes, size_t new_bytes) {
+  return Opaque(mremap(start, bytes, new_bytes, MREMAP_MAYMOVE));
+}
+FRAME void* moved_break(int bytes) { return Opaque(sbrk(bytes)); }
+
+SCENARIO(mappings) {
+  const size_t page = getpagesize();
+  char* cut = cut_mapping(100 * page - 1);
+  fixed_mapping(2 * page, cut + 10 * page);
+  CHECK(munmap(cut, 3 * page) == 0 && munmap(cut + 50 * page, 5 * page) == 0);
+  CHECK(munmap(cut + 20 * page + 1, page) == -1 && errno == EINVAL);
+  CHECK(first_mapping(0) == MAP_FAILED);
+  CHECK(grown_mapping(first_mapping(20 * page), 20 * page, 50 * page) != MAP_FAILED);
+  moved_break(5000);
+  moved_break(-2000);
+  first_site(50 * kMegabyte);
+}
+
+SCENARIO(racing_mappings) {
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([] {
+      for (int round = 0; round < 2000; ++round) munmap(first_mapping(1), 1);
+      first_mapping(1);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+SCENARIO(ended) {
+  first_site(5 * kMegabyte);
+  raise(atoi(argument));
+}
+
+FRAME void on_small_fiber() {
+  first_site(100);
+  second_site(200 * kMegabyte);
+}
+
+SCENARIO(small_fiber) {
+  static ucontext_t host, fiber;
+  char* guard = first_mapping(2 * 65536);
+  mprotect(guard, 65536, PROT_NONE);
+  getcontext(&fiber);
+  fiber.uc_stack = {guard + 65536, 0, 4096};
+  fiber.uc_link = &host;
+  makecontext(&fiber, on_small_fiber, 0);
+  swapcontext(&host, &fiber);
   std::string text;
   MallocExtension::instance()->GetHeapGrowthStacks(&text);
   Print(text);

@@ -16,6 +16,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <memory_resource>
 #include <string>
 #include <thread>
 #include <utility>
@@ -429,4 +430,49 @@ REGISTER_HEAPCHECK_CLEANUP(second, Say("second"); free(for_cleanup.get()))
 
 SCENARIO(cleanups) {
   InEndedThread([] { for_cleanup = HiddenPointer<void>(malloc(400)); });
+}
+
+// Each keeps its blocks only by pointers that lie far inside them.
+SCENARIO(inner_pointers) {
+  struct First {
+    char bytes[5000];
+  };
+  struct Second {
+    int number;
+  };
+  struct Both : First, Second {};
+  InEndedThread([] {
+    auto* arena = new std::pmr::monotonic_buffer_resource;
+    for (int count = 0; count < 50; ++count) Opaque(arena->allocate(30'000));
+    kept[0] = arena;
+    kept[1] = static_cast<Second*>(new Both);
+  });
+}
+
+SCENARIO(sparse_memory) {
+  InEndedThread([] {
+    constexpr size_t kWords = (size_t{200} << 30) / sizeof(void*);
+    auto* words = static_cast<void**>(mmap(nullptr, kWords * sizeof(void*), PROT_READ | PROT_WRITE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    CHECK(words != MAP_FAILED);
+    for (const size_t index : {size_t{0}, kWords / 3, kWords - 1}) words[index] = malloc(10);
+    auto* table = static_cast<void**>(kept[0] = calloc(1 << 27, sizeof(void*)));
+    for (const size_t index : {70'000, 99'999'999, (1 << 27) - 1}) table[index] = malloc(10);
+    Opaque(malloc(400));
+  });
+}
+
+// One table keeps every other block, and the rest are lost. Prints how many those are.
+SCENARIO(exhausted) {
+  InEndedThread([] {
+    constexpr size_t kMost = 3'000'000;
+    auto* table = static_cast<void**>(kept[0] = calloc(kMost, sizeof(void*)));
+    size_t count = 0;
+    while (count < kMost && (table[count] = malloc(16)) && Opaque(malloc(16))) ++count;
+    CHECK(count < kMost);
+    while (mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED &&
+           argument[0] != '\0') {
+    }
+    dprintf(STDOUT_FILENO, "%zu", count);
+  });
 }

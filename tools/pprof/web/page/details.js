@@ -1,7 +1,7 @@
 // The side panel: the selected function's figures, callers, callees and call sites.
 'use strict';
 
-/** @type {(slice: Slice, fn: number | undefined) => void} */
+/** @type {(slice: Slice, fn: number | undefined, framePath: string) => void} */
 const showDetails = (() => {
   const FIRST_ROWS = 8;
   const panel = byId('details');
@@ -127,7 +127,7 @@ const showDetails = (() => {
     ];
   }
 
-  return remember((slice, fn) => {
+  return remember((slice, fn, framePath) => {
     if (fn === undefined) return setChildren(panel, message('There are no functions.'));
     const about = data.functions[fn], latency = slice.latencies.get(fn);
     const hadFocus = panel.contains(document.activeElement);
@@ -145,6 +145,7 @@ const showDetails = (() => {
       isHidden && html('p', {class: 'note'}, 'This is not your own code: its figures are charged to its callers.'),
       html('div', {id: 'figures'}, html('h3', {}, name, meaning && html('span', {class: 'note'}, ` ${meaning}`)),
         figureList([...valueFigures(slice, fn), ...callFigures(slice, fn)])),
+      sizesSection(slice, fn, framePath, state.inverted !== ''),
       edgeTables(slice, fn),
       latency !== undefined && latencySection(latency));
     if (hadFocus) heading.focus();

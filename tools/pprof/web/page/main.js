@@ -4,10 +4,12 @@
 const PANELS = new Map([
   ['flame', flamePanel], ['table', tablePanel], ['graph', graphPanel], ['source', sourcePanel],
 ]);
+if (data.heapCharts.length > 0) PANELS.set('heap', heapPanel);
 const valueSwitch = /** @type {HTMLSelectElement} */ (byId('value'));
 const threadSwitch = /** @type {HTMLSelectElement} */ (byId('thread'));
 const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
 const help = /** @type {HTMLDialogElement} */ (byId('help'));
+const hasSizes = data.figures.some(({sizeRows}) => sizeRows !== undefined);
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 
 const currentSlice = remember(sliceOf);
@@ -109,7 +111,7 @@ function render({revealsSelection = false} = {}) {
   byId('tooltip').hidden = true;
   showNotice();
   setLegend({});
-  showDetails(scene.slice, scene.selected);
+  showDetails(scene.slice, scene.selected, view === 'flame' && hasSizes ? state.frame || state.zoom : '');
   PANELS.get(view)?.show(scene, revealsSelection || wasHidden);
   // The focus would fall to the page with an element that has gone.
   const isGone = (/** @type {Element} */ element) =>
@@ -188,6 +190,7 @@ document.title = `${data.title} – tallyprof`;
 setChildren(valueSwitch, data.values.map((value) =>
   html('option', {value: value.name, title: meaningOf(value)}, value.name)));
 byId('own').hidden = !data.hasOwn;
+byId('tab-heap').hidden = !PANELS.has('heap');
 
 for (const view of PANELS.keys()) byId(`tab-${view}`).addEventListener('click', () => openView(view));
 valueSwitch.addEventListener('change', () => update({value: valueSwitch.value}));

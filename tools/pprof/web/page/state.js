@@ -17,6 +17,7 @@ const DEFAULTS = {
   near: '',
   scale: '',  // Of the call graph: a factor, or `fit`.
   at: '',  // The point of the call graph that is in the middle, as x_y.
+  moment: '',  // Of the heap over time, a snapshot's number, if not the peak's.
   theme: '',
   panel: '',  // The side panel's width in pixels.
 };

@@ -33,6 +33,21 @@ interface PageData {
   stacks: number[];
   latencies: LatencyData[];
   binsPerDoubling: number;
+  heapCharts: HeapChartData[];  // None, or one and then that for --own.
+}
+
+// The lists go by snapshot. Times are in nanoseconds.
+interface HeapChartData {
+  times: number[];
+  bytes: number[];
+  highest: number[];  // Since the snapshot before.
+  peak: number;  // One of the snapshots.
+  bands: BandData[];  // Largest first.
+}
+
+interface BandData {
+  functions: number[];  // Leaf first.
+  bytes: number[];
 }
 
 // Each field is the number of a list.
@@ -42,6 +57,7 @@ interface FiguresData {
   // In a comparison the value is the change.
   rows: number;
   threadRows: number;  // For one thread. They differ only with --drop_negative.
+  sizeRows?: number;  // As `rows`, with the range of sizes in place of the thread.
 }
 
 // Times are in nanoseconds.
