@@ -5,9 +5,12 @@ import os
 import shlex
 import subprocess
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Any, Mapping, Sequence
 
 HERE = Path(__file__).resolve().parent
@@ -69,10 +72,10 @@ class Bench:
                             [*WORKLOADS[source], "-O2", "-g", *flags],
                             [self.prefix / "include/tallyprof/fast_counts.h"])
 
-    def measure(self, command: Command) -> Measurement:
+    def measure(self, command: Command, runner: Words = ()) -> Measurement:
         # Under GNU time, because a child of Python starts with Python's peak memory.
-        peak = self.work / "peak-kilobytes"
-        words: Words = ["time", "-f", "%M", "-o", peak, "env",
+        peak = self.work / f"peak-kilobytes-{threading.get_native_id()}"
+        words: Words = [*runner, "time", "-f", "%M", "-o", peak, "env",
                         *(f"{name}={value}" for name, value in command.env.items()), *command.words]
         with tempfile.TemporaryFile("w+", errors="replace") as output:
             start = time.monotonic()
@@ -85,6 +88,7 @@ class Bench:
         if status != 0:
             raise RuntimeError(f"{shlex.join(map(str, command.words))} failed: {text[-500:]}")
         peak_mb = int(peak.read_text()) / 1024
+        peak.unlink()
         return Measurement(usage.ru_utime + usage.ru_stime, wall, peak_mb, text)
 
     def report(self, *arguments: str) -> Any:
@@ -102,6 +106,21 @@ class Bench:
                 best[name] = Measurement(min(old.cpu, new.cpu), min(old.wall, new.wall),
                                          min(old.peak_mb, new.peak_mb), new.output)
         return best
+
+    def race(self, commands: Mapping[str, Command]) -> dict[str, Measurement]:
+        """Runs the commands at once on one core, so that the machine's changes of speed hit all
+        alike. Their CPU times then compare to about a percent; their wall times mean nothing."""
+        pin = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+        with ThreadPoolExecutor(len(commands)) as pool:
+            return dict(zip(commands, pool.map(lambda each: self.measure(each, pin),
+                                               commands.values())))
+
+    def cpu_ratios(self, commands: Mapping[str, Command], runs: int = 0) -> dict[str, float]:
+        """Each one's CPU time as a multiple of the first's: the median of several races."""
+        races = [self.race(commands) for _ in range(runs or self.runs)]
+        first = next(iter(commands))
+        return {name: median(race[name].cpu / race[first].cpu for race in races)
+                for name in commands}
 
 
 def verdict(value: float, limit: float) -> str:

@@ -1,22 +1,29 @@
-// patterns NAME: runs one allocation pattern, with whichever malloc is preloaded.
-// Without a name, lists the patterns.
+// patterns NAME [SECONDS]: runs one allocation pattern, with whichever malloc is preloaded, for at
+// most so much CPU time. The names `serial` and `threaded` list the patterns.
+#include <sys/time.h>
+
+#include <csignal>
 #include <cstdio>
-#include <cstring>
+#include <string_view>
 
 #include "common.h"
 
 int main(int argc, char** argv) {
+  const std::string_view name = argc > 1 ? argv[1] : "";
+  if (name == "serial" || name == "threaded") {
+    for (const Pattern& pattern : name == "serial" ? SerialPatterns() : ThreadedPatterns()) {
+      std::puts(pattern.name);
+    }
+    return 0;
+  }
+  std::signal(SIGPROF, [](int) { std::_Exit(0); });
+  const itimerval limit = {{}, {argc > 2 ? std::strtol(argv[2], nullptr, 10) : 0, 0}};
+  setitimer(ITIMER_PROF, &limit, nullptr);
   for (const auto& patterns : {SerialPatterns(), ThreadedPatterns()}) {
     for (const Pattern& pattern : patterns) {
-      if (argc < 2) {
-        std::puts(pattern.name);
-      } else if (std::strcmp(argv[1], pattern.name) == 0) {
-        pattern.run();
-        return 0;
-      }
+      if (name == pattern.name) return pattern.run(), 0;
     }
   }
-  if (argc < 2) return 0;
-  std::fprintf(stderr, "no pattern is named %s\n", argv[1]);
+  std::fprintf(stderr, "usage: patterns serial|threaded|NAME [SECONDS]\n");
   return 2;
 }

@@ -1,108 +1,113 @@
 """The allocator's time and peak memory, beside glibc, gperftools, mimalloc and jemalloc."""
 
-import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
+from typing import Callable
 
 from harness import HERE, WORKLOADS, Bench, Command, Words, print_table, verdict
 
 OURS = "tallyprof"
+CONTROL = "ours again"  # It shows the noise.
 FOLDER = HERE / "allocator"
 PATTERNS: Words = ["g++", "-std=c++20", "-O2", "-g",
                    *(FOLDER / name for name in ("main.cc", "serial.cc", "threaded.cc"))]
 
-# A run is stopped after this long, and then counts as if it had finished.
+# A pattern is stopped after this much CPU time, and then counts as if it had finished.
 SECONDS_ALLOWED = 2
 
-# From the third round on, a peer that takes this many times our time sits out.
-FAR_BEHIND = 2
+# Programs differ by a few percent, and so get this many times the rounds.
+FINE_RUNS = 2
 
-# See mimalloc_front.cc.
-MIMALLOC_NAMES = {"malloc": "mi_malloc", "realloc": "mi_realloc", "free": "mi_free",
-                  "_Znwm": "mi_new", "_ZdlPvm": "mi_free_size"}
+QUIETLY = ["sh", "-c", 'exec "$@" >/dev/null', "-"]
 
-
-@dataclass
-class Allocator:
-    preload: Path | str
-    link_flags: Words = ()
+Job = Callable[[str], Words]  # From the library to preload, to the command.
 
 
 @dataclass
 class Result:
-    seconds: float
-    peak_mb: float
+    seconds: list[float] = field(default_factory=list)  # By round.
+    peak_mb: float = float("inf")
+    was_stopped: bool = False
+
+    def relative_to(self, other: "Result") -> float:
+        """Runs of one round are compared, since the machine's speed drifts."""
+        return median(own / others for own, others in zip(self.seconds, other.seconds))
 
 
-def find_allocators(bench: Bench) -> dict[str, Allocator]:
-    found = {OURS: Allocator(bench.prefix / "lib/libtcmalloc_minimal.so"), "glibc": Allocator("")}
-    conda = bench.peers / "conda/lib"
-    if conda.exists():
-        library = conda / "libmimalloc.so.3"
-        front = bench.compile("mimalloc-front.so", ["g++", "-O2", "-shared", "-fPIC", "-fno-plt",
-                                                    FOLDER / "mimalloc_front.cc"])
-        found["gperftools 2.18"] = Allocator(conda / "libtcmalloc_minimal.so.4")
-        found["mimalloc 3"] = Allocator(f"{front} {library}", [library])
+def find_allocators(bench: Bench) -> dict[str, str]:
+    found = {OURS: str(bench.prefix / "lib/libtcmalloc_minimal.so"), "glibc": "libc.so.6"}
+    if (new := bench.peers / "conda/lib/libtcmalloc_minimal.so.4").exists():
+        found["gperftools 2.18"] = str(new)
     else:
-        old = next(bench.peers.glob("gperftools-2.10/usr/lib/*/libtcmalloc_minimal.so.4"))
-        found["gperftools 2.10"] = Allocator(old)
-    found["mimalloc 2"] = Allocator("libmimalloc.so.2")
-    found["jemalloc"] = Allocator("libjemalloc.so.2")
-    return found
+        found["gperftools 2.10"] = str(
+            next(bench.peers.glob("gperftools-2.10/usr/lib/*/libtcmalloc_minimal.so.4")))
+    found["mimalloc 3"] = str(next(bench.peers.glob("mimalloc-3/usr/lib/*/libmimalloc.so.3")))
+    return found | {"mimalloc 2": "libmimalloc.so.2", "jemalloc": "libjemalloc.so.2"}
 
 
-def build(bench: Bench, name: str, words: Words,
-          allocators: dict[str, Allocator]) -> dict[str, Path]:
-    """The program for each allocator. All run the same machine code."""
-    compiler, *sources = (word for word in words if word != "-lm")
-    combined = bench.compile(f"{name}.o", [compiler, *sources, "-r"], [FOLDER / "common.h"])
-    programs = dict.fromkeys(allocators, bench.compile(name, [compiler, combined, "-lm"]))
-    for label, allocator in allocators.items():
-        if allocator.link_flags:
-            renamed = bench.work / f"{name}-mimalloc.o"
-            options = [f"--redefine-sym={old}={new}" for old, new in MIMALLOC_NAMES.items()]
-            subprocess.run(["objcopy", *options, str(combined), str(renamed)], check=True)
-            programs[label] = bench.compile(renamed.stem,
-                                            [compiler, renamed, "-lm", *allocator.link_flags])
-    return programs
+def preloaded(*words: str | Path) -> Job:
+    return lambda library: ["env", f"LD_PRELOAD={library}", *words]
 
 
-def measure(bench: Bench, allocator: Allocator, words: Words) -> Result:
-    script = f'timeout {SECONDS_ALLOWED} env "$@" >/dev/null || test $? = 124'
-    run = bench.measure(Command(["sh", "-c", script, "-", f"LD_PRELOAD={allocator.preload}",
-                                 *words]))
-    if run.output:  # The loader only warns of a library that it cannot preload.
-        raise RuntimeError(run.output)
-    return Result(run.wall, run.peak_mb)
+def list_programs(bench: Bench) -> dict[str, Job]:
+    bench.install("clang", "jq", "perl", "python3", "redis-server", "redis-tools", "sqlite3")
+    (bench.work / "commands").write_text("".join(
+        f"SET key{n} {'v' * (n * 31 % 300 + 1)}\r\nHSET hash{n % 5000} field{n} {n}\r\n" +
+        "FLUSHALL\r\n" * (n % 25_000 == 0) for n in range(100_000)))
+    (bench.work / "headers.cc").write_text("#include <map>\n#include <regex>\n")
+    return {
+        **{source: preloaded(bench.workload(source, "plain")) for source in WORKLOADS},
+        "Clang": preloaded("clang++", "-fsyntax-only", "headers.cc"),
+        "Python": preloaded("PYTHONMALLOC=malloc", "/usr/bin/python3", FOLDER / "objects.py"),
+        "Perl": preloaded("perl", FOLDER / "words.pl"),
+        "jq": preloaded("jq", "-n", '[range(60000) | {id: ., name: "order \\(. % 999)"}]'
+                        " | group_by(.name) | map(tojson | fromjson) | length"),
+        "SQLite": preloaded("sqlite3", ":memory:", f".read '{FOLDER}/orders.sql'"),
+        "Redis": lambda library: [FOLDER / "serve", library],
+    }
 
 
-def compare(bench: Bench, allocators: dict[str, Allocator], programs: dict[str, Path],
-            arguments: Words = ()) -> dict[str, Result]:
-    best: dict[str, Result] = {}
-    for number in range(bench.runs):
-        for label, allocator in allocators.items():
-            old = best.get(label)
-            if old and number >= 2 and old.seconds > FAR_BEHIND * best[OURS].seconds:
-                continue
-            new = measure(bench, allocator, [programs[label], *arguments])
-            old = old or new
-            best[label] = Result(min(old.seconds, new.seconds), min(old.peak_mb, new.peak_mb))
-    return best
+def list_patterns(bench: Bench, kind: str) -> dict[str, Job]:
+    program = bench.compile("patterns", PATTERNS, [FOLDER / "common.h"])
+    names = bench.measure(Command([program, kind])).output.split()
+    return {name: preloaded(program, name, str(SECONDS_ALLOWED)) for name in names}
 
 
-def print_times(results: dict[str, dict[str, Result]], peers: list[str]) -> None:
+def compare(bench: Bench, allocators: dict[str, str], job: Job, rounds: int,
+            needs_all_cores: bool = False) -> dict[str, Result]:
+    results = {label: Result() for label in allocators}
+    running = list(allocators)
+    for number in range(1, rounds + 1):
+        commands = {label: Command([*QUIETLY, *job(allocators[label])]) for label in running}
+        runs = bench.compare(commands, runs=1) if needs_all_cores else bench.race(commands)
+        for label, run in runs.items():
+            if run.output:  # The loader only warns of a library that it cannot preload.
+                raise RuntimeError(run.output)
+            results[label].seconds.append(run.wall if needs_all_cores else run.cpu)
+            results[label].was_stopped |= run.cpu >= SECONDS_ALLOWED
+            results[label].peak_mb = min(results[label].peak_mb, run.peak_mb)
+        # A peer that is clearly not the best sits out, and none is always first.
+        ratios = {label: results[label].relative_to(results[OURS]) for label in running}
+        best = min(ratio for label, ratio in ratios.items() if label not in (OURS, CONTROL))
+        margin = 2 if number < 3 else 1.25
+        running = [label for label in [*running[1:], running[0]]
+                   if label in (OURS, CONTROL) or ratios[label] < margin * best]
+    return results
+
+
+def print_times(title: str, results: dict[str, dict[str, Result]], limit: float) -> None:
+    others = [label for label in next(iter(results.values())) if label != OURS]
     rows: list[list[str | float]] = []
+    standings = []
     for name, result in results.items():
-        ours = result[OURS].seconds
-        times = [result[peer].seconds for peer in peers]
-        cells = [f"{'>' * (time > SECONDS_ALLOWED)}{time / ours:.2f}" for time in times]
-        rows.append([name, ours, *cells, ours / min(times), verdict(ours / min(times), 1.15)])
-    means = [geometric_mean(result[peer].seconds / result[OURS].seconds
-                            for result in results.values()) for peer in peers]
-    rows.append(["geometric mean", "", *means, 1 / min(means), verdict(1 / min(means), 1)])
-    print_table("Allocators: wall time as a multiple of ours",
-                ["Workload", "Ours, seconds", *peers, "Ours / best", "Target"], rows)
+        ratios = {label: result[label].relative_to(result[OURS]) for label in others}
+        standings.append(1 / min(ratio for label, ratio in ratios.items() if label != CONTROL))
+        cells = [f"{'>' * result[label].was_stopped}{ratio:.2f}" for label, ratio in ratios.items()]
+        rows.append([name, median(result[OURS].seconds), *cells, standings[-1],
+                     verdict(standings[-1], limit)])
+    rows.append(["geometric mean", *[""] * (1 + len(others)), geometric_mean(standings), ""])
+    print_table(title, ["Workload", "Ours, seconds", *others, "Ours / best", "Target"], rows)
 
 
 def print_memory(results: dict[str, dict[str, Result]], peers: list[str]) -> None:
@@ -112,20 +117,20 @@ def print_memory(results: dict[str, dict[str, Result]], peers: list[str]) -> Non
                   result[OURS].peak_mb > max(1.25 * result[peer].peak_mb, result[peer].peak_mb + 8)]
         rows.append([name, *(f"{result[label].peak_mb:.0f}" for label in [OURS, *peers]),
                      f"MISSED for {' and '.join(missed)}" if missed else "met"])
-    print_table("Allocators: peak resident MB",
+    print_table("Peak resident MB",
                 ["Workload", "Ours", *peers, "At most 1.25 x mimalloc's, or 8 MB more"], rows)
 
 
 def run(bench: Bench) -> None:
     bench.install("libjemalloc2", "libmimalloc2.0")
     allocators = find_allocators(bench)
-    results = {}
-    for source, words in WORKLOADS.items():
-        programs = build(bench, f"{Path(source).stem}-malloc", [*words, "-O2", "-g"], allocators)
-        results[source] = compare(bench, allocators, programs)
-    programs = build(bench, "patterns", PATTERNS, allocators)
-    for pattern in bench.measure(Command([programs[OURS]])).output.split():
-        results[pattern] = compare(bench, allocators, programs, [pattern])
-    peers = [label for label in allocators if label != OURS]
-    print_times(results, peers)
-    print_memory(results, peers)
+    rounds = FINE_RUNS * bench.runs
+    programs = {name: compare(bench, allocators | {CONTROL: allocators[OURS]}, job, rounds)
+                for name, job in list_programs(bench).items()}
+    print_times(f"Programs: CPU time as a multiple of ours, in {rounds} rounds", programs, 1.02)
+    patterns = {name: compare(bench, allocators, job, bench.runs)
+                for name, job in list_patterns(bench, "serial").items()}
+    patterns |= {name: compare(bench, allocators, job, rounds, needs_all_cores=True)
+                 for name, job in list_patterns(bench, "threaded").items()}
+    print_times("Patterns: time as a multiple of ours", patterns, 1.1)
+    print_memory(programs | patterns, [label for label in allocators if label != OURS])

@@ -9,8 +9,8 @@ PROFILE = {"HEAPPROFILE": "heap"}
 # The peers that unwind every allocation are slow, so they run a short version.
 SHORT_RUN = "2"
 
-# Differences of a few percent need more runs than the rest.
-FINE_RUNS = 4
+# Differences of a few percent need more runs than usual.
+FINE_RUNS = 2
 
 
 def preload(library: Path, **settings: str) -> dict[str, str]:
@@ -36,32 +36,29 @@ def peer_ratios(bench: Bench, program: Path) -> dict[str, float]:
 def measure_workload(bench: Bench, source: str) -> None:
     program = bench.workload(source, "plain")
     full = bench.prefix / "lib/libtcmalloc.so"
-    times = bench.compare({
+    times = bench.cpu_ratios({
         "plain": Command([program]),
         "libtcmalloc_minimal": Command([program], preload(full.with_stem("libtcmalloc_minimal"))),
         "libtcmalloc": Command([program], preload(full)),
         "sampling at 512 KiB": Command([program],
                                        preload(full, TCMALLOC_SAMPLE_PARAMETER="524288")),
-    }, runs=FINE_RUNS * bench.runs) | bench.compare({
         "exact profile": Command([program], preload(full, **PROFILE)),
         "leak check": Command([program], preload(full, HEAPCHECK="normal")),
-    })
+    }, runs=FINE_RUNS * bench.runs)
     last_dump = max(bench.work.glob("heap.*.heap"))
     allocations = bench.report("--alloc_objects", last_dump.name)["total"]
-    plain, minimal = times["plain"].cpu, times["libtcmalloc_minimal"].cpu
-    targets = {"libtcmalloc": (minimal, 1.02), "sampling at 512 KiB": (plain, 1.03),
-               "exact profile": (plain, 2.5)}
+    minimal = times["libtcmalloc_minimal"]
+    targets = {"libtcmalloc": (minimal, 1.02), "sampling at 512 KiB": (1, 1.03),
+               "exact profile": (1, 1.6)}
     rows: list[list[str | float]] = []
-    for name, time in times.items():
-        base, limit = targets.get(name, (0.0, 0.0))
-        rows.append([name, time.cpu / plain, time.cpu / minimal,
-                     verdict(time.cpu / base, limit) if limit else ""])
+    for name, ratio in times.items():
+        base, limit = targets.get(name, (0, 0))
+        rows.append([name, ratio, ratio / minimal, verdict(ratio / base, limit) if limit else ""])
     for name, ratio in peer_ratios(bench, program).items():
-        slower = ratio > times["exact profile"].cpu / plain
-        rows.append([name, ratio, ratio * plain / minimal,
+        slower = ratio > times["exact profile"]
+        rows.append([name, ratio, ratio / minimal,
                      f"slower than ours: {'met' if slower else 'MISSED'}"])
-    print_table(f"{source}: CPU time (plain, with glibc's malloc: {plain:.2f} s; "
-                f"{allocations / 1e6:.1f} million allocations)",
+    print_table(f"{source}: CPU time, with {allocations / 1e6:.1f} million allocations",
                 ["Run", "x plain", "x libtcmalloc_minimal", "Target"], rows)
 
 

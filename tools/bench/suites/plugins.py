@@ -15,7 +15,6 @@ from suites.fast_counts import FAST
 
 COMPILERS = {"GCC": ("gcc", "g++"), "Clang": ("clang", "clang++")}
 WORKLOADS = HERE / "workloads"
-BUILDS = 2  # Of which the quicker counts.
 SAMPLES = 5000  # At least so many, so that chance moves a share by about half a point.
 
 
@@ -73,10 +72,10 @@ def measure(bench: Bench, compiler: str, workload: Workload) -> tuple[list[float
     command: Words = [COMPILERS[compiler][not workload.is_c], "-g", *workload.sources]
     stem = f"{workload.name}-{compiler}"
     plain, counted = bench.work / f"{stem}-plain", bench.work / f"{stem}-plugin"
-    builds = bench.compare({
+    builds = bench.cpu_ratios({
         "plain": Command([*command, "-o", plain]),
         "plugin": Command([bench.prefix / "bin/tallyprof-cc", *command, "-o", counted]),
-    }, BUILDS)
+    }, runs=1)
     library = bench.library("profiler")
     others = {"gcov": ["-fprofile-arcs"], "pg": ["-pg"], "hooks": [*HOOKS, *library]}
     if compiler == "GCC":
@@ -87,15 +86,13 @@ def measure(bench: Bench, compiler: str, workload: Workload) -> tuple[list[float
         programs = {"plain": plain, "plugin": counted} | dict(zip(others, built))
     runs = {name: Command([program, *workload.arguments], PROFILE)
             for name, program in programs.items()}
-    slow = bench.compare({"hooks": runs.pop("hooks")}, 1)
-    times = bench.compare(runs, 2 * bench.runs) | slow
+    slow = bench.cpu_ratios({"plain": runs["plain"], "hooks": runs.pop("hooks")}, runs=1)
+    times = bench.cpu_ratios(runs) | slow
 
     before, after = (time_shares(bench, each, workload.arguments) for each in (plain, counted))
     moved = max(abs(after[name] - share) for name, share in before.most_common(10)) / 10
-    return ([times[name].cpu / times["plain"].cpu if name in times else math.nan
-             for name in ("plugin", "gcov", "pg", "header", "hooks")],
-            [moved, stripped_size(counted) / stripped_size(plain),
-             builds["plugin"].cpu / builds["plain"].cpu])
+    return ([times.get(name, math.nan) for name in ("plugin", "gcov", "pg", "header", "hooks")],
+            [moved, stripped_size(counted) / stripped_size(plain), builds["plugin"]])
 
 
 def measure_threads(bench: Bench, compiler: str) -> float:
@@ -117,7 +114,7 @@ def run(bench: Bench) -> None:
             rows.append([name])
             for figure in [*times, *costs]:
                 rows[-1].append("" if math.isnan(figure) else figure)
-        print_table(f"{compiler}: multiples of the plain build, and the largest move of a hot share",
+        print_table(f"{compiler}: multiples of the plain build, and a hot share's largest move",
                     ["Workload", "tallyprof-cc", "gcov", "-pg", "header", "hooks", "points",
                      "stripped size", "compile time"], rows)
 
