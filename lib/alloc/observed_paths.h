@@ -15,7 +15,8 @@ inline Block SmallBlockAt(void* start, size_t size_class) {
   const Span& span = *page_map.At(PageOf(start)).head;
   uint64_t* notes = span.notes.load(std::memory_order_acquire);
   const SizeClass& sizes = kClasses[size_class];
-  return {start, sizes.size, notes != nullptr ? notes + sizes.IndexAt(span.OffsetOf(start)) : nullptr};
+  return {start, sizes.size,
+          notes != nullptr ? notes + sizes.IndexAt(span.OffsetOf(start)) : nullptr};
 }
 
 inline void* TryAllocateObserved(const Request& request) {

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <atomic>
+#include <string_view>
 
 namespace tally {
 
@@ -37,5 +38,27 @@ class NextSymbol {
   Function* fallback_;
   std::atomic<Function*> function_ = nullptr;
 };
+
+// As NextSymbol, but null if there is none. Until glibc 2.36, dlsym finds the oldest version of the
+// waits for a condition. A search that fails allocates, so none is made that need not be.
+inline void* FindNextOfNewestVersion(const char* name) {
+  if (_r_debug.r_ldbase == 0) return nullptr;
+  void* next = dlsym(RTLD_NEXT, name);
+#ifdef __x86_64__
+  const std::string_view text = name;
+  if (next != nullptr && (text == "pthread_cond_wait" || text == "pthread_cond_timedwait") &&
+      next == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) {
+    next = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+  }
+#endif
+  if (next != nullptr) return next;
+  // Either glibc is ahead of us in the search order, or it is too old and that finds our own.
+  next = dlsym(RTLD_DEFAULT, name);
+  Dl_info found = {}, own = {};
+  dladdr(next, &found);
+  dladdr(reinterpret_cast<void*>(FindNextOfNewestVersion), &own);
+  dlerror();
+  return found.dli_fbase != own.dli_fbase ? next : nullptr;
+}
 
 }  // namespace tally

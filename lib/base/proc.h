@@ -35,10 +35,17 @@ bool ForEachTask(Visitor visit, const char* folder = "/proc/self/task") {
   });
 }
 
+// The start of one of its files. Empty if that cannot be read.
+std::string_view ReadTaskFile(pid_t tid, std::string_view name, std::span<char> buffer);
+
 // Empty if the thread has ended.
 ThreadName ReadThreadName(pid_t tid);
 
 // Whether the thread waits in the kernel, and not merely for a core.
 bool IsAsleep(pid_t tid);
+
+// Gives the calling thread an empty table of descriptors, if the system allows. What it opens then
+// never takes a number that the program is about to use. It must not be the last thread to end.
+void LeaveProgramsDescriptors();
 
 }  // namespace tally

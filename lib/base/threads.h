@@ -61,11 +61,16 @@ class Thread {
   // skips a record whose OnEnded is running: take the lock afterwards to see what that has done.
   template <typename Visitor>
   static void ForEachUnlocked(Visitor visit) {
-    for (Thread* thread = all_; thread != nullptr; thread = thread->next_) {
-      if (!thread->BeginVisit()) continue;
-      visit(*thread);
-      --thread->visitors_;
-    }
+    for (Thread* thread = all_; thread != nullptr; thread = thread->next_)
+      thread->VisitUnlocked(visit);
+  }
+
+  // The same for one record, which by now may be another thread's.
+  template <typename Visitor>
+  void VisitUnlocked(Visitor&& visit) {
+    if (!BeginVisit()) return;
+    visit(*this);
+    --visitors_;
   }
 
   pid_t tid() const { return tid_; }

@@ -29,8 +29,8 @@ void CallSource::Initialize(const Settings& settings) {
   if (Details::Chosen().timing) CalibrateTiming();
 }
 
-void CallSource::Start(const Settings& settings) {
-  reads_shadow_stacks_ = Details::Chosen().any() || settings.wall == WallTime::kFromShadowStacks;
+void CallSource::Start(const Settings&) {
+  reads_shadow_stacks_ = Details::Chosen().any();
   if (std::exchange(counting_, true)) return;
   hooks::SetCounting(true);
   DropCallsSoFar();
@@ -105,7 +105,7 @@ void CallSource::WriteTo(ProfileWriter& writer) const {
   }
   if (reads_shadow_stacks_ && totals_.fast_calls() != 0) {
     writer.AddLost(totals_.fast_calls(),
-                   "calls' wall time, timing and paths, since only the hooks keep a shadow stack");
+                   "calls' timing and paths, since only the hooks keep a shadow stack");
   }
 }
 

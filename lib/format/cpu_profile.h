@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "lib/base/thread_state.h"
+
 namespace tally {
 
 // A deeper stack loses its outer frames.
@@ -22,6 +24,8 @@ struct ExtraValues {
   bool wall_is_default = false;
   bool timed = false;
   bool paths = false;
+  bool locks = false;
+  bool only_locks = false;  // Then it has no CPU time and calls.
 };
 
 struct CpuProfileHeader {
@@ -37,6 +41,18 @@ struct TimeSample {
   std::string_view thread;
   uint64_t periods;
   uint64_t wall_ns;
+  ThreadState state = ThreadState::kUnstated;
+};
+
+// One stack's part in the waits for one lock.
+struct LockSample {
+  std::span<const uintptr_t> stack;  // Return addresses.
+  std::string_view thread;
+  uintptr_t lock;  // 0 for all those beyond the limit.
+  uint64_t waits = 0;
+  uint64_t delay_ns = 0;
+  uint64_t blocking_ns = 0;  // What others waited while this stack held it.
+  bool is_origin = false;    // It was first taken here.
 };
 
 // Whether an inlined caller was ever seen on a shadow stack without its exit hook having run. Calls
@@ -98,6 +114,7 @@ class ProfileWriter {
   virtual void Add(const CallSample&) {}
   virtual void Add(const PathSample&) {}
   virtual void Add(const TimedSample&) {}
+  virtual void Add(const LockSample&) {}
   virtual void AddLost(uint64_t /*count*/, std::string_view /*reason*/) {}
 
  protected:

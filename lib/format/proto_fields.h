@@ -71,6 +71,13 @@ inline constexpr std::string_view kBaseLabel = "pprof::base";
 // With the text "unknown", on a symbolized call sample that has no caller and is not a root.
 inline constexpr std::string_view kCallerLabel = "caller";
 
+// Of wall time: one of kStateNames.
+inline constexpr std::string_view kStateLabel = "state";
+
+// Of contention: the lock's address, and its variable once pprof has found that.
+inline constexpr std::string_view kLockLabel = "lock";
+inline constexpr std::string_view kLockNameLabel = "lock_name";
+
 // A field of our own, which other readers skip. A Function names one file, so for lines in another
 // it is repeated, and there this is the id of its first entry. In a ValueType whose name had to be
 // changed, it is the string of the true name.

@@ -50,15 +50,23 @@ void MoveInto(Buffer& out, int field, Buffer& content) {
 ProtoWriter::ProtoWriter(Buffer& out, const CpuProfileHeader& header) : out_(out), header_(header) {
   IndexOf("");
   AppendNumber(out_, profile::kComment, IndexOf(kVersionNote));
-  AddValueType(profile::kSampleType, "samples", "count");
-  AddValueType(profile::kSampleType, "cpu", "nanoseconds");
-  AddValueType(profile::kSampleType, "calls", "count");
+  if (!header.extra.only_locks) {
+    AddValueType(profile::kSampleType, "samples", "count");
+    AddValueType(profile::kSampleType, "cpu", "nanoseconds");
+    AddValueType(profile::kSampleType, "calls", "count");
+  }
   if (header.extra.wall) AddValueType(profile::kSampleType, "wall", "nanoseconds");
   if (header.extra.timed) {
     AddValueType(profile::kSampleType, "timed", "count");
     AddValueType(profile::kSampleType, "elapsed", "nanoseconds");
   }
   if (header.extra.paths) AddValueType(profile::kSampleType, "path_calls", "count");
+  if (header.extra.locks) {
+    AddValueType(profile::kSampleType, "contentions", "count");
+    AddValueType(profile::kSampleType, "delay", "nanoseconds");
+    AddValueType(profile::kSampleType, "blocking", "nanoseconds");
+    AddValueType(profile::kSampleType, "locks", "count");
+  }
 }
 
 ProtoWriter::~ProtoWriter() {
@@ -73,6 +81,7 @@ void ProtoWriter::Add(const TimeSample& sample) {
     AppendVarint(part_, LocationOf(sample.stack[at] - (at > 0 ? 1 : 0)));
   }
   MoveInto(message_, sample::kLocationId, part_);
+  if (sample.state != ThreadState::kUnstated) AddLabel(kStateLabel, NameOf(sample.state));
   EndSample({.periods = sample.periods, .wall_ns = sample.wall_ns}, sample.thread);
 }
 
@@ -106,6 +115,17 @@ void ProtoWriter::Add(const TimedSample& sample) {
   EndSample({.timed = sample.calls, .elapsed_ns = sample.elapsed_ns}, sample.thread);
 }
 
+void ProtoWriter::Add(const LockSample& sample) {
+  for (const uintptr_t address : sample.stack) AppendVarint(part_, LocationOf(address - 1));
+  MoveInto(message_, sample::kLocationId, part_);
+  if (sample.lock != 0) AddLabel(kLockLabel, sample.lock);
+  EndSample({.waits = sample.waits,
+             .delay_ns = sample.delay_ns,
+             .blocking_ns = sample.blocking_ns,
+             .locks = sample.is_origin},
+            sample.thread);
+}
+
 void ProtoWriter::AddLost(uint64_t count, std::string_view reason) {
   FixedText<128> note;
   note << "lost " << count << ' ' << reason;
@@ -119,10 +139,15 @@ size_t ProtoWriter::Finish() {
   AddMappingsAndLocations();
   AppendNumber(out_, profile::kTimeNanos, header_.start_time_ns);
   AppendNumber(out_, profile::kDurationNanos, header_.duration_ns);
-  AddValueType(profile::kPeriodType, "cpu", "nanoseconds");
-  AppendNumber(out_, profile::kPeriod, header_.period_ns);
+  const ExtraValues& extra = header_.extra;
+  if (extra.only_locks) {
+    AddValueType(profile::kPeriodType, "contentions", "count");
+  } else {
+    AddValueType(profile::kPeriodType, "cpu", "nanoseconds");
+  }
+  AppendNumber(out_, profile::kPeriod, extra.only_locks ? 1 : header_.period_ns);
   AppendNumber(out_, profile::kDefaultSampleType,
-               IndexOf(header_.extra.wall_is_default ? "wall" : "cpu"));
+               IndexOf(extra.wall_is_default ? "wall" : (extra.locks ? "delay" : "cpu")));
   return failed_ || rows_.failed() || message_.failed() || part_.failed() ? 0 : out_.size();
 }
 
@@ -178,15 +203,22 @@ void ProtoWriter::AddLabel(std::string_view key, uint64_t number) {
 }
 
 void ProtoWriter::EndSample(const Values& values, std::string_view thread) {
-  AppendVarint(part_, values.periods);
-  AppendVarint(part_, values.periods * header_.period_ns);
-  AppendVarint(part_, values.calls);
+  if (!header_.extra.only_locks) {
+    AppendVarint(part_, values.periods);
+    AppendVarint(part_, values.periods * header_.period_ns);
+    AppendVarint(part_, values.calls);
+  }
   if (header_.extra.wall) AppendVarint(part_, values.wall_ns);
   if (header_.extra.timed) {
     AppendVarint(part_, values.timed);
     AppendVarint(part_, values.elapsed_ns);
   }
   if (header_.extra.paths) AppendVarint(part_, values.path_calls);
+  if (header_.extra.locks) {
+    for (const uint64_t value : {values.waits, values.delay_ns, values.blocking_ns, values.locks}) {
+      AppendVarint(part_, value);
+    }
+  }
   MoveInto(message_, sample::kValue, part_);
   if (!thread.empty()) AddLabel("thread", thread);
   MoveInto(out_, profile::kSample, message_);

@@ -18,6 +18,7 @@ class ProtoWriter final : public ProfileWriter {
   void Add(const CallSample& sample) override;
   void Add(const PathSample& sample) override;
   void Add(const TimedSample& sample) override;
+  void Add(const LockSample& sample) override;
   void AddLost(uint64_t count, std::string_view reason) override;
 
   // Returns the size, or 0 if memory ran out.
@@ -41,6 +42,10 @@ class ProtoWriter final : public ProfileWriter {
     uint64_t timed = 0;
     uint64_t elapsed_ns = 0;
     uint64_t path_calls = 0;
+    uint64_t waits = 0;
+    uint64_t delay_ns = 0;
+    uint64_t blocking_ns = 0;
+    uint64_t locks = 0;
   };
 
   uint64_t IndexOf(std::string_view text);

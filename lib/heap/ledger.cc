@@ -108,7 +108,8 @@ Snapshot TakeSnapshot(Moment moment, int64_t time, const Stripes::HoldAll&) {
     reported.highest = 0;
     reported.time = now;
   }
-  next_snapshot_time = now + kPausePerSnapshot * (Nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+  next_snapshot_time =
+      now + kPausePerSnapshot * (Nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
 }
 
 void StartHistory(int64_t clock, const Stripes::HoldAll&) {

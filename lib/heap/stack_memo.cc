@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "lib/base/cpu.h"
+#include "lib/base/hash_trie.h"
 #include "lib/base/pointer_set.h"
 #include "lib/base/readable.h"
 #include "lib/base/system.h"
-#include "lib/heap/hash_trie.h"
 #include "lib/unwind/rule_cache.h"
 #include "lib/unwind/stack_trace.h"
 

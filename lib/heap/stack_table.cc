@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "lib/base/hash.h"
+#include "lib/base/hash_trie.h"
 #include "lib/base/readable.h"
 #include "lib/base/system.h"
-#include "lib/heap/hash_trie.h"
 #include "lib/unwind/cursor.h"
 #include "lib/unwind/stack_trace.h"
 

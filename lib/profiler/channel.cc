@@ -7,6 +7,8 @@
 #include "lib/base/log.h"
 #include "lib/base/private_descriptor.h"
 #include "lib/format/mappings.h"
+#include "lib/locks/contention.h"
+#include "lib/locks/watch.h"
 #include "lib/profiler/lifecycle.h"
 #include "lib/profiler/own_thread.h"
 
@@ -58,6 +60,7 @@ int StartProfile(const char* pipe, Settings::Format format) {
   if (reader < 0) return errno;
   Settings settings = lifecycle::EnvironmentSettings();
   settings.format = format;
+  settings.contention = false;  // That has routes of its own.
   const int error = TheRecording().Start(pipe, settings) ? 0 : errno;
   CloseFile(reader);
   if (error != 0) return error;
@@ -66,11 +69,16 @@ int StartProfile(const char* pipe, Settings::Format format) {
   return 0;
 }
 
-int WriteMappings(int descriptor) {
-  Buffer text;
-  AppendMappingLines(text);
-  if (text.failed()) return ENOMEM;
-  return WriteAll(descriptor, text.view()) ? 0 : errno;
+int WriteAnswer(Request request, int descriptor) {
+  if (request == Request::kHeap || request == Request::kGrowth)
+    return WriteHeap(request, descriptor);
+  Buffer bytes;
+  bool is_whole = true;
+  if (request == Request::kMappings) AppendMappingLines(bytes);
+  if (request == Request::kContentionText) locks::AppendText(bytes);
+  if (request == Request::kContentionProto) is_whole = locks::AppendProto(bytes);
+  if (!is_whole || bytes.failed()) return ENOMEM;
+  return WriteAll(descriptor, bytes.view()) ? 0 : errno;
 }
 
 int Answer(Request request, const char* pipe) {
@@ -81,11 +89,13 @@ int Answer(Request request, const char* pipe) {
     return 0;
   }
   // A sanitizer has the heap, and its malloc does not know this thread.
-  if (request != Request::kMappings && (WriteHeap == nullptr || HasInterceptors())) return ENOTSUP;
+  const bool is_for_heap = request == Request::kHeap || request == Request::kGrowth;
+  if (is_for_heap && (WriteHeap == nullptr || HasInterceptors())) return ENOTSUP;
+  if (!is_for_heap && request != Request::kMappings && !locks::are_watched) return ENODATA;
   const int out = OpenFile(pipe, O_WRONLY | O_NONBLOCK);
   if (out < 0) return errno;
   fcntl(out, F_SETFL, 0);
-  const int error = request == Request::kMappings ? WriteMappings(out) : WriteHeap(request, out);
+  const int error = WriteAnswer(request, out);
   CloseFile(out);
   return error;
 }

@@ -24,6 +24,8 @@ enum class Request : char {
   kHeap,  // These two reply with ENOTSUP if the process has no heap profiler.
   kGrowth,
   kMappings,
+  kContentionText,  // These two reply with ENODATA if locks are not being watched.
+  kContentionProto,
 };
 
 inline sockaddr_un AddressOf(std::string_view name) {

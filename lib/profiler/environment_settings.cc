@@ -43,8 +43,10 @@ Settings SettingsFromEnvironment() {
   if (GetVariable("CPUPROFILE_REALTIME") != nullptr) {
     settings.wall = WallTime::kBySignal;
   } else if (GetBoolean("CPUPROFILE_WALL", false)) {
-    settings.wall = WallTime::kFromShadowStacks;
+    settings.wall = WallTime::kByLooking;
   }
+
+  settings.contention = GetBoolean("CPUPROFILE_CONTENTION", false);
 
   const int signal = SignalFromEnvironment("CPUPROFILE_TIMER_SIGNAL");
   settings.timer_signal = signal != 0 ? signal : DefaultSamplingSignal();

@@ -11,43 +11,57 @@ namespace {
 constexpr int64_t kLongestSleep = kNanosecondsPerSecond / 10;
 constexpr int64_t kWaitForStart = kNanosecondsPerSecond / 100;
 
-constinit std::atomic<bool> is_busy = false;
+constinit std::atomic<int> busy_threads = 0;
+constinit std::optional<pthread_t> poller;
 
 int64_t PollPeriod() { return TheRecording().PollPeriod(lifecycle::EnvironmentSettings()); }
 
-void Run() {
-  const int64_t interval = lifecycle::EnvironmentSettings().interval_ns;
-  int64_t next_snapshot = Nanoseconds(CLOCK_MONOTONIC) + interval;
+void Rest(int64_t nanoseconds) {
+  --busy_threads;
+  Sleep(std::clamp<int64_t>(nanoseconds, 0, kLongestSleep));
+  ++busy_threads;
+}
+
+// It opens files all the time, so it has a table of descriptors to itself.
+void Poll() {
+  LeaveProgramsDescriptors();
   while (!HaveProgramThreadsEnded()) {
-    is_busy = true;
     const bool running = TheRecording().MayBeRunning();
-    int64_t pause = kLongestSleep;
-    if (const int64_t period = PollPeriod()) {
-      if (running) TheRecording().Poll();
-      pause = std::min(pause, running ? period : kWaitForStart);
-    }
-    if (interval != 0) {
-      if (Nanoseconds(CLOCK_MONOTONIC) >= next_snapshot) {
-        if (running) TheRecording().Flush();
-        next_snapshot =
-            std::max(next_snapshot + interval, Nanoseconds(CLOCK_MONOTONIC) + interval / 2);
-      }
-      pause = std::clamp<int64_t>(next_snapshot - Nanoseconds(CLOCK_MONOTONIC), 0, pause);
-    }
-    is_busy = false;
-    Sleep(pause);
+    if (running) TheRecording().Poll();
+    Rest(running ? PollPeriod() : kWaitForStart);
   }
+  --busy_threads;
+}
+
+// It outlives the poller, since the last thread runs exit, and that needs the program's
+// descriptors.
+void WriteSnapshots() {
+  const int64_t interval = lifecycle::EnvironmentSettings().interval_ns;
+  int64_t next = Nanoseconds(CLOCK_MONOTONIC) + interval;
+  while (!HaveProgramThreadsEnded()) {
+    if (interval != 0 && Nanoseconds(CLOCK_MONOTONIC) >= next) {
+      if (TheRecording().MayBeRunning()) TheRecording().Flush();
+      next = std::max(next + interval, Nanoseconds(CLOCK_MONOTONIC) + interval / 2);
+    }
+    Rest(interval != 0 ? next - Nanoseconds(CLOCK_MONOTONIC) : kLongestSleep);
+  }
+  if (poller) pthread_join(*poller, nullptr);
+  --busy_threads;
 }
 
 }  // namespace
 
 void StartIfNeeded() {
-  is_busy = PollPeriod() != 0 || lifecycle::EnvironmentSettings().interval_ns != 0;
-  if (is_busy) StartOwnThread(Run);
+  const bool polls = PollPeriod() != 0;
+  const bool is_needed = polls || lifecycle::EnvironmentSettings().interval_ns != 0;
+  busy_threads = polls + is_needed;
+  poller = polls ? StartOwnThread(Poll) : std::nullopt;
+  if (is_needed) StartOwnThread(WriteSnapshots);
 }
 
 void AwaitRest() {
-  for (int waits = 0; waits < 2000 && is_busy; ++waits) Sleep(kNanosecondsPerSecond / 1000);
+  for (int waits = 0; waits < 2000 && busy_threads != 0; ++waits)
+    Sleep(kNanosecondsPerSecond / 1000);
 }
 
 }  // namespace tally::helper_thread

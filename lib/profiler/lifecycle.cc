@@ -55,6 +55,8 @@ bool AreWrappersInUse() {
   return c_library == nullptr || ModuleDefining("sigaltstack") != c_library;
 }
 
+bool IsInProgram() { return FindModule(reinterpret_cast<uintptr_t>(Initialize)) == FirstModule(); }
+
 // In a static library, our variables cannot be told from the program's.
 void HideVariablesFromHelgrind() {
   const Module* own = FindModule(reinterpret_cast<uintptr_t>(Initialize));
@@ -153,6 +155,11 @@ constexpr ForkHandlers kAtFork = {BeforeFork, AfterFork, AfterForkInChild, Resta
 void Activate() {
   settings = SettingsFromEnvironment();
   settings.must_find_threads = !wrappers_in_use;
+  if (settings.contention && (!wrappers_in_use || IsInProgram())) {
+    LogLine() << "tallyprof: ignoring CPUPROFILE_CONTENTION, which needs the shared libprofiler, "
+                 "preloaded or linked with the program itself";
+    settings.contention = false;
+  }
   ChooseStackMethod();
   TheRecording().Initialize(settings);
   signal_mask::Initialize(settings.timer_signal);
@@ -176,6 +183,7 @@ void Initialize() {
   PrepareActionWrappers();
   PrepareExecWrappers();
   PrepareJumpWrappers();
+  PrepareLockWrappers();
   PrepareProcessWrappers();
   PrepareSignalWrappers();
   PrepareUserWrappers();

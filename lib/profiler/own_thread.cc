@@ -23,15 +23,13 @@ void PointAtTlsTableOf(pthread_t thread) {
 }
 
 // A sanitizer must not know of the thread: ThreadSanitizer would forbid threads after a fork.
-int Create(const pthread_attr_t& attributes, void* (*run)(void*), void* argument) {
+int Create(pthread_t& thread, void* (*run)(void*), void* argument) {
   static constinit decltype(pthread_create)* create = nullptr;
   if (create == nullptr) {
     create = reinterpret_cast<decltype(create)>(FindBehindInterceptor("pthread_create"));
   }
   const valgrind::NewStackHidden hidden;
-  pthread_t thread;
-  const int error =
-      (create != nullptr ? create : pthread_create)(&thread, &attributes, run, argument);
+  const int error = (create != nullptr ? create : pthread_create)(&thread, nullptr, run, argument);
   if (error == 0 && valgrind::IsRunning()) PointAtTlsTableOf(thread);
   return error;
 }
@@ -57,17 +55,15 @@ void* Run(void* work) {
 
 }  // namespace
 
-void StartOwnThread(void (*work)()) {
+std::optional<pthread_t> StartOwnThread(void (*work)()) {
   const SignalBits mask = KernelMask();
   BlockSignals();  // The thread inherits this.
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  if (const int error = Create(attributes, Run, reinterpret_cast<void*>(work))) {
+  pthread_t thread;
+  const int error = Create(thread, Run, reinterpret_cast<void*>(work));
+  if (error != 0)
     LogLine() << "tallyprof: cannot start the profiler's thread: " << ErrorText(error);
-  }
-  pthread_attr_destroy(&attributes);
   ChangeKernelMask(SIG_SETMASK, mask);
+  return error == 0 ? std::optional(thread) : std::nullopt;
 }
 
 // The link goes with the main thread, and reading it takes no descriptor that the program might be

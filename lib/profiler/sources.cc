@@ -1,6 +1,7 @@
 #include "lib/profiler/sources.h"
 
 #include "lib/calls/call_source.h"
+#include "lib/locks/contention.h"
 #include "lib/sampler/sampler.h"
 #include "lib/sampler/wall_clock.h"
 
@@ -10,8 +11,9 @@ namespace {
 constinit Sampler sampler;
 constinit WallClock wall_clock;
 constinit CallSource calls;
+constinit locks::Contention contention;
 
-constexpr Source* kSources[] = {&sampler, &wall_clock, &calls};
+constexpr Source* kSources[] = {&sampler, &wall_clock, &calls, &contention};
 
 constinit Recording recording(kSources);
 

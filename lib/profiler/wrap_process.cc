@@ -16,6 +16,7 @@
 #include "lib/profiler/lifecycle.h"
 #include "lib/profiler/wrappers.h"
 #include "lib/sampler/signal_stack.h"
+#include "lib/unwind/blocked_stack.h"
 
 extern "C" pid_t __fork();
 
@@ -128,9 +129,11 @@ TALLY_WRAPPER int thrd_create(thrd_t* thread, thrd_start_t function, void* argum
   return error == 0 ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
 }
 
-// dlopen has no wrapper, since the loader would search the wrapper's paths and not the caller's.
+// dlopen has no such wrapper, since the loader would search the wrapper's paths and not the
+// caller's.
 TALLY_WRAPPER int dlclose(void* library) noexcept {
   const auto close = next_dlclose.get();
+  const UnloadingScope scope;
   ThreadCalls::BeginUnloading();
   const int result = close(library);
   ThreadCalls::EndUnloading();

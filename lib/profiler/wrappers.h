@@ -6,6 +6,7 @@
 namespace tally {
 
 void PrepareJumpWrappers();
+void PrepareLockWrappers();
 void PrepareProcessWrappers();
 void PrepareSignalWrappers();
 

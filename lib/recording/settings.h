@@ -7,7 +7,7 @@
 
 namespace tally {
 
-enum class WallTime { kNone, kFromShadowStacks, kBySignal };
+enum class WallTime { kNone, kByLooking, kBySignal };
 
 // Runs in the handler on the sampled thread; 0 discards the sample.
 struct SampleFilter {
@@ -28,6 +28,7 @@ struct Settings {
   int64_t interval_ns = 0;  // Between snapshots; 0 for none.
   int timer_signal = SIGPROF;
   WallTime wall = WallTime::kNone;
+  bool contention = false;
   Format format = Format::kAuto;
   Span span = Span::kPartOfProcess;
   SampleFilter filter;

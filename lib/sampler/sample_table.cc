@@ -14,10 +14,11 @@ void StabilizeStack(std::span<uintptr_t> stack) {
 }
 
 const TimeSample* SampleTable::Add(const TimeSample& sample) {
-  const uint64_t hash = HashBytes(sample.stack.data(), sample.stack.size_bytes(),
-                                  reinterpret_cast<uintptr_t>(sample.thread.data()));
+  const uint64_t hash = HashBytes(
+      sample.stack.data(), sample.stack.size_bytes(),
+      reinterpret_cast<uintptr_t>(sample.thread.data()) + static_cast<size_t>(sample.state));
   TimeSample* known = samples_.Find(hash, [&](const TimeSample& other) {
-    return other.thread.data() == sample.thread.data() &&
+    return other.thread.data() == sample.thread.data() && other.state == sample.state &&
            std::equal(other.stack.begin(), other.stack.end(), sample.stack.begin(),
                       sample.stack.end());
   });

@@ -12,8 +12,8 @@ namespace tally {
 // Turns an instruction and the return addresses above it into stable addresses.
 void StabilizeStack(std::span<uintptr_t> stack);
 
-// Samples, summed by stack and thread name. A copy shares its memory. Async-signal-safe; the caller
-// provides the locking.
+// Samples, summed by stack, thread name and state. A copy shares its memory. Async-signal-safe; the
+// caller provides the locking.
 class SampleTable {
  public:
   // Samples of one thread name must share `sample.thread`'s bytes, which must stay valid.

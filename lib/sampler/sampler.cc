@@ -7,6 +7,7 @@
 #include "lib/base/modules.h"
 #include "lib/calls/hooks.h"
 #include "lib/process/signal_actions.h"
+#include "lib/sampler/core_wait.h"
 #include "lib/sampler/signal_stack.h"
 #include "lib/unwind/frame_entries.h"
 #include "lib/unwind/stack_trace.h"
@@ -33,6 +34,15 @@ int64_t RandomPartOf(int64_t period_ns) {
 int64_t HeadStartFor(const Settings& settings) {
   if (settings.span == Settings::Span::kOtherProcess) return RandomPartOf(settings.period_ns);
   return settings.span == Settings::Span::kFirstProcess ? settings.period_ns / 2 : 0;
+}
+
+int64_t OwnThreadsTime() {
+  int64_t sum = 0;
+  Thread::ForEachUnlocked([&](const Thread& thread) {
+    if (!thread.is_ours || !thread.IsRunning()) return;
+    sum += std::max<int64_t>(Nanoseconds(ClockOf(thread.tid(), CpuClock::kExact)), 0);
+  });
+  return sum;
 }
 
 bool AreInOneFunction(uintptr_t instruction, uintptr_t other) {
@@ -109,7 +119,12 @@ class Sampler::ThreadSamples final : public ThreadPart {
     } else {
       StabilizeStack(stack);
     }
-    return Add({stack, thread.ReadName(), periods, wall_ns});
+    const char* name = thread.ReadName();
+    auto* core_wait = sampler_->AddsToWallTime() ? thread.Get<CoreWait>() : nullptr;
+    if (const int64_t waited = core_wait != nullptr ? core_wait->nanoseconds.exchange(0) : 0) {
+      table_.Add({stack, name, 0, static_cast<uint64_t>(waited), ThreadState::kWaitingForCore});
+    }
+    return Add({stack, name, periods, wall_ns});
   }
 
   // Time that no tick saw, under the functions that were running at both samples.
@@ -130,7 +145,7 @@ class Sampler::ThreadSamples final : public ThreadPart {
   }
 
   const TimeSample* Add(const TimeSample& sample) {
-    const TimeSample* sum = table_.Add(sample);
+    const TimeSample* sum = table_.Add(sampler_->WithRunningTime(sample));
     if (sum == nullptr) return Lose(sample.periods);
     sampler_->counts_.periods += sample.periods;
     sampler_->counts_.wall_periods += sample.wall_ns / sampler_->settings_.period_ns;
@@ -164,6 +179,7 @@ void Sampler::Start(const Settings& settings) {
   unsampled_row_.address = StableAddress(reinterpret_cast<uintptr_t>(tallyprof_unsampled_cpu_time));
   head_start_ns_ = HeadStartFor(settings);
   process_time_at_start_ = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+  if (settings.wall == WallTime::kByLooking) own_time_at_start_ = OwnThreadsTime();
   {
     // From here on a new thread starts its own timers, and any other is found below.
     const ThreadListGuard guard;
@@ -196,6 +212,7 @@ void Sampler::ForgetParent() {
 void Sampler::Collect() {
   if (!running_) return;
   process_time_ns_ = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - process_time_at_start_;
+  if (AddsToWallTime()) own_time_ns_ = std::max<int64_t>(OwnThreadsTime() - own_time_at_start_, 0);
   Thread::ForEachPart<ThreadSamples>([&](ThreadSamples& samples) {
     SampleTable taken = samples.Take();
     taken.ForEach([&](const TimeSample& sample) {
@@ -231,7 +248,9 @@ void Sampler::WriteTo(ProfileWriter& writer) const {
   writer.Add(overhead_row_);
   writer.Add(unsampled_row_);
   totals_.ForEach([&](const TimeSample& sample) { writer.Add(sample); });
-  writer.Add(TimeSample{{&unsampled_row_.address, 1}, "", UnsampledPeriods(), 0});
+  TimeSample rest = WithRunningTime({{&unsampled_row_.address, 1}, "", UnsampledPeriods(), 0});
+  rest.wall_ns -= std::min<uint64_t>(rest.wall_ns, own_time_ns_);
+  writer.Add(rest);
   const auto add_lost = [&](uint64_t count, std::string_view reason) {
     if (count != 0) writer.AddLost(count, reason);
   };
@@ -293,6 +312,13 @@ void Sampler::StartTimersOfAll() {
     const ThreadListGuard guard;
     StartTimers(Thread::Find(tid, guard), 0, guard);
   });
+}
+
+TimeSample Sampler::WithRunningTime(TimeSample sample) const {
+  if (!AddsToWallTime()) return sample;
+  sample.wall_ns = sample.periods * settings_.period_ns;
+  sample.state = ThreadState::kRunning;
+  return sample;
 }
 
 // With a filter, the time without samples is what the user asked to leave out.

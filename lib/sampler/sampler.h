@@ -42,6 +42,10 @@ class Sampler final : public Source {
   void StartTimersOfAll();
   uint64_t UnsampledPeriods() const;
 
+  // Beside the wall clock, CPU samples stand for the wall time of running threads.
+  bool AddsToWallTime() const { return settings_.wall == WallTime::kByLooking; }
+  TimeSample WithRunningTime(TimeSample sample) const;
+
   // These two change under the lock of the thread list too.
   bool running_ = false;
   Settings settings_;
@@ -51,6 +55,7 @@ class Sampler final : public Source {
   Row unsampled_row_ = {0, "[unsampled CPU time]"};
   int64_t head_start_ns_ = 0;
   int64_t process_time_at_start_ = 0;
+  int64_t own_time_at_start_ = 0;  // Of our threads, which have no wall time.
   int64_t last_search_ = 0;
   bool signal_loss_reported_ = false;
 
@@ -58,6 +63,7 @@ class Sampler final : public Source {
   SampleTable totals_;
   uint64_t collected_periods_ = 0;
   int64_t process_time_ns_ = 0;
+  int64_t own_time_ns_ = 0;
 };
 
 }  // namespace tally

@@ -22,6 +22,8 @@ class RegisterFile {
     known_ = kPreserved;
   }
 
+  void ForgetFramePointer() { known_ &= ~(uint64_t{1} << cpu::kFrameRegister); }
+
   bool empty() const { return known_ == 0; }
   uintptr_t pc() const { return values_[cpu::kPcRegister]; }
   uintptr_t sp() const { return values_[cpu::kStackRegister]; }

@@ -30,7 +30,8 @@ const Way kWays[] = {
     {"", "env LD_PRELOAD=libtcmalloc.so HEAPCHECK=normal", Yields::kLeaks},
     {"", "tallyprof -o prof", Yields::kSamples},
     {"", "env LD_PRELOAD=libtcmalloc_debug.so", Yields::kNothing},
-    {kHooks + "-lprofiler", "env CPUPROFILE=prof CPUPROFILE_WALL=1", Yields::kCounts},
+    {kHooks + "-lprofiler", "env CPUPROFILE=prof CPUPROFILE_WALL=1 CPUPROFILE_CONTENTION=1",
+     Yields::kCounts},
     {kFastCounts + "-lprofiler", "env CPUPROFILE=prof", Yields::kCounts},
     {kHooks + "-l:libtcmalloc_and_profiler.a", "env CPUPROFILE=prof", Yields::kCounts},
 };
@@ -58,7 +59,7 @@ void CheckCorrectRun(const Sandbox& sandbox, const Checker& checker, Yields yiel
     CHECK(Report(sandbox, "--alloc_space prof.0001.heap").Cum("worker") >= 15000);
   } else if (yields == Yields::kSamples || yields == Yields::kCounts) {
     // Valgrind's own launcher has taken the plain name.
-    const Report report(sandbox, "$(grep -l /a.out prof*)");
+    const Report report(sandbox, "--sample_index=cpu $(grep -l /a.out prof*)");
     CHECK(report.Cum("worker") > 0);
     if (yields == Yields::kCounts) CHECK(report.Calls("counted") == 300);
   }
@@ -112,7 +113,8 @@ TEST_CASE("each mode of the launcher runs a sanitized program behind a script", 
   sandbox.Must("chmod +x script; gcc -fsanitize=address options.c" + kSource);
   const auto [mode, message] = GENERATE(table<std::string, std::string>({
       {"--cpu", " work\n"},
-      {"--wall", " work\n"},
+      {"--wall", "[all threads]\n"},
+      {"--contention", "waits for locks"},
       {"--heap", "no heap profile, since a sanitizer"},
       {"--leaks", "could not be made"},
       {"--listen=0", "serving profiles"},

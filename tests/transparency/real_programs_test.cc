@@ -16,7 +16,9 @@ struct Mode {
 
 constexpr Mode kModes[] = {
     {"CPU time", "env LD_PRELOAD=libprofiler.so CPUPROFILE=$out/p", ""},
-    {"wall time", "env LD_PRELOAD=libprofiler.so CPUPROFILE=$out/p CPUPROFILE_WALL=1", ""},
+    {"wall time and contention",
+     "env LD_PRELOAD=libprofiler.so CPUPROFILE=$out/p CPUPROFILE_WALL=1 CPUPROFILE_CONTENTION=1",
+     "--sample_index=wall"},
     {"wall time by signal", "env LD_PRELOAD=libprofiler.so CPUPROFILE=$out/p CPUPROFILE_REALTIME=1",
      ""},
     {"allocator", "env LD_PRELOAD=libtcmalloc.so", nullptr},
@@ -41,7 +43,7 @@ bool IsWhole(const std::string& stack) {
   std::getline(frames, root, ';');
   std::getline(frames, second, ';');
   for (const char* entry : {"_start", "_dl_start_user", "clone", "clone3", "__clone", "__clone3",
-                            "[unsampled CPU time]"}) {
+                            "[unsampled CPU time]", "[waiting at an unknown place]"}) {
     if (root == entry) return true;
   }
   return second.starts_with("__libc_start_main");

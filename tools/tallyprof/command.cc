@@ -14,7 +14,6 @@
 #include "tools/pprof/base/files.h"
 #include "tools/pprof/base/process.h"
 #include "tools/pprof/base/strings.h"
-#include "tools/pprof/symbols/elf_file.h"
 
 namespace tally::launcher {
 namespace {
@@ -53,15 +52,6 @@ std::string FindProgram(const std::string& name) {
     if (access(path.append("/").append(name).c_str(), X_OK) == 0) return path;
   }
   return "";
-}
-
-bool IsInstrumented(const std::string& name) {
-  const auto file = pprof::ElfFile::Open(FindProgram(name));
-  const auto* section = file != nullptr ? file->FindSection(".dynstr") : nullptr;
-  const Elf_Data* names = section != nullptr ? elf_getdata(section->handle, nullptr) : nullptr;
-  return names != nullptr &&
-         pprof::Contains({static_cast<const char*>(names->d_buf), names->d_size},
-                         "__cyg_profile_func_enter");
 }
 
 pid_t StartCommand(const std::vector<std::string>& words, const Variables& variables) {

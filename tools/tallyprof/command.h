@@ -20,9 +20,6 @@ using Variables = std::map<std::string, std::optional<std::string>>;
 // The file that the shell would run for `name`; empty if there is none.
 std::string FindProgram(const std::string& name);
 
-// Whether that file calls the hooks of -finstrument-functions.
-bool IsInstrumented(const std::string& name);
-
 // Blocks every signal, for good, so call it before any thread is started. The command gets the
 // launcher's own signal mask and actions. Exits with 126 or 127 if it cannot be run.
 pid_t StartCommand(const std::vector<std::string>& words, const Variables& variables);

@@ -28,11 +28,13 @@ Symbolized profile.proto, summed over all processes:
   /debug/pprof/profile?seconds=N
   /debug/pprof/heap
   /debug/pprof/inuse
+  /debug/pprof/mutex
 
 gperftools' formats, for the process that has used most CPU time:
   /pprof/profile?seconds=N
   /pprof/heap
   /pprof/growth
+  /pprof/contention
   /pprof/cmdline
   /pprof/symbol
 
@@ -67,6 +69,15 @@ std::vector<std::string> Fetch(const ProcessList& processes, Request request) {
   return AskEach(processes, [=](Process& process) { return process.Fetch(request); });
 }
 
+Request RequestFor(const std::string& kind, bool is_proto, const HttpRequest& request) {
+  if (kind != "mutex" && kind != "contention")
+    return kind == "growth" ? Request::kGrowth : Request::kHeap;
+  if (request.parameters.contains("seconds")) {
+    throw Refusal(400, "waits are counted from the start: fetch them twice, and use pprof --base");
+  }
+  return is_proto ? Request::kContentionProto : Request::kContentionText;
+}
+
 }  // namespace
 
 pprof::HttpService Endpoint::Service(const std::string& token) {
@@ -83,7 +94,7 @@ HttpReply Endpoint::Answer(const HttpRequest& request) try {
 HttpReply Endpoint::Route(const HttpRequest& request) {
   static const RE2 kIndex(R"((/+debug)?(/+pprof)?/*)");
   static const RE2 kPath(
-      R"((?:/+(\d{1,9}))?(/+debug)?/+pprof/(profile|heap|allocs|inuse|growth|cmdline|symbol))");
+      R"((?:/+(\d{1,9}))?(/+debug)?/+pprof/(profile|heap|allocs|inuse|growth|mutex|contention|cmdline|symbol))");
   if (RE2::FullMatch(request.path, kIndex)) return {.body = Index()};
   std::string pid, debug, kind;
   if (!RE2::FullMatch(request.path, kPath, &pid, &debug, &kind)) {
@@ -104,7 +115,7 @@ HttpReply Endpoint::Route(const HttpRequest& request) {
   std::vector<std::string> profiles =
       kind == "profile"
           ? Profile(chosen, is_proto ? Request::kStartProto : Request::kStartLegacy, request)
-          : Fetch(chosen, kind == "growth" ? Request::kGrowth : Request::kHeap);
+          : Fetch(chosen, RequestFor(kind, is_proto, request));
   if (is_proto) return {.body = ToProto(profiles, kind == "inuse"), .type = kBinary};
   return {.body = std::move(profiles.front()),
           .type = kind == "profile" ? kBinary : pprof::kPlainText};

@@ -3,6 +3,7 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/tallyprof/attach/attach.h"
 #include "tools/tallyprof/command.h"
 #include "tools/tallyprof/endpoint.h"
 #include "tools/tallyprof/installation.h"
@@ -42,19 +43,6 @@ void Preload(Variables& variables, const std::filesystem::path& library) {
   Prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
-// Shadow stacks disturb nothing, but only instrumented code has them.
-void ChooseWallTime(Variables& variables, const std::string& program) {
-  if (std::getenv("CPUPROFILE_WALL") != nullptr || IsInstrumented(program)) {
-    variables["CPUPROFILE_WALL"] = "1";
-    return;
-  }
-  variables["CPUPROFILE_REALTIME"] = "1";
-  fmt::print(stderr,
-             "tallyprof: {} is not built with -finstrument-functions, or has fast counts, so wall "
-             "time is sampled by signal, which can cut sleeps short\n",
-             pprof::Printable(program));
-}
-
 Variables VariablesFor(const Options& options) {
   Variables variables;
   for (const char* name : {"CPUPROFILE", "CPUPROFILE_USE_PID", "CPUPROFILE_FOLDER", "HEAPPROFILE",
@@ -64,7 +52,10 @@ Variables VariablesFor(const Options& options) {
   }
   const std::string_view library = LibraryFor(options);
   Preload(variables, FindLibrary(library));
-  if (options.mode == Mode::kWall) ChooseWallTime(variables, options.command.front());
+  if (options.mode == Mode::kWall) variables["CPUPROFILE_WALL"] = "1";
+  const bool serves_locks = options.listen && options.mode != Mode::kCpu &&
+                            std::getenv("CPUPROFILE_CONTENTION") == nullptr;
+  if (options.mode == Mode::kContention || serves_locks) variables["CPUPROFILE_CONTENTION"] = "1";
   if (library == kBoth && std::getenv("TCMALLOC_SAMPLE_PARAMETER") == nullptr) {
     variables["TCMALLOC_SAMPLE_PARAMETER"] = "524288";
   }
@@ -91,6 +82,14 @@ int RunAndServe(const Options& options, Variables variables) {
   return status;
 }
 
+void AttachAndReport(Options options) {
+  const Target target(*options.process);
+  if (options.output.empty()) options.output = target.ProgramName() + ".prof";
+  options.command = {target.PathOf("exe")};
+  const Results results(options);
+  results.Store(Attach(target, options));
+}
+
 }  // namespace
 }  // namespace tally::launcher
 
@@ -99,6 +98,7 @@ int main(int argc, char** argv) {
   std::optional<int> status;
   try {
     const Options options = ParseCommandLine(argc, argv);
+    if (options.process) return AttachAndReport(options), 0;
     Variables variables = VariablesFor(options);
     std::optional<Results> results;
     if (!options.output.empty()) results.emplace(options).AddVariables(variables);

@@ -16,14 +16,19 @@ namespace {
 using pprof::Fail;
 
 constexpr std::string_view kUsage = R"(Usage: tallyprof [OPTIONS] [--] COMMAND...
+       tallyprof -p PID [--seconds=N] [--wall] [-o FILE]
 
-Runs a program under a profiler, and prints the top of the report on standard error.
+Runs a program under a profiler, or attaches to one that is running, and prints the top of the
+report on standard error.
 
   --cpu                 CPU time, and calls in instrumented code (the default)
   --wall                waiting time as well
+  --contention          waits for locks, and who held them
   --heap                memory, by where it was allocated
   --leaks               memory that is unreachable at exit
   -o, --output=FILE     where the profile goes (NAME.prof, NAME.heap or NAME.leaks)
+  -p, --pid=PID         attach to this process, until Ctrl-C or until it ends
+  --seconds=N           with -p, stop after so long
   --listen=[HOST:]PORT  serve profiles over HTTP while the program runs; port 0 is any free one
   --token_file=FILE     the bearer token that clients must send (or set TALLYPROF_TOKEN);
                         needed for any host but loopback
@@ -34,13 +39,18 @@ The exit status is the program's; 125 if tallyprof fails, 126 or 127 if the prog
 )";
 
 constexpr size_t kLongestToken = 4096;
+constexpr double kMostSeconds = 1e9;
 
 constexpr option kOptions[] = {
     {"cpu", no_argument, nullptr, static_cast<int>(Mode::kCpu)},
+    {"c", no_argument, nullptr, static_cast<int>(Mode::kCpu)},  // It stays short for --cpu.
     {"wall", no_argument, nullptr, static_cast<int>(Mode::kWall)},
+    {"contention", no_argument, nullptr, static_cast<int>(Mode::kContention)},
     {"heap", no_argument, nullptr, static_cast<int>(Mode::kHeap)},
     {"leaks", no_argument, nullptr, static_cast<int>(Mode::kLeaks)},
     {"output", required_argument, nullptr, 'o'},
+    {"pid", required_argument, nullptr, 'p'},
+    {"seconds", required_argument, nullptr, 's'},
     {"listen", required_argument, nullptr, 'l'},
     {"token_file", required_argument, nullptr, 't'},
     {"token-file", required_argument, nullptr, 't'},
@@ -88,6 +98,14 @@ void CheckListen(Options& options, const char* token_file) {
   }
 }
 
+void CheckAttaching(const Options& options, const char* token_file) {
+  if (!options.command.empty()) Fail("give either -p or a command, not both");
+  if (options.listen || token_file != nullptr) Fail("--listen cannot be used with -p");
+  if (options.mode > Mode::kWall) {
+    Fail("with -p there is only CPU and wall time: locks and memory need a library from the start");
+  }
+}
+
 std::string DefaultOutput(const Options& options) {
   return fmt::format("{}.{}", pprof::BaseName(options.command.front()),
                      options.mode == Mode::kHeap    ? "heap"
@@ -102,12 +120,22 @@ Options ParseCommandLine(int count, char** arguments) {
   const char* token_file = nullptr;
   while (true) {
     const char* word = arguments[optind];
-    const int code = getopt_long_only(count, arguments, "+:o:h", kOptions, nullptr);
+    const int code = getopt_long_only(count, arguments, "+:o:p:h", kOptions, nullptr);
     if (code == -1) break;
     switch (code) {
       case 'o':
         options.output = optarg;
         if (options.output.empty()) Fail("-o needs a file name");
+        break;
+      case 'p':
+        options.process = pprof::Parse<pid_t>(pprof::Trim(optarg));
+        if (!(options.process > 0)) Fail("-p needs the id of one process, not '{}'", optarg);
+        break;
+      case 's':
+        options.seconds = pprof::Parse<double>(pprof::Trim(optarg));
+        if (!(options.seconds > 0 && options.seconds <= kMostSeconds)) {
+          Fail("--seconds needs a number above 0, not '{}'", optarg);
+        }
         break;
       case 'l':
         options.listen = ParseAddress(optarg);
@@ -125,12 +153,14 @@ Options ParseCommandLine(int count, char** arguments) {
         Fail("{} is not an option: `tallyprof --help` lists them", word);
       default:
         if (options.mode != Mode::kDefault && options.mode != static_cast<Mode>(code)) {
-          Fail("choose only one of --cpu, --wall, --heap and --leaks");
+          Fail("choose only one of --cpu, --wall, --contention, --heap and --leaks");
         }
         options.mode = static_cast<Mode>(code);
     }
   }
   options.command.assign(arguments + optind, arguments + count);
+  if (options.process) return CheckAttaching(options, token_file), options;
+  if (options.seconds) Fail("--seconds needs -p");
   if (options.command.empty()) Fail("no command was given: `tallyprof --help` shows the usage");
   if (options.listen) CheckListen(options, token_file);
   if (!options.listen && token_file != nullptr) Fail("--token_file needs --listen");

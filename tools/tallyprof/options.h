@@ -1,6 +1,8 @@
 // The launcher's command line.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,7 +10,7 @@
 
 namespace tally::launcher {
 
-enum class Mode { kDefault, kCpu, kWall, kHeap, kLeaks };
+enum class Mode { kDefault, kCpu, kWall, kContention, kHeap, kLeaks };
 
 inline constexpr const char* kTokenVariable = "TALLYPROF_TOKEN";
 
@@ -20,9 +22,11 @@ struct Listen {
 
 struct Options {
   Mode mode = Mode::kDefault;
-  std::string output;  // Empty if no profile is to be written.
+  std::string output;  // Empty if no profile is to be written, or the process is to name it.
   std::optional<Listen> listen;
-  std::vector<std::string> command;  // Not empty.
+  std::vector<std::string> command;  // Empty only if there is a process to attach to.
+  std::optional<pid_t> process;
+  std::optional<double> seconds;
 };
 
 // Exits after --help or --version.

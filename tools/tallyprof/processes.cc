@@ -135,6 +135,9 @@ void Process::Ask(Request request, Pipe& pipe) {
   if (error == ENOTSUP) {
     throw Refusal(501, fmt::format("process {} does not use tallyprof's allocator", pid_));
   }
+  if (error == ENODATA) {
+    throw Refusal(501, fmt::format("process {} does not watch its locks, as under --cpu", pid_));
+  }
   if (error != 0) {
     pprof::Fail("process {} cannot write to a pipe in {}: {}", pid_,
                 fs::temp_directory_path().string(), std::strerror(error));

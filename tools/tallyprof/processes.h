@@ -30,7 +30,7 @@ class Process {
   double CpuSeconds() const;
   std::string CommandLine() const;  // With a NUL after each word.
 
-  // The heap, its growth or the mappings.
+  // The heap, its growth, the waits for locks or the mappings.
   std::string Fetch(channel::Request request);
 
   // A CPU profile. It is cut short if the process ends, or the socket `client` is hung up.

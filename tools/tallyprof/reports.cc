@@ -5,6 +5,7 @@
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/profile/merge.h"
 #include "tools/pprof/report/reports.h"
+#include "tools/pprof/report/states.h"
 #include "tools/pprof/symbols/address_list.h"
 #include "tools/pprof/symbols/symbolizer.h"
 
@@ -27,11 +28,17 @@ Profile Sum(std::vector<Profile>& profiles, bool with_lines) {
 
 }  // namespace
 
-Table TextOfSum(std::vector<Profile> profiles, const pprof::ReportOptions& options) {
+Table TextOfSum(std::vector<Profile> profiles, const pprof::ReportOptions& options, Layout layout) {
   const pprof::HeldWarnings warnings;
-  const Profile sum = Sum(profiles, false);
+  const Profile sum = Sum(profiles, layout == Layout::kLocks);
   WarnOfFlaws(sum);
+  if (layout == Layout::kLocks)
+    return {pprof::LocksReport({sum, options, ValueUse::kAll}), warnings.text()};
   const View view(sum, options, ValueUse::kSamples);
+  // With CPUPROFILE_REALTIME there are none.
+  if (layout == Layout::kStates && std::ranges::max(StatesOfLabels(sum)) != 0) {
+    return {StatesReport(view), warnings.text()};
+  }
   return {TotalLine(view) + TextReport(view), warnings.text()};
 }
 

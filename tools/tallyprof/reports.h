@@ -14,9 +14,12 @@ struct Table {
   std::string warnings;
 };
 
+enum class Layout { kFunctions, kStates, kLocks };
+
 // Each sums the profiles, of which there is at least one. A program that has gone since, or has
 // been rebuilt, costs only the names of its own functions.
-Table TextOfSum(std::vector<pprof::Profile> profiles, const pprof::ReportOptions& options);
+Table TextOfSum(std::vector<pprof::Profile> profiles, const pprof::ReportOptions& options,
+                Layout layout);
 std::string ProtoOfSum(std::vector<pprof::Profile> profiles);
 
 // As `pprof --symbols`.

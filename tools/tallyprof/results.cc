@@ -18,6 +18,14 @@
 #include "tools/tallyprof/reports.h"
 
 namespace tally::launcher {
+
+// Of `found` profiles, those that can be summed with the largest, which is first.
+struct Selection {
+  std::string largest;
+  std::vector<pprof::Profile> profiles;
+  size_t found;
+};
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -46,13 +54,6 @@ void Suggest(std::string_view purpose, std::string_view flags, const fs::path& f
   fmt::print(stderr, "  {:<16}{} {} {}\n", purpose, PprofCommand(), flags,
              ShellWord(AsArgument(file)));
 }
-
-// Of `found` profiles, those that can be summed with the largest, which is first.
-struct Selection {
-  std::string largest;
-  std::vector<pprof::Profile> profiles;
-  size_t found;
-};
 
 // A sum keeps only the values that all have, so a shell would take away a program's calls.
 Selection Select(const std::vector<std::string>& files) {
@@ -84,10 +85,10 @@ bool IsInUse(const fs::path& name) {
   return !is_free;
 }
 
-void Copy(const std::string& profile, const fs::path& name) {
+void Write(std::string_view bytes, const fs::path& name) {
   OutputFile file;
   file.path.Set(name.native());
-  if (!file.Create(OutputFile::IfExists::kReplace, pprof::ReadFile(profile))) {
+  if (!file.Create(OutputFile::IfExists::kReplace, bytes)) {
     Fail("cannot write {}: {}", name.string(), std::strerror(errno));
   }
 }
@@ -104,12 +105,13 @@ void SortCallersByWeight(std::vector<std::string>& lines) {
 }
 
 // It uses the profiles up.
-void PrintTop(std::string title, const pprof::ReportOptions& options, Selection& selection) {
+void PrintTop(std::string title, const pprof::ReportOptions& options, Selection& selection,
+              Layout layout = Layout::kFunctions) {
   const size_t summed = selection.profiles.size(), found = selection.found;
   if (found > 1) title += fmt::format(", summed over {} of {} profiles", summed, found);
   fmt::print(stderr, "\ntallyprof: {}\n", title);
   try {
-    const Table output = TextOfSum(std::move(selection.profiles), options);
+    const Table output = TextOfSum(std::move(selection.profiles), options, layout);
     std::vector<std::string> lines = pprof::Split(output.text, '\n');
     if (lines.empty()) lines = {"Nothing was recorded: the program did too little."};
     if (const size_t count = lines.size(); count > kReportLines) {
@@ -234,10 +236,29 @@ void Results::ReportTime() const {
       selection.largest.starts_with(AsArgument(output_) + '_') && !IsInUse(output_)) {
     fs::rename(std::exchange(selection.largest, output_), output_);
   }
+  PrintTime(selection);
+}
+
+void Results::Store(std::string_view profile) const {
+  Write(profile, output_);
+  Selection selection = Select({AsArgument(output_)});
+  if (!selection.profiles.empty()) PrintTime(selection);
+}
+
+void Results::PrintTime(Selection& selection) const {
   pprof::ReportOptions options;
-  if (mode_ == Mode::kWall) options.sample_index = "wall";
-  const std::string flag = mode_ == Mode::kWall ? " --sample_index=wall" : "";
-  PrintTop(mode_ == Mode::kWall ? "wall time" : "CPU time", options, selection);
+  std::string flag;
+  if (mode_ == Mode::kContention) {
+    PrintTop("waits for locks", options, selection, Layout::kLocks);
+    Suggest("every lock", "--locks", selection.largest);
+  } else if (mode_ == Mode::kWall) {
+    options.sample_index = "wall";
+    flag = " --sample_index=wall";
+    PrintTop("wall time", options, selection, Layout::kStates);
+    Suggest("by state", "--states", selection.largest);
+  } else {
+    PrintTop("CPU time", options, selection);
+  }
   Suggest("every function", "--text" + flag, selection.largest);
   Suggest("in a browser", "--http=:" + flag, selection.largest);
 }
@@ -249,7 +270,7 @@ void Results::ReportHeap() const {
     peaks = Select({dumps.back()});  // Nothing allocated.
   if (peaks.profiles.empty()) FailForLackOfProfile();
   const std::string& largest = peaks.largest;
-  Copy(largest, output_);
+  Write(pprof::ReadFile(largest), output_);
   PrintTop("memory in use at the peak", {}, peaks);
   Suggest("every function", "--text", output_);
   Suggest("in a browser", "--http=:", output_);
@@ -260,6 +281,7 @@ void Results::ReportHeap() const {
   if (last == dumps.rend()) return;
   Suggest("in use at last", "--text", *last);
   Suggest("ever allocated", "--text --alloc_space", *last);
+  Suggest("over time", "--http=:", *last);
 }
 
 // The checker has said already whether there are any.
@@ -270,7 +292,7 @@ void Results::ReportLeaks() const {
     return fmt::print(stderr, "tallyprof: no leak was reported, so {} was not written\n",
                       pprof::Printable(output_.string()));
   }
-  Copy(leaks.largest, output_);
+  Write(pprof::ReadFile(leaks.largest), output_);
   pprof::ReportOptions options;
   options.show_bytes = true;
   PrintTop("leaked bytes", options, leaks);

@@ -11,6 +11,8 @@
 
 namespace tally::launcher {
 
+struct Selection;
+
 class Results {
  public:
   // Before the run. Fails if the profile could not be written.
@@ -22,6 +24,9 @@ class Results {
   // After the run: prints the top of the report and how to see more, on standard error.
   void Report(int wait_status) const;
 
+  // Instead of a run: writes this CPU profile, and reports on it.
+  void Store(std::string_view profile) const;
+
  private:
   using Times = std::map<std::filesystem::path, std::filesystem::file_time_type>;
 
@@ -29,6 +34,7 @@ class Results {
   Times ListFiles() const;
   std::vector<std::string> NewFiles(std::string_view ending) const;
   void ReportTime() const;
+  void PrintTime(Selection& selection) const;
   void ReportHeap() const;
   void ReportLeaks() const;
 

@@ -146,15 +146,6 @@ TEST_CASE("wall time shows where a thousand threads wait", "[sampler][wall]") {
   CHECK(report.total_calls.has_value() == !by_signal);
 }
 
-TEST_CASE("wall time says what it cannot see in fast counts", "[sampler][wall]") {
-  const Sandbox sandbox;
-  BuildProgram(sandbox, "int main(void) { usleep(200000); }", kFastCounts);
-  sandbox.Must("CPUPROFILE_WALL=1 CPUPROFILE=prof ./a.out");
-  const Report report(sandbox, "--sample_index=wall a.out prof");
-  CHECK(report.Seconds("[wall time outside instrumented code]") > 0.1);
-  CHECK(report.lost.size() == 1);
-}
-
 TEST_CASE("wall-time signals never reach the program's sigwait", "[sampler][wall]") {
   const Sandbox sandbox;
   BuildProgram(sandbox, R"(

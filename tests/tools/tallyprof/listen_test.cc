@@ -47,6 +47,20 @@ TEST_CASE("profile.proto needs no binary, holds counts, and sums the processes",
   CHECK(Report(sandbox, "heap").Flat("hold") == 2 * (64 << 20));
 }
 
+TEST_CASE("waits for locks are served in both formats", "[listen]") {
+  const Sandbox sandbox;
+  Script(sandbox, R"sh(
+    build -pthread
+    serve ./subject contend ready serve
+    await grep ready out
+    get /debug/pprof/mutex >mutex
+    get /pprof/contention >text
+    pprof --locks $url/debug/pprof/mutex >locks)sh");
+  CHECK(Report(sandbox, "mutex").Seconds("knock") > 0.3);
+  CHECK(Report(sandbox, "subject text").Cum("knock") == Report(sandbox, "mutex").Cum("knock"));
+  CHECK_THAT(sandbox.Read("locks"), Contains("\ndoor: ") && Contains("  contend (subject.c:"));
+}
+
 TEST_CASE("three pprofs profile redis under load, and it loses no request", "[listen][redis]") {
   const Sandbox sandbox;
   std::vector<std::string> clients = {"pprof --text --seconds=1 $url/pprof",

@@ -45,21 +45,12 @@ TEST_CASE("the launcher profiles a program and says how to see more", "[launcher
   }
 }
 
-TEST_CASE("--wall finds the wait, and sends signals only where it must", "[launcher]") {
+TEST_CASE("--wall finds the wait, and says how to see more", "[launcher]") {
   const Sandbox sandbox;
-  const bool instrumented = GENERATE(true, false);
-  sandbox.Must(kSetUp + (instrumented ? "build -finstrument-functions" : "build"));
+  sandbox.Must(kSetUp + "build");
   const std::string report = sandbox.Must("tallyprof --wall ./subject nap 2>&1");
   CHECK_THAT(report, Contains(" nap\n") && Contains("--sample_index=wall subject.prof"));
-  CHECK(Contains("sampled by signal").match(report) != instrumented);
   CHECK(Report(sandbox, "--sample_index=wall subject.prof").Seconds("nap") > 0.4);
-}
-
-TEST_CASE("--wall says that fast counts need signals too", "[launcher]") {
-  CHECK_THAT(Sandbox().Must(kSetUp + R"(
-    build -O2 -finstrument-functions -include tallyprof/fast_counts.h -Wl,--no-as-needed -lprofiler
-    tallyprof --wall ./subject thrice 2>&1)"),
-             Contains("has fast counts, so wall time is sampled by signal"));
 }
 
 TEST_CASE("--heap names the heavy caller of a program's own allocation function", "[launcher]") {
@@ -147,6 +138,12 @@ TEST_CASE("a mistake is named, and nothing is run", "[launcher]") {
       {"--listen=0.0.0.0:0 touch ran", 125, "must send a token"},
       {"--listen=0 --token_file=/dev/null touch ran", 125, "holds no token"},
       {"--listen=0 --leaks touch ran", 125, "cannot be used"},
+      {"-p 99999999", 125, "there is no process 99999999"},
+      {"-p '12 13'", 125, "the id of one process"},
+      {"-p $$ touch ran", 125, "either -p or a command"},
+      {"-p $$ --heap", 125, "only CPU and wall time"},
+      {"-p $$ --seconds=soon", 125, "--seconds needs"},
+      {"--seconds=1 touch ran", 125, "-p"},
       {"./missing", 127, "cannot run ./missing: No such file"},
       {"./.command", 126, "Permission denied"},
   }));

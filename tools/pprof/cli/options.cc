@@ -7,6 +7,7 @@
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/cli/outputs.h"
+#include "tools/pprof/report/states.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
@@ -165,6 +166,8 @@ std::vector<Option> MakeTable() {
     {"own", "", kNewer, "charge system headers and libraries to your functions", SetReport<&R::own>},
     {"own_path", "DIR:...", kNewer, "the same, with these folders as yours too",
      [](Options& o, const Given& g) { o.report.own_path = g.text; o.report.own |= !g.text.empty(); }},
+    {"state", "STATE", kNewer, "wall time that is running, core, lock, io, sleep or other",
+     [](Options& o, const Given& g) { o.report.state = StateNamed(g.text); }},
     {"tagfocus", "[KEY=]RE", kNew, "keep only matching threads or labels", SetReport<&R::tagfocus>},
     {"tagignore", "[KEY=]RE", kNew, "drop matching threads or labels", SetReport<&R::tagignore>},
 

@@ -11,6 +11,7 @@
 #include "tools/pprof/report/latency.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/sizes.h"
+#include "tools/pprof/report/states.h"
 #include "tools/pprof/symbols/address_list.h"
 #include "tools/pprof/web/page.h"
 #include "tools/pprof/web/server.h"
@@ -104,15 +105,17 @@ int PrintLatency(Session& session) {
   return 0;
 }
 
-int PrintSizes(Session& session) {
+// With that value, unless the user has chosen one or the profile lacks it.
+int PrintPreferring(Session& session, const char* value, std::string (*report)(const View&)) {
   const Profile& profile = session.profile();
   ReportOptions options = session.options.report;
-  if (options.sample_index.empty() && profile.FindType("alloc_objects")) {
-    options.sample_index = "alloc_objects";
-  }
-  session.Write(SizesReport({profile, options, ValueUse::kTime}));
+  if (options.sample_index.empty() && profile.FindType(value)) options.sample_index = value;
+  session.Write(report({profile, options, ValueUse::kTime}));
   return 0;
 }
+
+int PrintSizes(Session& session) { return PrintPreferring(session, "alloc_objects", SizesReport); }
+int PrintStates(Session& session) { return PrintPreferring(session, "wall", StatesReport); }
 
 int PrintRaw(Session& session) {
   if (session.profile().HasCalls()) Warn("--raw cannot hold calls; --proto can");
@@ -147,7 +150,7 @@ int PrintVersion(Session& session) {
   return 0;
 }
 
-constexpr Origin kOld = Origin::kGperftools, kNew = Origin::kOther;
+constexpr Origin kOld = Origin::kGperftools, kNew = Origin::kOther, kNewer = Origin::kSecondRelease;
 constexpr ShowsLines kLines = ShowsLines::kAlways, kSites = ShowsLines::kWithCalls,
                      kNoLines = ShowsLines::kNever;
 
@@ -164,7 +167,11 @@ constexpr Output kOutputs[] = {
   {"threads", "", kNew, kNoLines, "time and calls by thread name",
    Print<WholeThreads, ValueUse::kTime>},
   {"latency", "", kNew, kNoLines, "how long calls took, from CPUPROFILE_TIMING", PrintLatency},
-  {"sizes", "", Origin::kSecondRelease, kNoLines, "the sizes of each stack's blocks, in a heap profile",
+  {"states", "", kNewer, kNoLines, "each function's wall time, by what its threads were doing",
+   PrintStates},
+  {"locks", "", kNewer, kLines, "contended locks, with who waited and who held them",
+   Print<LocksReport, ValueUse::kAll>},
+  {"sizes", "", kNewer, kNoLines, "the sizes of each stack's blocks, in a heap profile",
    PrintSizes},
   {"tags", "", kNew, kNoLines, "sums by label", Print<TagsReport, ValueUse::kTime>},
   {"comments", "", kNew, kNoLines, "the profile's comments",

@@ -17,6 +17,7 @@
 #include "tools/pprof/profile/merge.h"
 #include "tools/pprof/read/read.h"
 #include "tools/pprof/report/reports.h"
+#include "tools/pprof/report/states.h"
 #include "tools/pprof/symbols/symbolizer.h"
 
 namespace tally::pprof {
@@ -124,6 +125,7 @@ const Profile& Session::profile() {
     if (options.normalize) Normalize(result, base);
     Merge(result, base, options.is_comparison ? MergeMode::kCompare : MergeMode::kSubtract);
   }
+  if (!options.report.state.empty()) RequireStates(result);
   result.AddSpareRows();
   // Finds a bad expression or value now, at no cost, while it can still be the only line.
   Profile types_only;

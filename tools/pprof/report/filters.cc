@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "lib/format/proto_fields.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/report/units.h"
@@ -153,7 +154,10 @@ std::vector<bool> SelectLabels(const Profile& profile, const ReportOptions& opti
   const LabelFilter ignore(options.tagignore, "--tagignore");
   std::vector<bool> selected;
   for (const std::vector<Label>& labels : profile.label_sets) {
-    selected.push_back((options.tagfocus.empty() || focus.Matches(labels)) &&
+    // Calls have no state.
+    const std::string_view state = profile.LabelText(selected.size(), proto::kStateLabel);
+    selected.push_back((options.state.empty() || state.empty() || state == options.state) &&
+                       (options.tagfocus.empty() || focus.Matches(labels)) &&
                        (options.tagignore.empty() || !ignore.Matches(labels)));
   }
   return selected;

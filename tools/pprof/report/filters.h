@@ -34,7 +34,7 @@ class FrameFilter {
   std::optional<OwnCode> own_code_;
 };
 
-// For each of the profile's label sets, whether it passes --tagfocus and --tagignore.
+// For each of the profile's label sets, whether it passes --state, --tagfocus and --tagignore.
 std::vector<bool> SelectLabels(const Profile& profile, const ReportOptions& options);
 
 }  // namespace tally::pprof

@@ -25,6 +25,8 @@ struct ReportOptions {
   std::string tagfocus;
   std::string tagignore;
 
+  std::string state;  // One of kStateNames.
+
   bool own = false;
   std::string own_path;
 

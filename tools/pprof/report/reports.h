@@ -28,6 +28,9 @@ std::string CommentsReport(const View& view);
 
 std::string ThreadsReport(const View& view);
 
+// Its view must be made with ValueUse::kAll.
+std::string LocksReport(const View& view);
+
 // Annotated source, assembly, and both as a web page. Empty if no function matches.
 std::string ListReport(const View& view, const std::string& pattern);
 std::string DisassemblyReport(const View& view, const std::string& pattern, Binaries& binaries);

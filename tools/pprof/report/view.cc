@@ -15,6 +15,10 @@ namespace {
 
 Index ChooseType(const Profile& profile, const ReportOptions& options, ValueUse use) {
   const std::string wanted = Lower(options.sample_index);
+  if (const auto wall = profile.FindType("wall");
+      wall && wanted.empty() && !options.state.empty()) {
+    return *wall;
+  }
   if (wanted.empty()) {
     const bool counts_samples = use == ValueUse::kSamples && options.unit.empty() &&
                                 profile.types[profile.default_type].name == "cpu";

@@ -73,6 +73,10 @@ std::vector<std::string> Binaries::Candidates(const Mapping& mapping) const {
 }
 
 Binaries::Search Binaries::Find(const Mapping& mapping) {
+  const auto known = paths_.known_files.find({mapping.file, mapping.build_id});
+  if (Module* module = known != paths_.known_files.end() ? Open(known->second) : nullptr) {
+    return {.module = module, .problem = "", .is_fetched = true};
+  }
   std::string mismatch;
   for (const std::string& path : Candidates(mapping)) {
     Module* module = Open(path);

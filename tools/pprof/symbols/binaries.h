@@ -15,6 +15,9 @@ class Module;
 struct SearchPaths {
   std::vector<std::string> library_prefixes;  // --lib_prefix
   std::vector<std::string> extra_libraries;   // --add_lib
+
+  // Where a mapping's file is, by its name and build id.
+  std::map<std::pair<std::string, std::string>, std::string> known_files{};
 };
 
 // Each file is opened once, for any number of profiles.
@@ -33,7 +36,7 @@ class Binaries {
     Module* module = nullptr;
     std::string problem;      // Why there is none.
     bool is_missing = false;  // Rather than unfit.
-    bool is_fetched = false;  // Its path is one in debuginfod's cache.
+    bool is_fetched = false;  // Its path is not for the user: one in debuginfod's cache, say.
   };
   Search Find(const Mapping& mapping);
 

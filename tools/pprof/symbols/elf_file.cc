@@ -94,6 +94,16 @@ std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t offset) const {
   return std::nullopt;
 }
 
+// A mapping begins at a page's start, which may lie before the code.
+std::optional<uint64_t> ElfFile::BiasOf(uint64_t start, uint64_t offset) const {
+  for (const GElf_Phdr& segment : code_) {
+    if (offset + kLargestPage > segment.p_offset && offset < segment.p_offset + segment.p_memsz) {
+      return start - offset + segment.p_offset - segment.p_vaddr;
+    }
+  }
+  return std::nullopt;
+}
+
 bool ElfFile::MayHaveFoldedCode() const {
   const std::string_view comment = Content(".comment");
   return IsLinkedByGold() || Contains(comment, "LLD") || Contains(comment, "mold");

@@ -39,6 +39,8 @@ class ElfFile {
 
   // The link-time address of the code at an offset in the file.
   std::optional<uint64_t> AddressOfOffset(uint64_t offset) const;
+  // What the loader has added to the addresses, if code from that offset is mapped at `start`.
+  std::optional<uint64_t> BiasOf(uint64_t start, uint64_t offset) const;
   bool IsCode(uint64_t address) const;
   // In debug data, linkers move the code that they discard to 0 or 1.
   bool IsKeptCode(uint64_t address) const { return address > 1 && IsCode(address); }

@@ -36,6 +36,9 @@ class Module {
   // The extent of the piece of code around `address`, even if it has no name.
   std::optional<AddressRange> CodeRange(uint64_t address);
 
+  // As NAME, or NAME+OFFSET for a part of it. Empty if no variable is there.
+  std::string VariableAt(uint64_t address);
+
  private:
   void NameParts(SourceFrames& found, const Symbol* symbol);
   const SourceFunction* OwnerOf(const Symbol& part);
@@ -56,6 +59,7 @@ class Module {
   std::optional<SymbolTable> own_symbols_;                            // Only for exports.
   std::map<const Symbol*, const SourceFunction*> owners_;             // Of the parts of functions.
   std::optional<std::unordered_map<uint64_t, uint64_t>> references_;  // To them.
+  std::optional<std::vector<Symbol>> variables_;
   std::map<const void*, SourceFunction> functions_;  // By what they were made from.
 };
 

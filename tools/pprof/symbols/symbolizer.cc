@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <set>
 
+#include "lib/format/proto_fields.h"
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/progress.h"
 #include "tools/pprof/base/strings.h"
@@ -36,6 +37,16 @@ Index MappingOfProgram(const std::vector<Mapping>& mappings, const ElfFile& file
     if (score > best_score) std::tie(best, best_score) = std::pair(i, score);
   }
   return best;
+}
+
+void NameLocks(Profile& profile, Symbolizer& symbolizer) {
+  for (std::vector<Label>& labels : profile.label_sets) {
+    const auto lock = std::ranges::find(labels, proto::kLockLabel, &Label::key);
+    if (lock == labels.end() || std::ranges::count(labels, proto::kLockNameLabel, &Label::key) != 0)
+      continue;
+    std::string name = symbolizer.VariableAt(lock->number);
+    if (!name.empty()) labels.push_back({std::string(proto::kLockNameLabel), std::move(name)});
+  }
 }
 
 }  // namespace
@@ -155,6 +166,20 @@ std::string_view Symbolizer::SymbolAt(Index mapping, uint64_t address) {
   return symbol != nullptr ? symbol->name : "";
 }
 
+// Profiles list only code, and a module's variables follow that.
+std::string Symbolizer::VariableAt(uint64_t address) {
+  const std::vector<Mapping>& mappings = profile_.mappings;
+  Index nearest = kNone;
+  for (Index i = 0; i < mappings.size(); ++i) {
+    if (mappings[i].start > address) continue;
+    if (nearest == kNone || mappings[i].start > mappings[nearest].start) nearest = i;
+  }
+  Module* module = nearest != kNone ? ModuleOf(nearest, false) : nullptr;
+  if (module == nullptr) return "";
+  const auto bias = module->file().BiasOf(mappings[nearest].start, mappings[nearest].offset);
+  return bias ? module->VariableAt(address - *bias) : "";
+}
+
 bool Symbolizer::JoinFolded(Index mapping, uint64_t entry) {
   Module* module = ModuleOf(mapping);
   const Mapping* home = mapping != kNone ? &profile_.mappings[mapping] : nullptr;
@@ -256,6 +281,7 @@ void Symbolize(Profile& profile, Binaries& binaries, const SymbolizeOptions& opt
 
     progress.Step();
   }
+  if (!unnamed.empty()) NameLocks(profile, symbolizer);
   NameCallers(profile, has_unnamed_calls ? &symbolizer : nullptr);
   if (has_described_calls && !has_named_addresses) {
     JoinDescribedFunctions(profile, described, symbolizer);

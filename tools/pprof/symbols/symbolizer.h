@@ -48,6 +48,9 @@ class Symbolizer {
   // The linker's name for the code there; empty if it has none.
   std::string_view SymbolAt(Index mapping, uint64_t address);
 
+  // As Module::VariableAt, in whichever module.
+  std::string VariableAt(uint64_t address);
+
   bool wants_lines() const { return options_.lines; }
 
   // Puts the program of the options in the place of its mapping. Call it before Find.

@@ -27,6 +27,7 @@ BEGIN(tally_page_script)
   .incbin "tools/pprof/web/page/table.js"
   .incbin "tools/pprof/web/page/latency.js"
   .incbin "tools/pprof/web/page/sizes.js"
+  .incbin "tools/pprof/web/page/states.js"
   .incbin "tools/pprof/web/page/details.js"
   .incbin "tools/pprof/web/page/graph_choice.js"
   .incbin "tools/pprof/web/page/graph_layout.js"

@@ -13,6 +13,7 @@
 #include "tools/pprof/report/own_code.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/sizes.h"
+#include "tools/pprof/report/states.h"
 #include "tools/pprof/report/units.h"
 #include "tools/pprof/web/figure_lists.h"
 #include "tools/pprof/web/heap_chart.h"
@@ -65,7 +66,10 @@ class Writer {
   std::string Write() {
     NumberThreads();
     FindOwnCode();
-    for (Index type = 0; type < profile_.types.size(); ++type) AddValue(type);
+    for (Index type = 0; type < profile_.types.size(); ++type) {
+      AddValue(type, view_.options.state);
+      if (profile_.types[type].name == "wall" && view_.options.state.empty()) AddStates(type);
+    }
     const std::vector<int64_t> stacks = stacks_.Finish();
 
     Json page = Heading();
@@ -106,6 +110,7 @@ class Writer {
     size_t rows = 0;
     std::optional<size_t> thread_rows{};  // If those of the threads do not add up to `rows`.
     std::optional<size_t> size_rows{};
+    bool is_part = false;
   };
 
   void NumberThreads() {
@@ -135,40 +140,57 @@ class Writer {
     offers_own_ = view_.options.own || (has_own && has_other);
   }
 
-  void AddValue(Index type) {
+  void AddStates(Index type) {
+    const std::vector<Index> of_labels = StatesOfLabels(profile_);
+    for (const Index state : std::set(of_labels.begin(), of_labels.end())) {
+      if (state != 0) AddValue(type, std::string(kStateNames[state]));
+    }
+  }
+
+  // With a state other than the command line's, it is a further value that holds only that.
+  void AddValue(Index type, const std::string& state) {
+    const bool is_part = state != view_.options.state;
     const auto& [name, unit] = profile_.types[type];
     const ValueKind kind = KindOf(profile_.types[type]);
     // They are the makings of the latencies.
     if (kind.topic == Topic::kDurations && type != view_.type) return;
-    if (type == view_.type) first_value_ = values_.size();
+    if (type == view_.type && !is_part) first_value_ = values_.size();
     const std::optional<double> size = UnitSize(unit);
-    Json& value =
-        values_.emplace_back(Json{{"name", Printable(name)},
-                                  {"meaning", kind.meaning},
-                                  {"addsUp", kind.adds_along_stack},
-                                  {"isExact", kind.is_exact},
-                                  {"kind", IsTimeUnit(unit) ? "time" : (size ? "bytes" : "count")},
-                                  {"scale", size.value_or(1)},
-                                  {"figures", figures_.size()},
-                                  {"factor", 1}});
+    Json& value = values_.emplace_back(
+        Json{{"name", Printable(is_part ? name + ": " + state : name)},
+             {"state", is_part ? state : ""},
+             {"meaning", is_part ? "the part of wall time in this state" : kind.meaning},
+             {"addsUp", kind.adds_along_stack},
+             {"isExact", kind.is_exact},
+             {"kind", IsTimeUnit(unit) ? "time" : (size ? "bytes" : "count")},
+             {"scale", size.value_or(1)},
+             {"figures", figures_.size()},
+             {"factor", 1}});
     std::optional<int64_t> factor;
-    for (size_t other = 0; other < figures_.size() && !factor; other += offers_own_ ? 2 : 1) {
+    for (size_t other = 0; other < figures_.size() && !factor && !is_part;
+         other += offers_own_ ? 2 : 1) {
+      if (figures_[other].is_part) continue;
       factor = Multiple(profile_, type, figures_[other].type);
       if (factor) value.update({{"figures", other}, {"factor", *factor}});
     }
-    WithView(type, factor && view_.options.own, [&](const View& view) {
+    WithView(type, state, factor && view_.options.own, [&](const View& view) {
       value["nanosPerUnit"] = view.nanoseconds_per_unit;
       value["nanosPerSample"] = view.nanoseconds_per_sample;
       if (!factor) AddFigures(view);
     });
-    if (offers_own_ && !factor) WithView(type, true, [&](const View& own) { AddFigures(own); });
+    if (offers_own_ && !factor)
+      WithView(type, state, true, [&](const View& own) { AddFigures(own); });
   }
 
-  void WithView(Index type, bool is_own, const std::function<void(const View&)>& use) const {
-    if (type == view_.type && is_own == view_.options.own) return use(view_);
+  void WithView(Index type, const std::string& state, bool is_own,
+                const std::function<void(const View&)>& use) const {
+    if (type == view_.type && is_own == view_.options.own && state == view_.options.state) {
+      return use(view_);
+    }
     ReportOptions options = view_.options;
     options.sample_index = profile_.types[type].name;
     options.own = is_own;
+    options.state = state;
     use(View(profile_, options, ValueUse::kTime));
   }
 
@@ -176,6 +198,7 @@ class Writer {
     const Graph whole(view, ShapeFor(profile_));
     Figures& figures =
         figures_.emplace_back(Figures{view.type, std::vector<int64_t>(1 + threads_.size())});
+    figures.is_part = view.options.state != view_.options.state;
     figures.slices[0] = AddSlice(whole, view);
     figures.rows = AddStacks(whole, view.stacks);
     if (!size_ranges_.empty()) figures.size_rows = stacks_.Add(whole, view.stacks, size_ranges_);
@@ -264,6 +287,7 @@ class Writer {
              {"show", options.show},
              {"show_from", options.show_from},
              {"prune_from", options.prune_from},
+             {"state", options.state},
              {"tagfocus", options.tagfocus},
              {"tagignore", options.tagignore},
          }) {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -62,6 +63,22 @@ void* outlive_main(void* unused) {
   return unused;
 }
 
+pthread_mutex_t door = PTHREAD_MUTEX_INITIALIZER;
+
+void* knock(void* unused) {
+  pthread_mutex_lock(&door);
+  return unused;
+}
+
+void contend(void) {
+  pthread_t thread;
+  pthread_mutex_lock(&door);
+  pthread_create(&thread, NULL, knock, NULL);
+  nap();
+  pthread_mutex_unlock(&door);
+  pthread_join(thread, NULL);
+}
+
 // Prints each signal that arrives, until SIGTERM.
 void report_signals(void) {
   sigset_t all;
@@ -88,6 +105,8 @@ int main(int count, char** steps) {
     if (!strcmp(name, "close"))
       for (int number = 3; number < 1024; ++number) close(number);
     if (!strcmp(name, "nobody") && geteuid() == 0 && setuid(65534) != 0) return 1;
+    if (!strcmp(name, "private")) prctl(PR_SET_DUMPABLE, 0);
+    if (!strcmp(name, "contend")) contend();
     if (!strcmp(name, "signals")) report_signals();
     if (!strcmp(name, "ready")) puts("ready");
     if (!strcmp(name, "serve")) serve(parent_work);

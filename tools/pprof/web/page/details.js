@@ -145,6 +145,7 @@ const showDetails = (() => {
       isHidden && html('p', {class: 'note'}, 'This is not your own code: its figures are charged to its callers.'),
       html('div', {id: 'figures'}, html('h3', {}, name, meaning && html('span', {class: 'note'}, ` ${meaning}`)),
         figureList([...valueFigures(slice, fn), ...callFigures(slice, fn)])),
+      statesSection(slice, fn),
       sizesSection(slice, fn, framePath, state.inverted !== ''),
       edgeTables(slice, fn),
       latency !== undefined && latencySection(latency));

@@ -97,6 +97,7 @@ interface ValueData {
   addsUp: boolean;  // Along a stack.
   isExact: boolean;
 
+  state: string;  // Empty unless it is the part of `wall` that has this state.
   kind: 'time' | 'bytes' | 'count';
   scale: number;  // To nanoseconds or bytes.
   nanosPerUnit: number;  // 0 unless it stands for time.

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace tally::heap {
+namespace tally {
 
 // A hash set that only grows, with no lock and no rehashing. Async-signal-safe.
 //
@@ -35,4 +35,4 @@ class HashTrie {
   std::atomic<Node*> table_[1 << kTableBits] = {};
 };
 
-}  // namespace tally::heap
+}  // namespace tally

@@ -1,0 +1,132 @@
+#include "lib/unwind/blocked_stack.h"
+
+#include <atomic>
+#include <tuple>
+#include <utility>
+
+#include "lib/base/system.h"
+#include "lib/unwind/code_reader.h"
+#include "lib/unwind/frame_search.h"
+#include "lib/unwind/inferred_row.h"
+#include "lib/unwind/register_file.h"
+#include "lib/unwind/rule_cache.h"
+
+namespace tally {
+namespace {
+
+constinit std::atomic<int> unloading = 0;
+constinit std::atomic<int> walking = 0;
+
+// It follows every register, since at first it knows only two. Only modules' code is read: other
+// code may be unmapped at any moment.
+class Walk {
+ public:
+  Walk(const BlockedCall& call, StackReader::Copy& copy)
+      : stack_(copy), all_(cpu::Registers{call.pc, call.sp, 0, 0}) {
+    all_.ForgetFramePointer();
+  }
+
+  uintptr_t pc() const { return all_.pc(); }
+
+  bool Next() {
+    if (FindModuleOfCode(pc()) != nullptr && IsSignalReturn(pc())) return LeaveSignalFrame();
+    const uintptr_t instruction = pc() - (is_interrupted_ ? 0 : 1);
+    const Module* module = FindModuleOfCode(instruction);
+    FrameRow row;
+    if (module == nullptr) return false;
+    if (!ReadFrameRow(*module, instruction, row)) {
+      row = {};
+      if (!InferFrameRow(pc(), is_interrupted_, budget_, row)) return false;
+    }
+    is_whole_ = row.columns[row.return_column].kind == FrameRow::Column::kUndefined;
+    if (is_whole_) return false;
+    if (row.cfa.reg == cpu::kFrameRegister && !all_.Get(cpu::kFrameRegister)) {
+      if (is_trying_) return false;
+      const auto record = FindFrameRecord(*this, row.function_start, all_.sp(),
+                                          [&](uintptr_t each) { return IsWholeFrom(each); });
+      if (!record) return false;
+      all_ = RegisterFile(cpu::Registers{pc(), all_.sp(), *record, 0});
+    }
+    return all_.Leave(row, std::exchange(is_interrupted_, false), stack_);
+  }
+
+  // For FindFrameRecord.
+  std::optional<uintptr_t> Word(uintptr_t address) {
+    uintptr_t word;
+    return stack_.Read(address, word) ? std::optional(word) : std::nullopt;
+  }
+  cpu::Instruction At(uintptr_t address) { return code_.At(address); }
+  std::optional<uintptr_t> CallBefore(uintptr_t address) {
+    if (FindModuleOfCode(address - 1) == nullptr) return std::nullopt;
+    const auto callee = code_.CallBefore(address);
+    // One of a library's functions is reached through a stub, which is as good as a pointer.
+    const bool is_stub = callee && FindModuleOfCode(*callee) != nullptr &&
+                         cpu::JumpSlot(reinterpret_cast<const uint8_t*>(*callee)) != 0;
+    return is_stub ? 0 : callee;
+  }
+
+ private:
+  bool IsWholeFrom(uintptr_t record) {
+    constexpr int kEnoughFrames = 64;
+    const std::tuple before(all_, is_interrupted_, budget_);
+    all_ = RegisterFile(cpu::Registers{pc(), all_.sp(), record, 0});
+    is_trying_ = true;
+    int depth = 0;
+    while (depth < kEnoughFrames && Next()) ++depth;
+    is_trying_ = false;
+    std::tie(all_, is_interrupted_, budget_) = before;
+    return std::exchange(is_whole_, false) || depth == kEnoughFrames;
+  }
+
+  [[gnu::noinline]] bool LeaveSignalFrame() {
+    ucontext_t context;
+    constexpr size_t kThroughRegisters = 512;
+    if (!CopyIfReadable(all_.sp() + cpu::kContextInSignalFrame, &context, kThroughRegisters)) {
+      return false;
+    }
+    all_ = RegisterFile(context);
+    return is_interrupted_ = true;
+  }
+
+  StackReader stack_;
+  CodeReader code_;
+  RegisterFile all_;
+  bool is_interrupted_ = true;
+  bool is_trying_ = false;
+  bool is_whole_ = false;
+  int budget_ = kInstructionBudget;
+};
+
+}  // namespace
+
+size_t CaptureBlockedStack(const BlockedCall& call, StackReader::Copy& copy,
+                           std::span<uintptr_t> out) {
+  size_t depth = 0;
+  ++walking;
+  if (unloading == 0) {
+    Walk walk(call, copy);
+    do {
+      out[depth++] = walk.pc();
+    } while (depth < out.size() && walk.Next());
+    copy = {};  // Its pointers would hide leaks.
+  }
+  --walking;
+  return depth;
+}
+
+UnloadingScope::UnloadingScope() {
+  ++unloading;
+  const KeepErrno keep_errno;
+  while (walking != 0) Sleep(kNanosecondsPerSecond / 20'000);
+}
+
+UnloadingScope::~UnloadingScope() {
+  if (--unloading < 0) ++unloading;  // The library's destructor has forked.
+}
+
+void UnloadingScope::ForgetOthersAfterFork() {
+  unloading = 0;
+  walking = 0;
+}
+
+}  // namespace tally
