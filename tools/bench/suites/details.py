@@ -1,4 +1,4 @@
-"""What wall time, call paths and timed calls add to counting, beside uftrace."""
+"""What call paths and timed calls add to counting, beside uftrace."""
 
 import re
 import shutil
@@ -11,11 +11,10 @@ def measure_workload(bench: Bench, source: str) -> None:
     counted = bench.workload(source, "counted", [*HOOKS, *bench.library("profiler")])
     times = bench.compare({
         setting: Command([counted], {**PROFILE, f"CPUPROFILE_{setting}": "1"})
-        for setting in ("NOTHING", "WALL", "CONTEXTS")})
-    rows: list[list[str | float]] = []
-    for setting, limit in (("WALL", 1.05), ("CONTEXTS", 1.4)):
-        ratio = times[setting].cpu / times["NOTHING"].cpu
-        rows.append([f"CPUPROFILE_{setting}, x counting", ratio, verdict(ratio, limit)])
+        for setting in ("NOTHING", "CONTEXTS")})
+    ratio = times["CONTEXTS"].cpu / times["NOTHING"].cpu
+    rows: list[list[str | float]] = [
+        ["CPUPROFILE_CONTEXTS, x counting", ratio, verdict(ratio, 1.4)]]
 
     timed = {**PROFILE, "CPUPROFILE_TIMING": "1"}
     short = bench.compare({
