@@ -103,7 +103,8 @@ void* AttemptAsMalloc(auto attempt) {
 [[gnu::always_inline]] inline void* TryAligned(size_t size, size_t alignment) {
   if (__builtin_constant_p(alignment) && alignment == 1) return front::TryAllocate(size, size);
   const size_t rounded = AlignUp(size, alignment);  // 0 on overflow.
-  return rounded != 0 ? front::TryAllocate(rounded, size) : nullptr;
+  // A span of small blocks is aligned only to a page.
+  return rounded != 0 && alignment <= kPageSize ? front::TryAllocate(rounded, size) : nullptr;
 }
 
 [[gnu::always_inline]] inline void* Malloc(size_t size, size_t alignment = 1) {

@@ -47,6 +47,10 @@ TEST_CASE("the model test runs clean under ThreadSanitizer", "[alloc]") {
   CHECK(result.out == "ok\n");
 }
 
+TEST_CASE("a cached block serves only an alignment that it has", "[alloc]") {
+  CheckScenario("alignments");
+}
+
 TEST_CASE("the allocator survives a process's awkward moments", "[alloc]") {
   SECTION("fork while threads allocate, with fork handlers that allocate") {
     CheckScenario("fork");

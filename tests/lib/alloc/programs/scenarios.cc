@@ -199,6 +199,18 @@ void CheckZeroed(size_t size) {
   CHECK(std::count(block, block + size, 0) == static_cast<ptrdiff_t>(size));
 }
 
+void Alignments() {
+  for (size_t alignment = 16; alignment <= kMegabyte; alignment *= 2) {
+    for (int round = 0; round < 8; ++round) {
+      Filled(300 << 10);  // Five pages, so that the next span begins on another boundary.
+      void* const cached[] = {Filled(alignment), Filled(alignment)};
+      for (void* block : cached) free(block);
+      CHECK(reinterpret_cast<uintptr_t>(Opaque(memalign(alignment, 100))) % alignment == 0);
+      Filled(alignment);
+    }
+  }
+}
+
 void Calloc() {
   free(Opaque(calloc(500, kMegabyte)));
   Opaque(calloc(500, kMegabyte));
@@ -367,6 +379,7 @@ constexpr std::pair<std::string_view, void (*)()> kScenarios[] = {
     {"release-at-once", ReleaseAtOnce},
     {"release-never", ReleaseNever},
     {"calloc", Calloc},
+    {"alignments", Alignments},
     {"realloc-in-place", ReallocInPlace},
     {"many-growing-blocks", ManyGrowingBlocks},
     {"barely-used-blocks", BarelyUsedBlocks},
