@@ -92,7 +92,9 @@ std::optional<Caller> FindByNote(const Arrival& call, const Unit& unit,
                                  const UnitTable::Entry* entry) {
   const Marker marker = call.note.token != 0 ? ReadMarker(call.note.marker) : Marker();
   const Site* site = marker.site;
-  if ((unit.flags & abi::kIsOptimizedAgain) != 0 && IsInlined(call.data)) {
+  // The linker inlines no function that is not instrumented, so its return address holds.
+  if ((unit.flags & abi::kIsOptimizedAgain) != 0 && !IsInTransparentHost(call.data) &&
+      IsInlined(call.data)) {
     return Caller{site != nullptr ? site->AsCaller() : kUnknownCaller, true};
   }
   if (site == nullptr || !IsTail(*site)) return std::nullopt;
