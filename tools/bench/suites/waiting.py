@@ -76,7 +76,8 @@ def race_servers(bench: Bench, contestants: dict[str, Contestant]) -> dict[str, 
             cwd=bench.work, stdout=subprocess.DEVNULL) for socket in sockets.values()]
         if any([client.wait() for client in clients]):
             raise RuntimeError("redis-benchmark has failed")
-        return {name: cpu_time(pid) - before[name] for name, pid in servers.items()}
+        used = {name: cpu_time(pid) - before[name] for name, pid in servers.items()}
+    return used
 
 
 def measure_server(bench: Bench) -> None:
@@ -86,16 +87,18 @@ def measure_server(bench: Bench) -> None:
         "contention": Contestant(before=["env", f"LD_PRELOAD={bench.prefix}/lib/libprofiler.so",
                                          "CPUPROFILE=locks.prof", "CPUPROFILE_CONTENTION=1"]),
         "tallyprof -p": Contestant(attach=["env", f"CPUPROFILE_FREQUENCY={HERTZ}",
-                                           bench.prefix / "bin/tallyprof", "-o", "ours.prof", "-p"]),
+                                           bench.prefix / "bin/tallyprof",
+                                           "-o", "ours.prof", "-p"]),
         PERF: Contestant(attach=[*PERF.split(), "-N", "-F", HERTZ, "-o", "redis.perf", "-p"]),
     }
     races = [race_servers(bench, contestants) for _ in range(2 * bench.runs)]
     ratios = {name: median(race[name] / race["plain"] for race in races) for name in contestants}
     sizes = {name: (bench.work / file).stat().st_size / 1000
              for name, file in (("tallyprof -p", "ours.prof"), (PERF, "redis.perf"))}
+    slower = round(ratios["tallyprof -p"] / ratios[PERF], 2)  # The noise is about 1%.
+    larger = sizes["tallyprof -p"] / sizes[PERF]
     targets = {"contention": verdict(ratios["contention"], 1.05),
-               "tallyprof -p": f"x perf, {verdict(round(ratios['tallyprof -p'] / ratios[PERF], 2), 1)}"
-                               f"; file, {verdict(sizes['tallyprof -p'] / sizes[PERF], 0.1)}"}
+               "tallyprof -p": f"x perf, {verdict(slower, 1)}; file, {verdict(larger, 0.1)}"}
     print_table(f"Redis under load: its CPU time, in {len(races)} rounds",
                 ["Run", "x plain", "File, kB", "Target"],
                 [[name, ratio, f"{sizes[name]:.0f}" if name in sizes else "", targets.get(name, "")]
