@@ -8,6 +8,8 @@
 //   kLinkRegister                    -1 if there is none
 //   kPcRegister, kReturnRegister     the latter is the column of the return address
 //   kRegisterCount                   of the general ones, and kPcRegister
+//   kSystemCallRegisters             of its arguments; vfork keeps its return address in one
+//   kHasOldConditionWaits            whether glibc has versions of them from before 2.3.2
 //   Here()                           the registers at this point of the calling function
 //   StorePreservedRegisters(values)  as Here(), with those that a call preserves, by number
 //   CallerStackPointer()             that of the code that called the calling function

@@ -21,6 +21,8 @@ inline constexpr int kLinkRegister = 30;
 inline constexpr int kPcRegister = 32;
 inline constexpr int kReturnRegister = 30;
 inline constexpr int kRegisterCount = 33;
+inline constexpr int kSystemCallRegisters[] = {0, 1, 2, 3, 4, 5};
+inline constexpr bool kHasOldConditionWaits = false;
 inline constexpr size_t kContextInSignalFrame = sizeof(siginfo_t);
 
 // Naming x30 as changed makes the function save its return address first, where a walk finds it.

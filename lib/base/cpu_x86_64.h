@@ -27,6 +27,8 @@ inline constexpr int kLinkRegister = -1;
 inline constexpr int kPcRegister = 16;
 inline constexpr int kReturnRegister = 16;
 inline constexpr int kRegisterCount = 17;
+inline constexpr int kSystemCallRegisters[] = {5, 4, 1, 10, 8, 9};
+inline constexpr bool kHasOldConditionWaits = true;
 inline constexpr size_t kContextInSignalFrame = 0;
 
 [[gnu::always_inline]] inline Registers Here() {

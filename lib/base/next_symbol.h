@@ -6,6 +6,8 @@
 #include <atomic>
 #include <string_view>
 
+#include "lib/base/cpu.h"
+
 namespace tally {
 
 // The definition of a function that ours hides: normally glibc's.
@@ -44,13 +46,12 @@ class NextSymbol {
 inline void* FindNextOfNewestVersion(const char* name) {
   if (_r_debug.r_ldbase == 0) return nullptr;
   void* next = dlsym(RTLD_NEXT, name);
-#ifdef __x86_64__
   const std::string_view text = name;
-  if (next != nullptr && (text == "pthread_cond_wait" || text == "pthread_cond_timedwait") &&
+  if (cpu::kHasOldConditionWaits && next != nullptr &&
+      (text == "pthread_cond_wait" || text == "pthread_cond_timedwait") &&
       next == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) {
     next = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
   }
-#endif
   if (next != nullptr) return next;
   // Either glibc is ahead of us in the search order, or it is too old and that finds our own.
   next = dlsym(RTLD_DEFAULT, name);

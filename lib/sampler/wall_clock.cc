@@ -329,9 +329,12 @@ WallClock::Stay* WallClock::MakeStay(Thread& thread, const ThreadListGuard& guar
 
 // Where the kernel's word leads nowhere, as under an emulator, the hooks may know the stack.
 const TimeSample* WallClock::FindPlace(const Thread& thread, const BlockedCall* call) {
-  std::span stack(stack_, call != nullptr ? CaptureBlockedStack(*call, copy_, stack_) : 0);
   ThreadState state = call != nullptr ? call->State() : ThreadState::kOther;
+  const auto unknown = [&] { return totals_.Add({{&unknown_row_.address, 1}, "", 0, 0, state}); };
   refused_looks_ += call == nullptr;
+  const WalkingScope scope;
+  if (!scope.may_walk()) return unknown();
+  std::span stack(stack_, call != nullptr ? CaptureBlockedStack(scope, *call, copy_, stack_) : 0);
   if (state == ThreadState::kLock && IsInConditionWait(*call, stack)) state = ThreadState::kOther;
   const std::span frames(frames_, stack.size() < 2 ? ReadShadowStack(thread, frames_) : 0);
   if (!frames.empty()) {
@@ -339,9 +342,7 @@ const TimeSample* WallClock::FindPlace(const Thread& thread, const BlockedCall* 
     MakeWallStack(frames, stack_);
     stack = {stack_, frames.size()};
   }
-  if (stack.empty() || FindModule(stack.front()) == nullptr) {
-    return totals_.Add({{&unknown_row_.address, 1}, "", 0, 0, state});
-  }
+  if (stack.empty() || FindModule(stack.front()) == nullptr) return unknown();
   if (frames.empty()) --stack.front();  // Into the system call.
   StabilizeStack(stack);
   return totals_.Add({stack, "", 0, 0, state});

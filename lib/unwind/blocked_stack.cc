@@ -17,13 +17,16 @@ namespace {
 constinit std::atomic<int> unloading = 0;
 constinit std::atomic<int> walking = 0;
 
-// It follows every register, since at first it knows only two. Only modules' code is read: other
+// It follows every register, since at first it knows so few. Only modules' code is read: other
 // code may be unmapped at any moment.
 class Walk {
  public:
   Walk(const BlockedCall& call, StackReader::Copy& copy)
       : stack_(copy), all_(cpu::Registers{call.pc, call.sp, 0, 0}) {
     all_.ForgetFramePointer();
+    for (size_t at = 0; call.number >= 0 && at < std::size(call.arguments); ++at) {
+      all_.Set(cpu::kSystemCallRegisters[at], call.arguments[at]);
+    }
   }
 
   uintptr_t pc() const { return all_.pc(); }
@@ -99,18 +102,21 @@ class Walk {
 
 }  // namespace
 
-size_t CaptureBlockedStack(const BlockedCall& call, StackReader::Copy& copy,
+WalkingScope::WalkingScope() {
+  ++walking;
+  may_walk_ = unloading == 0;
+}
+
+WalkingScope::~WalkingScope() { --walking; }
+
+size_t CaptureBlockedStack(const WalkingScope&, const BlockedCall& call, StackReader::Copy& copy,
                            std::span<uintptr_t> out) {
   size_t depth = 0;
-  ++walking;
-  if (unloading == 0) {
-    Walk walk(call, copy);
-    do {
-      out[depth++] = walk.pc();
-    } while (depth < out.size() && walk.Next());
-    copy = {};  // Its pointers would hide leaks.
-  }
-  --walking;
+  Walk walk(call, copy);
+  do {
+    out[depth++] = walk.pc();
+  } while (depth < out.size() && walk.Next());
+  copy = {};  // Its pointers would hide leaks.
   return depth;
 }
 

@@ -22,6 +22,10 @@ class RegisterFile {
     known_ = kPreserved;
   }
 
+  void Set(unsigned number, uintptr_t value) {
+    values_[number] = value;
+    known_ |= uint64_t{1} << number;
+  }
   void ForgetFramePointer() { known_ &= ~(uint64_t{1} << cpu::kFrameRegister); }
 
   bool empty() const { return known_ == 0; }
@@ -48,10 +52,6 @@ class RegisterFile {
     return bits;
   }();
 
-  void Set(unsigned number, uintptr_t value) {
-    values_[number] = value;
-    known_ |= uint64_t{1} << number;
-  }
   std::optional<uintptr_t> Find(const FrameRow& row, const FrameRow::Column& column,
                                 std::optional<uintptr_t> cfa, StackReader& stack) const;
 

@@ -11,7 +11,7 @@ namespace {
 struct Mode {
   const char* name;
   const char* words;        // Go before the program. Profiles belong in the folder $out.
-  const char* pprof_flags;  // Null if there is no profile.
+  const char* pprof_flags;  // Null if there is no profile to check.
 };
 
 constexpr Mode kModes[] = {
@@ -24,14 +24,15 @@ constexpr Mode kModes[] = {
     {"allocator", "env LD_PRELOAD=libtcmalloc.so", nullptr},
     {"heap profiler", "env LD_PRELOAD=libtcmalloc.so HEAPPROFILE=$out/p", "--alloc_objects"},
     {"launcher", "tallyprof -o $out/p --", ""},
+    {"attached", "$(gcc $programs/attached.c -o attached && echo $PWD/attached) $out", nullptr},
 };
 
 // The output, the exit status and the program's own messages.
 std::string RunWorkload(const Sandbox& sandbox, const std::string& program, const char* words) {
   const std::string output = sandbox.Must(
       "out=$PWD/profiles; mkdir -m 777 $out; export CPUPROFILE_FREQUENCY=1000\n"
-      "$TALLY_SOURCE/tests/transparency/programs/workloads " +
-      program + " " + words);
+      "programs=$TALLY_SOURCE/tests/transparency/programs; $programs/workloads " +
+      program + " " + words + " && flock $out true");
   return output + WithoutRoutineLines(sandbox.Read("messages"));
 }
 

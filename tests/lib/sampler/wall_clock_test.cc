@@ -28,6 +28,19 @@ TEST_CASE("a sleep lasts, and is its caller's, however that was built", "[wall][
   CHECK(report.lost.empty());
 }
 
+TEST_CASE("a wait in vfork or in a signal's handler has a whole stack", "[wall][states]") {
+  const Sandbox sandbox;
+  BuildProgram(sandbox, R"(
+    NOINLINE void spawn(void) { if (vfork() == 0) usleep(100000), _exit(0); }
+    void handle(int number) { usleep(100000), leaf(); }
+    int main(void) { spawn(), signal(SIGUSR1, handle), raise(SIGUSR1); })",
+               "-O2");
+  sandbox.Must("CPUPROFILE_WALL=1 CPUPROFILE=p ./a.out");
+  const Report report(sandbox, "--sample_index=wall --focus=^main p");
+  CHECK(report.Seconds("spawn") > 0.05);
+  CHECK(report.Seconds("handle") > 0.05);
+}
+
 TEST_CASE("3,000 idle threads do not swamp a busy one", "[wall][states]") {
   const Sandbox sandbox;
   BuildProgram(sandbox, R"(

@@ -199,6 +199,9 @@ class Attachment {
     StackCopy copy = {.tid = tid, .bytes = bytes};
     copy.registers[cpu::kStackRegister] = call.sp;
     copy.registers[cpu::kPcRegister] = call.pc - 1;
+    for (size_t at = 0; call.number >= 0 && at < std::size(call.arguments); ++at) {
+      copy.registers[cpu::kSystemCallRegisters[at]] = call.arguments[at];
+    }
     ThreadState state = call.State();
     bool is_in_condition_wait = false;
     RemoteProfile::Locations place = profile_.Unwind(

@@ -74,8 +74,8 @@ bool CodeMap::Refresh() {
   if (lines.empty()) return false;
   const std::string program = target_.PathOf(target_.LiveThreadsFile("exe"));
   if (known_.empty()) {
-    std::ranges::stable_partition(lines,
-                                  [&](const Line& line) { return IsFile(program, line.inode); });
+    std::stable_partition(lines.begin(), lines.end(),
+                          [&](const Line& line) { return IsFile(program, line.inode); });
   }
   std::map<uint64_t, Code> now;
   for (const Line& line : lines) {

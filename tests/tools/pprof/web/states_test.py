@@ -1,6 +1,7 @@
 """Wall time on the page, by what the threads were doing."""
 
 from page_case import PROGRAMS, PageTest, report, run
+from selenium.webdriver import Keys
 
 WAITS = ["--sample_index=wall", "waits", "waits.prof"]
 
@@ -20,7 +21,7 @@ class StatesTest(PageTest):
         self.assertNotIn("lock", states)
         self.find(f"#states tbody tr:nth-child({1 + list(states).index('I/O')})").click()
         self.assertEqual(self.state()["value"], "wall: I/O")
-        self.press("2")
+        self.press(Keys.ESCAPE, "2")
         in_io = {row["name"] for row in report("--state=io", *WAITS)["functions"] if row["cum"]}
         shown = set(self.column("#table", 1))
         self.assertLessEqual({"reads", "alternates"}, in_io & shown)
