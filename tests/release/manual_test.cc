@@ -15,8 +15,12 @@ TEST_CASE("the README's commands install the product and print its report", "[ma
     tar -C "$TALLY_SOURCE" -c --mode=u+w --exclude={'*.[oa]','*.l[oa]',.deps,.libs,.dirstamp} \
       COPYING Makefile.am README autogen.sh configure.ac doc lib m4 tests tools | tar -x
 
-    # Compiling pprof and the libraries again would add minutes, so they start from our objects.
-    (cd "$TALLY_BUILD" && find lib tools/pprof -name '*.o' -o -name '*.lo' | tar -cT -) | tar -xm
+    # Compiling it all again would add minutes, so the large parts start from our objects. Make
+    # would rebuild any that is older than its folder's stamp.
+    (cd "$TALLY_BUILD" && find lib tools/pprof tools/tallyprof \
+      -name '*.o' -o -name '*.lo' -o -name .dirstamp) >objects
+    tar -C "$TALLY_BUILD" -cT "$PWD/objects" | tar -x
+    xargs touch -r objects <objects
 
     # Only the new installation is found, and it goes under this folder.
     unset CPATH MAKEFLAGS MAKELEVEL CONFIG_SITE
@@ -48,7 +52,8 @@ TEST_CASE("the commands on the manual's pages work", "[manual]") {
       {"counting", "main;parse 3\n"},
       {"heap", " parse\n"},
       {"migrating", "  3  "},
-      {"time", " worker\n"},
+      {"time", " work\n"},
+      {"waiting", " usleep\n"},
   }));
   const Sandbox sandbox;
   sandbox.Write("main.c", R"(
