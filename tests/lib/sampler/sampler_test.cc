@@ -55,14 +55,17 @@ TEST_CASE("time that no tick sees is not given to the next function", "[sampler]
         while (seconds_on(CLOCK_MONOTONIC) < until) KEEP(read(zero, buffer, sizeof buffer));
       }
     }
-    NOINLINE void in_user(void) { burn(0.1); }
+    double used;  // More than was asked for, if the machine stalls.
+    NOINLINE void in_user(void) { used -= thread_seconds(), burn(0.1), used += thread_seconds(); }
     int main(void) {
       for (int i = 0; i < 2; i++) between_ticks(open("/dev/zero", O_RDONLY)), in_user();
+      printf("%f", used);
     })",
                "");
-  sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=" + frequency + " ./a.out");
+  const double used =
+      std::stod(sandbox.Must("CPUPROFILE=prof CPUPROFILE_FREQUENCY=" + frequency + " ./a.out"));
   const Report report(sandbox, "a.out prof");
-  CHECK(report.Seconds("in_user") == Approx(0.2).margin(0.06));
+  CHECK(report.Seconds("in_user") == Approx(used).margin(0.06));
   CHECK(report.total >= 390'000'000);
 }
 
