@@ -37,7 +37,8 @@ TEST_CASE("Go's and Perl's pprof read our files and agree with us", "[pprof][pee
     const std::string ours =
         Pprof("--top --trim=false --sample_index=" + value + " counted.prof | cut -c1-42,78-");
     for (const std::string files : {" counted counted.prof", " counted.pb.gz"}) {
-      const std::string theirs = Demo().Must(fmt::format("{}-sample_index={}{}", kGo, value, files));
+      const std::string theirs =
+          Demo().Must(fmt::format("{}-sample_index={}{}", kGo, value, files));
       if (value == "samples") CheckAgreement(theirs, ours);
       // Go's pprof adds a function's calls to the cumulative figure of its caller, too.
       for (const char* name : {"main", "Left", "Right", "Spin", "Worker"}) {
