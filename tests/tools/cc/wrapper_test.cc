@@ -144,7 +144,8 @@ TEST_CASE("commands that make no program are as the compiler's own", "[cc]") {
         "-x c -shared -fPIC - <part.c"}) {
     CAPTURE(compiler, words);
     const auto run = [&](const std::string& start) {
-      return sandbox.Run(kBare + start + compiler + " -Werror " + words);
+      return sandbox.Run(std::string(kBare).append(start).append(compiler).append(" -Werror ") +
+                         words);
     };
     const Result plain = run(""), wrapped = run("tallyprof-cc ");
     CHECK(wrapped.status == plain.status);
