@@ -1,5 +1,7 @@
 #include "lib/sampler/thread_timers.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -58,7 +60,7 @@ TickAccount::Shares ThreadTimers::TakePeriods(const siginfo_t& info) {
   if (task_clock_ == nullptr) {
     exact_ns_ += used_ns;
     const int64_t ticks_ns = Nanoseconds(ClockOf(tid_, CpuClock::kUserAndSystemTicks));
-    return account_.Divide(used_ns, ticks_ns - std::exchange(all_ticks_ns_, ticks_ns));
+    return account_.Divide(used_ns, ticks_ns - std::exchange(all_ticks_ns_, ticks_ns), HasSlept());
   }
   if (info.si_code != POLL_IN) return TakeKernelPeriods(used_ns);
   if (used_ns < period_ns_) return {};
@@ -77,7 +79,14 @@ TickAccount::Shares ThreadTimers::TakeKernelPeriods(int64_t used_ns) {
   if (seen_ns <= 0) return {};
   used_ns -= used_ns % period_ns_;  // The task clock's next signal takes the rest.
   exact_ns_ += used_ns;
-  return account_.Divide(used_ns, seen_ns);
+  return account_.Divide(used_ns, seen_ns, HasSlept());
+}
+
+// Since the last call.
+bool ThreadTimers::HasSlept() {
+  rusage usage = {};
+  getrusage(RUSAGE_THREAD, &usage);
+  return std::exchange(sleeps_, usage.ru_nvcsw) != usage.ru_nvcsw;
 }
 
 const TimeSample* ThreadTimers::ExchangeTickSample(const siginfo_t& info,

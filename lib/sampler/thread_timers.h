@@ -39,6 +39,7 @@ class ThreadTimers {
 
  private:
   TickAccount::Shares TakeKernelPeriods(int64_t used_ns);
+  bool HasSlept();
 
   pid_t tid_ = 0;
   int timer_ = kNoTimer;
@@ -52,6 +53,7 @@ class ThreadTimers {
   int64_t exact_ns_ = 0;
   int64_t all_ticks_ns_ = 0;
   int64_t user_ticks_ns_ = 0;  // Only with a task clock.
+  int64_t sleeps_ = 0;
 };
 
 }  // namespace tally

@@ -22,7 +22,7 @@ class TickAccount {
 
   // Since the last call the thread has used `used_ns`, and the ticks that found it running stand
   // for `seen_ns`. What is in no share, now or later, is known only to be the process's.
-  Shares Divide(int64_t used_ns, int64_t seen_ns);
+  Shares Divide(int64_t used_ns, int64_t seen_ns, bool has_slept = false);
 
  private:
   int64_t tick_ns_ = 0;
@@ -30,6 +30,7 @@ class TickAccount {
   int64_t owed_ns_ = 0;    // Less than a period, left over from the last sample.
   int64_t unseen_ns_ = 0;  // Ticks that come early may yet make up for it.
   bool was_in_step_ = true;
+  bool had_slept_ = false;
 };
 
 }  // namespace tally

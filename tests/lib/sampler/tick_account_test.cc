@@ -42,6 +42,13 @@ TEST_CASE("code that keeps missing ticks shares the time between its samples", "
   CHECK(shares.shared_periods == 20);
 }
 
+TEST_CASE("code that sleeps through ticks is not taken for the busy code around it", "[sampler]") {
+  TickAccount account(kTick, kTick, 0);
+  account.Divide(kTick / 2, kTick, false);
+  CHECK(account.Divide(21 * kTick, kTick, true).shared_periods == 0);
+  CHECK(account.Divide(21 * kTick, kTick, true).shared_periods == 20);
+}
+
 TEST_CASE("a thread that runs in bursts at random keeps nearly all its time", "[sampler]") {
   TickAccount account(kTick, kTick, 0);
   std::mt19937 random(1);
