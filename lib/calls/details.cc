@@ -10,7 +10,9 @@ const Details& Details::Chosen() {
   static constinit Details chosen;
   static constinit std::atomic<bool> known = false;
   if (!known) {
-    chosen = {GetBoolean("CPUPROFILE_CONTEXTS", false), GetBoolean("CPUPROFILE_TIMING", false)};
+    const bool timeline = GetBoolean("CPUPROFILE_TIMELINE", false);
+    chosen = {GetBoolean("CPUPROFILE_CONTEXTS", false), GetBoolean("CPUPROFILE_TIMING", timeline),
+              timeline};
     known = true;
   }
   return chosen;

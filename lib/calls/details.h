@@ -11,6 +11,7 @@ struct Details {
 
   bool paths = false;
   bool timing = false;
+  bool timeline = false;  // Its calls need timing.
 };
 
 }  // namespace tally

@@ -35,6 +35,7 @@ struct Frame {
   // Set only for the details that are chosen.
   uint64_t path = 0;
   uint64_t began = 0;
+  uint64_t overhead_before = 0;
   uint64_t elapsed_before = 0;
   Durations* durations = nullptr;
 };

@@ -91,7 +91,7 @@ template <bool kTiming>
   if (!IsEndOf(top, callee, site, sp)) [[unlikely]] {
     return false;
   }
-  if constexpr (kTiming) calls.timing.End(*top);
+  if constexpr (kTiming) calls.timing.End(*top, top[-1]);
   calls.stack.set_top(top - 1);
   return true;
 }

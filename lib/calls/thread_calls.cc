@@ -178,7 +178,8 @@ typename CallTable<Key, Value>::Entry* ThreadCalls::FindOrAdd(CallTable<Key, Val
 
 void ThreadCalls::Exit(const cpu::Registers& in_hook, const Frame& leaving) {
   const Frame frame = stack.Pop(in_hook, leaving);
-  if (details.timing && !frame.is_sentinel()) timing.End(frame);
+  if (!details.timing || frame.is_sentinel()) return;
+  timing.End(frame, frame.is_root() ? Frame() : *stack.top());
 }
 
 // A call that longjmp leaves ends there. A jump to another stack may only suspend it.
@@ -189,7 +190,7 @@ void ThreadCalls::Jump(const cpu::Registers& target) {
   const Frame* landing = left;
   while (landing != stack.top() && !landing->is_sentinel()) --landing;
   if (landing != stack.top()) return;
-  for (; left != landing; --left) timing.End(*left);
+  for (; left != landing; --left) timing.End(*left, left[-1]);
 }
 
 void ThreadCalls::AddPathCounter(const DirectCalls::Entry& counter, uint64_t caller_path,
@@ -227,7 +228,12 @@ void ThreadCalls::Collect(CallTotals* totals, const char* thread) {
   timing.Collect(totals, thread);
 }
 
+void ThreadCalls::OnEnding(const ThreadListGuard&) {
+  if (timeline::is_on) timing.EndUnfinished(stack.top());
+}
+
 void ThreadCalls::OnEnded(Thread& thread, const ThreadListGuard& guard) {
+  if (timeline::is_on) timing.CollectForTimeline(thread, nullptr);
   stack.End();
   Collect(ended_threads::Totals(guard), thread.name());
 }

@@ -55,6 +55,7 @@ class alignas(64) ThreadCalls final : public ThreadPart {
   // Runs `work` with hooks that record into no profile.
   static void WithScratch(void (*work)(ThreadCalls&, const SignalsBlocked&));
 
+  void OnEnding(const ThreadListGuard&) override;
   void OnEnded(Thread& thread, const ThreadListGuard&) override;
 
   // What the fast paths use. The plain ones need only the first cache line.

@@ -65,6 +65,56 @@ void ThreadTiming::Collect(CallTotals* totals, const char* thread) {
     CollectFrom(*own, totals, thread);
 }
 
+void ThreadTiming::EndUnfinished(const Frame* top) {
+  ForEachUnfinished(top, [&](const timeline::Call& call) { Queue(call); });
+}
+
+// In this order a call that ends meanwhile is never missing. It may be there twice.
+void ThreadTiming::CollectForTimeline(const Thread& thread, const Frame* top) {
+  ForEachUnfinished(top, [&](const timeline::Call& call) { timeline::AddPresent(thread, call); });
+  if (timeline::CallQueue* queue = queue_) queue->Flush(thread);
+}
+
+timeline::Call ThreadTiming::CallOf(const Frame& frame, const Frame& caller, int64_t length) const {
+  const auto began = static_cast<int64_t>(frame.began);
+  return {frame.durations->function, began, began + length,
+          caller.is_sentinel() ? 0 : static_cast<int64_t>(caller.began),
+          WithoutHooks(length, frame)};
+}
+
+void ThreadTiming::AddToTimeline(const Frame& frame, const Frame& caller, int64_t length) {
+  const KeepErrno keep_errno;
+  const uint64_t start = cpu::Ticks();
+  Queue(CallOf(frame, caller, length));
+  cpu::Add(overhead_, (cpu::Ticks() - start) << kCostBits);
+}
+
+void ThreadTiming::Queue(const timeline::Call& call) {
+  if (timeline::CallQueue* none = nullptr; queue_ == none) {  // A signal handler may make it first.
+    queue_.compare_exchange_strong(none, NewForever<timeline::CallQueue>());
+  }
+  timeline::CallQueue* queue = queue_;
+  queue != nullptr ? queue->Add(call) : NoteUntimed();
+}
+
+// The thread may be running. A frame that it has used anew has another beginning.
+template <typename Visitor>
+void ThreadTiming::ForEachUnfinished(const Frame* top, Visitor visit) const {
+  const uint64_t now = cpu::Ticks();
+  for (; top != nullptr && !top->is_sentinel(); --top) {
+    const Frame frame = *top;
+    std::atomic_thread_fence(std::memory_order_acquire);
+    const auto length = static_cast<int64_t>(now - frame.began);
+    if (frame.durations == nullptr || frame.durations->owner != this || frame.began != top->began ||
+        length < timeline::shortest_call_ticks) {
+      continue;
+    }
+    timeline::Call call = CallOf(frame, top[-1], length);
+    call.is_unfinished = true;
+    visit(call);
+  }
+}
+
 bool ThreadTiming::AddRow(Durations& durations, int row) {
   const KeepErrno keep_errno;
   Durations::Row* none = nullptr;  // A signal handler may add it first.

@@ -9,6 +9,7 @@
 #include "lib/base/lock.h"
 #include "lib/base/pointer_set.h"
 #include "lib/calls/frame.h"
+#include "lib/timeline/timeline.h"
 
 namespace tally {
 
@@ -59,13 +60,15 @@ class ThreadTiming {
     frame.durations = durations;
     frame.elapsed_before = durations != nullptr ? durations->elapsed : 0;
     cpu::Add(overhead_, cost_.whole - cost_.inside);
-    frame.began = Now();
+    frame.overhead_before = overhead_;
+    frame.began = cpu::Ticks();
   }
 
-  [[gnu::always_inline]] void End(const Frame& frame) {
+  // `caller` may be a sentinel.
+  [[gnu::always_inline]] void End(const Frame& frame, const Frame& caller) {
     cpu::Add(overhead_, cost_.inside);
-    const auto signed_ticks = static_cast<int64_t>(Now() - frame.began);
-    const uint64_t ticks = signed_ticks > 0 ? signed_ticks : 0;
+    const auto length = static_cast<int64_t>(cpu::Ticks() - frame.began);
+    const uint64_t ticks = WithoutHooks(length, frame);
     Durations* durations = frame.durations;
     const int shift =
         std::max(static_cast<int>(std::bit_width(ticks)) - Durations::kBucketBits - 1, -1);
@@ -82,21 +85,39 @@ class ThreadTiming {
     if (ticks > durations->longest) [[unlikely]] {
       durations->longest = ticks;
     }
+    if (length >= timeline::shortest_call_ticks) [[unlikely]] {
+      AddToTimeline(frame, caller, length);
+    }
   }
+
+  // For a thread that ends inside the calls from `top` down, as by pthread_exit.
+  void EndUnfinished(const Frame* top);
+
+  // Reports the calls that `thread` is inside, and then those that have ended.
+  void CollectForTimeline(const Thread& thread, const Frame* top);
 
   // Moves the calls that have ended since the last time into `totals`, or drops them if it is null.
   void Collect(CallTotals* totals, const char* thread);
 
  private:
-  // A clock that stands still while the hooks run.
-  [[gnu::always_inline]] uint64_t Now() const { return cpu::Ticks() - (overhead_ >> kCostBits); }
+  [[gnu::always_inline]] int64_t WithoutHooks(int64_t length, const Frame& frame) const {
+    const auto hooks = static_cast<int64_t>((overhead_ - frame.overhead_before) >> kCostBits);
+    return std::max<int64_t>(length - hooks, 0);
+  }
+
+  timeline::Call CallOf(const Frame& frame, const Frame& caller, int64_t length) const;
+  void AddToTimeline(const Frame& frame, const Frame& caller, int64_t length);
+  void Queue(const timeline::Call& call);
+  template <typename Visitor>
+  void ForEachUnfinished(const Frame* top, Visitor visit) const;
 
   static bool AddRow(Durations& durations, int row);
   static void NoteUntimed();
 
   static constinit Cost cost_;
 
-  uint64_t overhead_ = 0;
+  uint64_t overhead_ = 0;  // All time in the hooks so far, in the unit of a Cost.
+  std::atomic<timeline::CallQueue*> queue_ = nullptr;
   std::atomic<Durations*> newest_ = nullptr;
   PointerSet<Durations> by_function_;
 };

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "lib/base/thread_state.h"
+#include "lib/format/timeline_events.h"
 
 namespace tally {
 
@@ -26,6 +27,7 @@ struct ExtraValues {
   bool paths = false;
   bool locks = false;
   bool only_locks = false;  // Then it has no CPU time and calls.
+  bool timeline = false;
 };
 
 struct CpuProfileHeader {
@@ -115,6 +117,9 @@ class ProfileWriter {
   virtual void Add(const PathSample&) {}
   virtual void Add(const TimedSample&) {}
   virtual void Add(const LockSample&) {}
+  virtual void Add(const TimelineDetail&) {}
+  virtual void Add(const TimelineLane&) {}
+  virtual void Add(const TimelineEvent&) {}
   virtual void AddLost(uint64_t /*count*/, std::string_view /*reason*/) {}
 
  protected:

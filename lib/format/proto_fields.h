@@ -22,6 +22,12 @@ enum : uint32_t {
   kPeriod,
   kComment,
   kDefaultSampleType,
+
+  // Our own, which other readers skip.
+  kTimeline = 100,
+  kLane,
+  kEventStack,
+  kEvent,
 };
 }
 namespace value_type {
@@ -55,6 +61,30 @@ enum : uint32_t { kFunctionId = 1, kLine };
 }
 namespace function {
 enum : uint32_t { kId = 1, kName, kSystemName, kFile, kStartLine };
+}
+namespace timeline {
+enum : uint32_t { kTimeNanos = 1, kDurationNanos, kShortestCall, kShortestWait, kGrain };
+}
+namespace lane {
+enum : uint32_t { kProcess = 1, kThread, kName };
+}
+namespace event {
+enum : uint32_t {
+  kKind = 1,
+  kLane,
+  kStack,
+  kStart,
+  kLength,
+  kIsUnfinished,
+  kThread,
+  kTook,
+  kAfterCaller,  // 1 more than the time from its caller's start to its own; 0 without a caller.
+  kState,
+  kCpu,
+  kWall,
+  kLock,
+  kLockName,
+};
 }
 
 // On the libraries' call samples: see CallSample.

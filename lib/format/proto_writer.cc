@@ -72,6 +72,7 @@ ProtoWriter::ProtoWriter(Buffer& out, const CpuProfileHeader& header) : out_(out
 ProtoWriter::~ProtoWriter() {
   locations_.Clear();
   strings_.Clear();
+  event_stacks_.Clear();
   region_.Clear();
 }
 
@@ -126,6 +127,38 @@ void ProtoWriter::Add(const LockSample& sample) {
             sample.thread);
 }
 
+void ProtoWriter::Add(const TimelineDetail& detail) {
+  AddNumbers(profile::kTimeline, {{timeline::kTimeNanos, header_.start_time_ns},
+                                  {timeline::kDurationNanos, header_.duration_ns},
+                                  {timeline::kShortestCall, detail.shortest_call_ns},
+                                  {timeline::kShortestWait, detail.shortest_wait_ns},
+                                  {timeline::kGrain, detail.grain_ns}});
+}
+
+void ProtoWriter::Add(const TimelineLane& given) {
+  AddNumbers(profile::kLane, {{lane::kProcess, given.process},
+                              {lane::kThread, given.thread},
+                              {lane::kName, IndexOf(given.name)}});
+}
+
+void ProtoWriter::Add(const TimelineEvent& given) {
+  const auto text = [&](std::string_view name) { return name.empty() ? 0 : IndexOf(name); };
+  const int64_t after_caller = given.caller_start ? given.start - *given.caller_start + 1 : 0;
+  AddNumbers(profile::kEvent, {{event::kKind, static_cast<uint64_t>(given.kind)},
+                               {event::kLane, given.lane},
+                               {event::kStack, IndexOfStack(given)},
+                               {event::kStart, given.start},
+                               {event::kLength, std::max<int64_t>(given.end - given.start, 0)},
+                               {event::kIsUnfinished, given.is_unfinished},
+                               {event::kThread, text(given.thread)},
+                               {event::kTook, given.took},
+                               {event::kAfterCaller, std::max<int64_t>(after_caller, 0)},
+                               {event::kState, text(NameOf(given.state))},
+                               {event::kCpu, given.periods * header_.period_ns},
+                               {event::kWall, given.wall_ns},
+                               {event::kLock, given.lock}});
+}
+
 void ProtoWriter::AddLost(uint64_t count, std::string_view reason) {
   FixedText<128> note;
   note << "lost " << count << ' ' << reason;
@@ -146,25 +179,49 @@ size_t ProtoWriter::Finish() {
     AddValueType(profile::kPeriodType, "cpu", "nanoseconds");
   }
   AppendNumber(out_, profile::kPeriod, extra.only_locks ? 1 : header_.period_ns);
+  const bool is_of_locks = extra.locks && !extra.timeline;
   AppendNumber(out_, profile::kDefaultSampleType,
-               IndexOf(extra.wall_is_default ? "wall" : (extra.locks ? "delay" : "cpu")));
+               IndexOf(extra.wall_is_default ? "wall" : (is_of_locks ? "delay" : "cpu")));
   return failed_ || rows_.failed() || message_.failed() || part_.failed() ? 0 : out_.size();
+}
+
+std::pair<uint64_t, bool> ProtoWriter::Intern(PointerSet<String>& table, std::string_view bytes) {
+  const uint64_t hash = HashBytes(bytes.data(), bytes.size());
+  String* string = table.Find(hash, [&](const String& known) { return known.text == bytes; });
+  if (string != nullptr) return {string->index, false};
+  void* place = region_.Allocate(sizeof(String) + bytes.size());
+  if (place != nullptr) {
+    char* copy = static_cast<char*>(place) + sizeof(String);
+    std::copy(bytes.begin(), bytes.end(), copy);
+    string = new (place) String{{copy, bytes.size()}, table.size()};
+  }
+  failed_ |= !table.Insert(hash, string);
+  return {table.size() - 1, true};
 }
 
 // The string table is written as it grows, since repeated fields may stand anywhere.
 uint64_t ProtoWriter::IndexOf(std::string_view text) {
-  const uint64_t hash = HashBytes(text.data(), text.size());
-  String* string = strings_.Find(hash, [&](const String& known) { return known.text == text; });
-  if (string != nullptr) return string->index;
-  void* place = region_.Allocate(sizeof(String) + text.size());
-  if (place != nullptr) {
-    char* copy = static_cast<char*>(place) + sizeof(String);
-    std::copy(text.begin(), text.end(), copy);
-    string = new (place) String{{copy, text.size()}, strings_.size()};
+  const auto [index, is_new] = Intern(strings_, text);
+  if (is_new) AppendText(out_, profile::kStringTable, text);
+  return index;
+}
+
+uint64_t ProtoWriter::IndexOfStack(const TimelineEvent& event) {
+  bool is_return_address = event.kind == EventKind::kLockWait;
+  for (const uintptr_t address : event.stack) {
+    AppendVarint(part_, LocationOf(address - std::exchange(is_return_address, true)));
   }
-  failed_ |= !strings_.Insert(hash, string);
-  AppendText(out_, profile::kStringTable, text);
-  return strings_.size() - 1;
+  const auto [index, is_new] = Intern(event_stacks_, part_.view());
+  if (is_new) AppendBytes(out_, profile::kEventStack, part_.view());
+  part_.Clear();
+  return index;
+}
+
+void ProtoWriter::AddNumbers(int field, std::initializer_list<std::pair<int, uint64_t>> numbers) {
+  for (const auto& [tag, number] : numbers) {
+    if (number != 0) AppendNumber(message_, tag, number);
+  }
+  MoveInto(out_, field, message_);
 }
 
 ProtoWriter::Location* ProtoWriter::FindLocation(uintptr_t address) const {

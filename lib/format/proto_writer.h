@@ -19,6 +19,9 @@ class ProtoWriter final : public ProfileWriter {
   void Add(const PathSample& sample) override;
   void Add(const TimedSample& sample) override;
   void Add(const LockSample& sample) override;
+  void Add(const TimelineDetail& detail) override;
+  void Add(const TimelineLane& lane) override;
+  void Add(const TimelineEvent& event) override;
   void AddLost(uint64_t count, std::string_view reason) override;
 
   // Returns the size, or 0 if memory ran out.
@@ -48,7 +51,11 @@ class ProtoWriter final : public ProfileWriter {
     uint64_t locks = 0;
   };
 
+  // Its number in `table`, and whether it is new there.
+  std::pair<uint64_t, bool> Intern(PointerSet<String>& table, std::string_view bytes);
   uint64_t IndexOf(std::string_view text);
+  uint64_t IndexOfStack(const TimelineEvent& event);
+  void AddNumbers(int field, std::initializer_list<std::pair<int, uint64_t>> numbers);
   Location* FindLocation(uintptr_t address) const;
   uint64_t LocationOf(uintptr_t address);
   void AddValueType(int field, std::string_view type, std::string_view unit);
@@ -71,6 +78,7 @@ class ProtoWriter final : public ProfileWriter {
   Location** next_location_ = &first_location_;
   uint64_t function_count_ = 0;
   PointerSet<String> strings_;
+  PointerSet<String> event_stacks_;  // As they are encoded.
   bool failed_ = false;
 };
 

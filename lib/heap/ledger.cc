@@ -1,5 +1,6 @@
 #include "lib/heap/ledger.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 

@@ -2,6 +2,7 @@
 
 #include <gperftools/heap-profiler.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <utility>

@@ -1,4 +1,6 @@
 // Unwinding takes several kilobytes of stack, which a fiber may not have.
+#include <algorithm>
+
 #include "lib/base/signals.h"
 #include "lib/base/spare_stack.h"
 #include "lib/heap/stack_table.h"

@@ -3,6 +3,7 @@
 // The signal is the one by which glibc spreads setuid to all threads. No function of glibc's blocks
 // it or waits for it, so it reaches threads that believe they have blocked everything.
 
+#include <algorithm>
 #include <climits>
 #include <csignal>
 #include <mutex>

@@ -3,6 +3,7 @@
 #include "lib/format/mappings.h"
 #include "lib/format/proto_writer.h"
 #include "lib/locks/watch.h"
+#include "lib/timeline/timeline.h"
 
 namespace tally::locks {
 namespace {
@@ -59,7 +60,9 @@ void Contention::ForgetParent() {
 }
 
 void Contention::Collect() {
-  if (running_) ChargeWaitsSoFar();
+  if (!running_) return;
+  ChargeWaitsSoFar();
+  if (timeline::is_on) AddPresentWaitsToTimeline();
 }
 
 bool Contention::HasData() const {

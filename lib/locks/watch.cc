@@ -7,6 +7,7 @@
 #include "lib/base/system.h"
 #include "lib/base/threads.h"
 #include "lib/format/cpu_profile.h"
+#include "lib/timeline/timeline.h"
 #include "lib/unwind/stack_trace.h"
 
 namespace tally::locks {
@@ -41,6 +42,7 @@ struct Waiter final : ThreadPart {
   // Either the thread or one that writes a profile moves the time on, and charges the difference.
   std::atomic<Record*> record = nullptr;
   std::atomic<int64_t> charged_until = 0;  // 0 unless it is waiting.
+  Relaxed<int64_t> began;
 
   uintptr_t frames[kMostFrames];  // A thread's stack may have no room for these.
 };
@@ -72,6 +74,11 @@ Waiter* OwnWaiter() {
   StabilizeReturnAddresses(stack);
   FindModule(~key);  // So that the profile lists the one that holds the lock's variable.
   return FindOrAddRecord(key, role, stack, Thread::Current()->ReadName());
+}
+
+timeline::LockWait UntilNow(const Waiter& waiter, int64_t now) {
+  const Record& record = *waiter.record;
+  return {record.stack(), record.thread, StableAddress(~record.key), waiter.began, now};
 }
 
 // The queue is locked.
@@ -139,6 +146,7 @@ Wait::Wait(Key key, Caller caller) : key_(key) {
   ++record_->count;
   Waiter& waiter = *OwnWaiter();
   waiter.record = record_;
+  waiter.began = now;
   waiter.charged_until = now;
   const Origin& origin = SlotOf(origins, key);
   if (Record* first = origin.key == key ? origin.record.load() : nullptr) first->count = 1;
@@ -149,8 +157,10 @@ void Wait::End(int error) {
   const Inside inside;
   const int64_t now = Now();
   if (record_ != nullptr) {
-    const int64_t since = OwnWaiter()->charged_until.exchange(0);
+    Waiter& waiter = *OwnWaiter();
+    const int64_t since = waiter.charged_until.exchange(0);
     if (since != 0) record_->nanoseconds += std::max<int64_t>(now - since, 0);
+    if (timeline::is_on) timeline::Add(*Thread::Current(), UntilNow(waiter, now));
   }
   if (!is_queued_) return;
   Queue& queue = SlotOf(queues, key_);
@@ -169,6 +179,17 @@ void ChargeWaitsSoFar() {
     if (since != 0 && waiter.charged_until.compare_exchange_strong(since, now)) {
       record->nanoseconds += now - since;
     }
+  });
+}
+
+void AddPresentWaitsToTimeline() {
+  Thread::ForEachUnlocked([](const Thread& thread) {
+    const Waiter* waiter = thread.Get<Waiter>();
+    const int64_t since = waiter != nullptr ? waiter->charged_until.load() : 0;
+    if (since == 0) return;
+    timeline::LockWait wait = UntilNow(*waiter, Now());
+    wait.is_unfinished = true;
+    if (waiter->charged_until == since) timeline::AddPresent(thread, wait);
   });
 }
 

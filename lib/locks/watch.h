@@ -83,6 +83,7 @@ class Wait {
 
 // Brings the records of those who are waiting now up to date. Async-signal-safe.
 void ChargeWaitsSoFar();
+void AddPresentWaitsToTimeline();
 
 void ForgetWaitsAfterFork();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/environment.h"
+#include "lib/calls/details.h"
 #include "lib/profiler/rivals.h"
 
 namespace tally {
@@ -40,13 +41,14 @@ Settings SettingsFromEnvironment() {
     WarnOfIgnored("CPUPROFILE_FORMAT", "auto, proto or legacy");
   }
 
+  settings.timeline = Details::Chosen().timeline;
   if (GetVariable("CPUPROFILE_REALTIME") != nullptr) {
     settings.wall = WallTime::kBySignal;
-  } else if (GetBoolean("CPUPROFILE_WALL", false)) {
+  } else if (GetBoolean("CPUPROFILE_WALL", settings.timeline)) {
     settings.wall = WallTime::kByLooking;
   }
 
-  settings.contention = GetBoolean("CPUPROFILE_CONTENTION", false);
+  settings.contention = GetBoolean("CPUPROFILE_CONTENTION", settings.timeline);
 
   const int signal = SignalFromEnvironment("CPUPROFILE_TIMER_SIGNAL");
   settings.timer_signal = signal != 0 ? signal : DefaultSamplingSignal();

@@ -156,8 +156,10 @@ void Activate() {
   settings = SettingsFromEnvironment();
   settings.must_find_threads = !wrappers_in_use;
   if (settings.contention && (!wrappers_in_use || IsInProgram())) {
-    LogLine() << "tallyprof: ignoring CPUPROFILE_CONTENTION, which needs the shared libprofiler, "
-                 "preloaded or linked with the program itself";
+    LogLine() << "tallyprof: ignoring "
+              << (settings.timeline ? "waits for locks" : "CPUPROFILE_CONTENTION")
+              << (settings.timeline ? ", which need" : ", which needs")
+              << " the shared libprofiler, preloaded or linked with the program itself";
     settings.contention = false;
   }
   ChooseStackMethod();

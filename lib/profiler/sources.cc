@@ -4,16 +4,18 @@
 #include "lib/locks/contention.h"
 #include "lib/sampler/sampler.h"
 #include "lib/sampler/wall_clock.h"
+#include "lib/timeline/timeline.h"
 
 namespace tally {
 namespace {
 
+constinit timeline::TimelineSource timeline_source;
 constinit Sampler sampler;
 constinit WallClock wall_clock;
 constinit CallSource calls;
 constinit locks::Contention contention;
 
-constexpr Source* kSources[] = {&sampler, &wall_clock, &calls, &contention};
+constexpr Source* kSources[] = {&timeline_source, &sampler, &wall_clock, &calls, &contention};
 
 constinit Recording recording(kSources);
 

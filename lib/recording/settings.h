@@ -29,6 +29,7 @@ struct Settings {
   int timer_signal = SIGPROF;
   WallTime wall = WallTime::kNone;
   bool contention = false;
+  bool timeline = false;
   Format format = Format::kAuto;
   Span span = Span::kPartOfProcess;
   SampleFilter filter;

@@ -9,6 +9,7 @@
 #include "lib/process/signal_actions.h"
 #include "lib/sampler/core_wait.h"
 #include "lib/sampler/signal_stack.h"
+#include "lib/timeline/timeline.h"
 #include "lib/unwind/frame_entries.h"
 #include "lib/unwind/stack_trace.h"
 
@@ -121,10 +122,14 @@ class Sampler::ThreadSamples final : public ThreadPart {
     }
     const char* name = thread.ReadName();
     auto* core_wait = sampler_->AddsToWallTime() ? thread.Get<CoreWait>() : nullptr;
-    if (const int64_t waited = core_wait != nullptr ? core_wait->nanoseconds.exchange(0) : 0) {
-      table_.Add({stack, name, 0, static_cast<uint64_t>(waited), ThreadState::kWaitingForCore});
+    const uint64_t waited = core_wait != nullptr ? core_wait->nanoseconds.exchange(0) : 0;
+    const uint64_t within_ns = waited + std::max(periods * sampler_->settings_.period_ns, wall_ns);
+    if (waited != 0) {
+      const TimeSample wait = {stack, name, 0, waited, ThreadState::kWaitingForCore};
+      table_.Add(wait);
+      AddToTimeline(wait, within_ns);
     }
-    return Add({stack, name, periods, wall_ns});
+    return Add({stack, name, periods, wall_ns}, within_ns);
   }
 
   // Time that no tick saw, under the functions that were running at both samples.
@@ -141,12 +146,22 @@ class Sampler::ThreadSamples final : public ThreadPart {
       if (then != now) break;
     }
     frames_[--start] = sampler_->unsampled_row_.address;
-    Add({{frames_ + start, frames_ + depth + 1}, after.thread, periods, 0});
+    Add({{frames_ + start, frames_ + depth + 1}, after.thread, periods, 0},
+        periods * sampler_->settings_.period_ns);
   }
 
-  const TimeSample* Add(const TimeSample& sample) {
-    const TimeSample* sum = table_.Add(sampler_->WithRunningTime(sample));
+  // Its time lies within so long before now.
+  static void AddToTimeline(const TimeSample& sample, uint64_t within_ns) {
+    if (!timeline::is_on) return;
+    const int64_t now = Nanoseconds(CLOCK_MONOTONIC);
+    timeline::Add(*Thread::Current(), sample, now - static_cast<int64_t>(within_ns), now);
+  }
+
+  const TimeSample* Add(const TimeSample& sample, uint64_t within_ns) {
+    const TimeSample whole = sampler_->WithRunningTime(sample);
+    const TimeSample* sum = table_.Add(whole);
     if (sum == nullptr) return Lose(sample.periods);
+    AddToTimeline(whole, within_ns);
     sampler_->counts_.periods += sample.periods;
     sampler_->counts_.wall_periods += sample.wall_ns / sampler_->settings_.period_ns;
     return sum;

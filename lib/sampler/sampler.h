@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "lib/recording/source.h"
-#include "lib/sampler/sample_table.h"
+#include "lib/recording/sample_table.h"
 #include "lib/sampler/thread_timers.h"
 
 namespace tally {

@@ -1,5 +1,7 @@
 #include "lib/sampler/wall_clock.h"
 
+#include <algorithm>
+
 #include "lib/base/api.h"
 #include "lib/base/modules.h"
 #include "lib/base/next_symbol.h"
@@ -8,6 +10,7 @@
 #include "lib/sampler/core_wait.h"
 #include "lib/sampler/wait_account.h"
 #include "lib/sampler/wall_stack.h"
+#include "lib/timeline/timeline.h"
 #include "lib/unwind/blocked_stack.h"
 #include "lib/unwind/frame_entries.h"
 
@@ -148,6 +151,7 @@ class WallClock::Stay final : public ThreadPart {
     named_at_ = 0;
     account_ = start_time_ != 0 ? WaitAccount(start_time_, {start_cpu_time_})
                                 : WaitAccount(clock().start_time_, times);
+    charged_until_ = account_.seen_until();
   }
 
   // A thread that has ended unannounced loses the time since it was last seen.
@@ -171,13 +175,18 @@ class WallClock::Stay final : public ThreadPart {
     const TimeSample unknown = {{&clock().unknown_row_.address, 1}, "", 0, 0, ThreadState::kOther};
     const TimeSample& later = place != nullptr ? *place : unknown;
     const TimeSample& earlier = place_ != nullptr ? *place_ : later;
-    const auto add = [&](const TimeSample& at, int64_t time, ThreadState state) {
-      if (time > 0) table.Add({at.stack, thread.name(), 0, static_cast<uint64_t>(time), state});
+    const int64_t since = std::exchange(charged_until_, account_.seen_until());
+    const auto add = [&](const TimeSample& at, int64_t time, ThreadState state, int64_t began) {
+      if (time <= 0) return;
+      const TimeSample sample = {at.stack, thread.name(), 0, static_cast<uint64_t>(time), state};
+      table.Add(sample);
+      began = std::min(began, charged_until_ - time);
+      if (timeline::is_on) timeline::Add(thread, sample, began, began + time);
     };
-    add(earlier, shares.earlier, earlier.state);
+    add(earlier, shares.earlier, earlier.state, since);
     add(earlier, shares.core_wait + core_wait_->nanoseconds.exchange(0),
-        ThreadState::kWaitingForCore);
-    add(later, shares.later, later.state);
+        ThreadState::kWaitingForCore, since + shares.earlier);
+    add(later, shares.later, later.state, charged_until_);
     if (place != nullptr) place_ = place;
   }
 
@@ -193,6 +202,7 @@ class WallClock::Stay final : public ThreadPart {
   bool is_open_ = false;
   WaitAccount account_;
   const TimeSample* place_ = nullptr;
+  int64_t charged_until_ = 0;
   size_t idle_checks_ = 0;
   uint64_t next_poll_ = 0;
   int64_t named_at_ = 0;

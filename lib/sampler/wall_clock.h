@@ -3,7 +3,7 @@
 #include "lib/base/mapped_vector.h"
 #include "lib/calls/shadow_reader.h"
 #include "lib/recording/source.h"
-#include "lib/sampler/sample_table.h"
+#include "lib/recording/sample_table.h"
 #include "lib/unwind/stack_reader.h"
 
 namespace tally {

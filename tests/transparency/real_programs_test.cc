@@ -16,8 +16,8 @@ struct Mode {
 
 constexpr Mode kModes[] = {
     {"CPU time", "env LD_PRELOAD=libprofiler.so CPUPROFILE=$out/p", ""},
-    {"wall time and contention",
-     "env LD_PRELOAD=libprofiler.so CPUPROFILE=$out/p CPUPROFILE_WALL=1 CPUPROFILE_CONTENTION=1",
+    {"timeline, with wall time and contention",
+     "env LD_PRELOAD=libprofiler.so CPUPROFILE=$out/p CPUPROFILE_TIMELINE=1",
      "--sample_index=wall"},
     {"wall time by signal", "env LD_PRELOAD=libprofiler.so CPUPROFILE=$out/p CPUPROFILE_REALTIME=1",
      ""},

@@ -52,6 +52,7 @@ Variables VariablesFor(const Options& options) {
   }
   const std::string_view library = LibraryFor(options);
   Preload(variables, FindLibrary(library));
+  if (options.timeline) variables["CPUPROFILE_TIMELINE"] = "1";
   if (options.mode == Mode::kWall) variables["CPUPROFILE_WALL"] = "1";
   const bool serves_locks = options.listen && options.mode != Mode::kCpu &&
                             std::getenv("CPUPROFILE_CONTENTION") == nullptr;

@@ -24,6 +24,7 @@ report on standard error.
   --cpu                 CPU time, and calls in instrumented code (the default)
   --wall                waiting time as well
   --contention          waits for locks, and who held them
+  --timeline            when things happened: the slowest calls, samples and waits for locks
   --heap                memory, by where it was allocated
   --leaks               memory that is unreachable at exit
   -o, --output=FILE     where the profile goes (NAME.prof, NAME.heap or NAME.leaks)
@@ -46,6 +47,7 @@ constexpr option kOptions[] = {
     {"c", no_argument, nullptr, static_cast<int>(Mode::kCpu)},  // It stays short for --cpu.
     {"wall", no_argument, nullptr, static_cast<int>(Mode::kWall)},
     {"contention", no_argument, nullptr, static_cast<int>(Mode::kContention)},
+    {"timeline", no_argument, nullptr, 'T'},
     {"heap", no_argument, nullptr, static_cast<int>(Mode::kHeap)},
     {"leaks", no_argument, nullptr, static_cast<int>(Mode::kLeaks)},
     {"output", required_argument, nullptr, 'o'},
@@ -101,6 +103,7 @@ void CheckListen(Options& options, const char* token_file) {
 void CheckAttaching(const Options& options, const char* token_file) {
   if (!options.command.empty()) Fail("give either -p or a command, not both");
   if (options.listen || token_file != nullptr) Fail("--listen cannot be used with -p");
+  if (options.timeline) Fail("--timeline needs a library from the start, so it cannot go with -p");
   if (options.mode > Mode::kWall) {
     Fail("with -p there is only CPU and wall time: locks and memory need a library from the start");
   }
@@ -137,6 +140,9 @@ Options ParseCommandLine(int count, char** arguments) {
           Fail("--seconds needs a number above 0, not '{}'", optarg);
         }
         break;
+      case 'T':
+        options.timeline = true;
+        break;
       case 'l':
         options.listen = ParseAddress(optarg);
         break;
@@ -161,6 +167,9 @@ Options ParseCommandLine(int count, char** arguments) {
   options.command.assign(arguments + optind, arguments + count);
   if (options.process) return CheckAttaching(options, token_file), options;
   if (options.seconds) Fail("--seconds needs -p");
+  if (options.timeline && options.mode >= Mode::kHeap) {
+    Fail("--timeline cannot be used with --heap or --leaks; a heap profile has its own chart");
+  }
   if (options.command.empty()) Fail("no command was given: `tallyprof --help` shows the usage");
   if (options.listen) CheckListen(options, token_file);
   if (!options.listen && token_file != nullptr) Fail("--token_file needs --listen");

@@ -22,6 +22,7 @@ struct Listen {
 
 struct Options {
   Mode mode = Mode::kDefault;
+  bool timeline = false;
   std::string output;  // Empty if no profile is to be written, or the process is to name it.
   std::optional<Listen> listen;
   std::vector<std::string> command;  // Empty only if there is a process to attach to.

@@ -30,10 +30,12 @@ Profile Sum(std::vector<Profile>& profiles, bool with_lines) {
 
 Table TextOfSum(std::vector<Profile> profiles, const pprof::ReportOptions& options, Layout layout) {
   const pprof::HeldWarnings warnings;
-  const Profile sum = Sum(profiles, layout == Layout::kLocks);
+  const Profile sum = Sum(profiles, layout == Layout::kLocks || layout == Layout::kTimeline);
   WarnOfFlaws(sum);
   if (layout == Layout::kLocks)
     return {pprof::LocksReport({sum, options, ValueUse::kAll}), warnings.text()};
+  if (layout == Layout::kTimeline)
+    return {pprof::TimelineReport({sum, options, ValueUse::kAll}), warnings.text()};
   const View view(sum, options, ValueUse::kSamples);
   // With CPUPROFILE_REALTIME there are none.
   if (layout == Layout::kStates && std::ranges::max(StatesOfLabels(sum)) != 0) {

@@ -14,7 +14,7 @@ struct Table {
   std::string warnings;
 };
 
-enum class Layout { kFunctions, kStates, kLocks };
+enum class Layout { kFunctions, kStates, kLocks, kTimeline };
 
 // Each sums the profiles, of which there is at least one. A program that has gone since, or has
 // been rebuilt, costs only the names of its own functions.

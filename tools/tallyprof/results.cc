@@ -33,6 +33,7 @@ using pprof::Fail;
 using pprof::ShellWord;
 
 constexpr size_t kReportLines = 16;
+constexpr int64_t kTimelineRows = 3;
 
 fs::path FolderOf(const fs::path& file) { return fs::absolute(file).parent_path(); }
 
@@ -114,7 +115,7 @@ void PrintTop(std::string title, const pprof::ReportOptions& options, Selection&
     const Table output = TextOfSum(std::move(selection.profiles), options, layout);
     std::vector<std::string> lines = pprof::Split(output.text, '\n');
     if (lines.empty()) lines = {"Nothing was recorded: the program did too little."};
-    if (const size_t count = lines.size(); count > kReportLines) {
+    if (const size_t count = lines.size(); count > kReportLines && !options.node_count) {
       SortCallersByWeight(lines);
       lines.resize(kReportLines);
       lines.push_back(fmt::format("     ... and {} more", count - kReportLines));
@@ -135,7 +136,7 @@ void PrintTop(std::string title, const pprof::ReportOptions& options, Selection&
 }  // namespace
 
 Results::Results(const Options& options)
-    : mode_(options.mode), output_(options.output), leak_folder_(options.output + ".d") {
+    : mode_(options.mode), has_timeline_(options.timeline), output_(options.output), leak_folder_(options.output + ".d") {
   std::error_code error;
   const fs::file_status status = fs::status(output_, error);
   if (fs::exists(status) && !fs::is_regular_file(status)) {
@@ -256,8 +257,15 @@ void Results::PrintTime(Selection& selection) const {
     flag = " --sample_index=wall";
     PrintTop("wall time", options, selection, Layout::kStates);
     Suggest("by state", "--states", selection.largest);
+  } else if (mode_ == Mode::kDefault && has_timeline_) {
+    options.node_count = kTimelineRows;
+    PrintTop("timeline", options, selection, Layout::kTimeline);
   } else {
     PrintTop("CPU time", options, selection);
+  }
+  if (has_timeline_) {
+    Suggest("slow calls", "--timeline", selection.largest);
+    Suggest("for Perfetto", "--trace_events --output=trace.json", selection.largest);
   }
   Suggest("every function", "--text" + flag, selection.largest);
   Suggest("in a browser", "--http=:" + flag, selection.largest);

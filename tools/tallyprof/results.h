@@ -39,6 +39,7 @@ class Results {
   void ReportLeaks() const;
 
   const Mode mode_;
+  const bool has_timeline_;
   const std::filesystem::path output_;
   const std::filesystem::path leak_folder_;
   Times before_;

@@ -1,5 +1,6 @@
 #include "lib/heap/history.h"
 
+#include <algorithm>
 #include <memory>
 #include <numeric>
 #include <random>

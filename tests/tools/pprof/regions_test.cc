@@ -1,4 +1,6 @@
 // Functions that a compiler has made read as those of the source.
+#include <algorithm>
+
 #include "tests/support/catch.h"
 #include "tests/support/report.h"
 #include "tests/tools/pprof/fixtures.h"

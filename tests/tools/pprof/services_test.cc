@@ -1,4 +1,5 @@
 // What Parca and Pyroscope require of a profile (doc/formats.md), checked without our own reader.
+#include <algorithm>
 #include <ctime>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>

@@ -128,6 +128,21 @@ int PrintProto(Session& session) {
   return 0;
 }
 
+int PrintTraceEvents(Session& session) {
+  session.WriteBinary(TraceEventsReport(session.MakeView(ValueUse::kAll)), "trace.json");
+  return 0;
+}
+
+// A timeline has no value to choose, so choosing one asks for its sums.
+int PrintSpeedscope(Session& session) {
+  const bool is_timeline =
+      session.profile().timeline && session.options.report.sample_index.empty();
+  session.WriteBinary(is_timeline ? SpeedscopeTimelineReport(session.MakeView(ValueUse::kAll))
+                                  : SpeedscopeReport(session.MakeView(ValueUse::kTime)),
+                      "speedscope.json");
+  return 0;
+}
+
 std::string WholeThreads(const View& view) { return TotalLine(view) + ThreadsReport(view); }
 
 std::string WholeText(const View& view) { return TotalLine(view) + TextReport(view); }
@@ -167,6 +182,8 @@ constexpr Output kOutputs[] = {
   {"threads", "", kNew, kNoLines, "time and calls by thread name",
    Print<WholeThreads, ValueUse::kTime>},
   {"latency", "", kNew, kNoLines, "how long calls took, from CPUPROFILE_TIMING", PrintLatency},
+  {"timeline", "", kNewer, kLines, "unusually slow calls and long waits, from CPUPROFILE_TIMELINE",
+   Print<TimelineReport, ValueUse::kAll>},
   {"states", "", kNewer, kNoLines, "each function's wall time, by what its threads were doing",
    PrintStates},
   {"locks", "", kNewer, kLines, "contended locks, with who waited and who held them",
@@ -194,6 +211,10 @@ constexpr Output kOutputs[] = {
   {"callgrind", "", kOld, kLines, "for KCachegrind", Print<CallgrindReport, ValueUse::kSamples>},
   {"collapsed", "", kOld, kNoLines, "a line for each stack, for flame graph tools",
    Print<CollapsedReport, ValueUse::kSamples>},
+  {"trace_events", "", kNewer, kNoLines, "the timeline in Chrome's trace format, for Perfetto",
+   PrintTraceEvents},
+  {"speedscope", "", kNewer, kNoLines, "the timeline, or else the stacks, for speedscope",
+   PrintSpeedscope},
   {"proto", "", kNew, kLines, "symbolized profile.proto, which needs no binary", PrintProto},
   {"raw", "", kOld, kNoLines, "symbolized profile in gperftools' format", PrintRaw},
   {"interactive", "", kOld, kLines, "the prompt", RunPrompt},

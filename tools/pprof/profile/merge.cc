@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
+#include "tools/pprof/profile/limits.h"
 
 namespace tally::pprof {
 namespace {
@@ -166,10 +168,43 @@ Index AppendLocations(Profile& into, const Profile& other) {
   return first;
 }
 
+void BeginAt(Timeline& timeline, int64_t time_nanos) {
+  const int64_t shift = std::exchange(timeline.time_nanos, time_nanos) - time_nanos;
+  if (shift > kMaxTime - timeline.duration) Fail("the timelines are too many years apart");
+  timeline.duration += shift;
+  for (Event& event : timeline.events) {
+    event.start += shift;
+    event.end += shift;
+    if (event.caller_start != Event::kNoCaller) event.caller_start += shift;
+  }
+}
+
+// The lanes go side by side, each at the time of day when it was recorded.
+void AppendTimeline(Profile& into, Timeline other) {
+  if (!into.timeline) into.timeline.emplace().time_nanos = other.time_nanos;
+  Timeline& timeline = *into.timeline;
+  const int64_t start = std::min(timeline.time_nanos, other.time_nanos);
+  if (start != timeline.time_nanos) BeginAt(timeline, start);
+  BeginAt(other, start);
+  timeline.duration = std::max(timeline.duration, other.duration);
+  for (const auto limit : {&TimelineDetail::shortest_call_ns, &TimelineDetail::shortest_wait_ns,
+                           &TimelineDetail::grain_ns}) {
+    timeline.detail.*limit = std::max(timeline.detail.*limit, other.detail.*limit);
+  }
+  for (Event event : other.events) {
+    event.lane += timeline.lanes.size();
+    event.sample += into.samples.size();
+    timeline.events.push_back(event);
+  }
+  timeline.lanes.insert(timeline.lanes.end(), other.lanes.begin(), other.lanes.end());
+}
+
 }  // namespace
 
 void Merge(Profile& into, const Profile& other, MergeMode mode) {
   into.history.clear();  // It would not be that of the figures.
+  if (mode != MergeMode::kAdd) into.timeline.reset();
+  if (mode == MergeMode::kAdd && other.timeline) AppendTimeline(into, *other.timeline);
   const std::vector<Index> types = AlignTypes(into, other);
   const Index first_location = AppendLocations(into, other);
   std::vector<Index> label_sets;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "lib/format/cpu_profile.h"
+#include "tools/pprof/profile/timeline.h"
 #include "tools/pprof/profile/values.h"
 
 namespace tally::pprof {
@@ -136,6 +137,7 @@ class Profile {
   std::vector<CallSite> call_sites;  // Empty once symbolized.
 
   std::vector<HeapSnapshot> history;  // By time.
+  std::optional<Timeline> timeline;
 
   // The locations of kOutsideRow and kSharedRow, which no sample has. See AddSpareRows.
   Index outside_row = kNone;

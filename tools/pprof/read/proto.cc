@@ -1,6 +1,8 @@
 // profile.proto, from tallyprof, Go or any other writer.
 #include <algorithm>
 #include <array>
+#include <climits>
+#include <map>
 #include <protozero/pbf_reader.hpp>
 
 #include "lib/format/proto_fields.h"
@@ -118,6 +120,7 @@ class Reader {
     ForEach(top::kLocation, [&](std::string_view bytes) { ReadLocation(bytes); });
     call_frames_.assign(profile_.locations.size(), kNone);
     ForEach(top::kSample, [&](std::string_view bytes) { ReadSample(bytes); });
+    if (is_tallyprof_) ReadTimeline();
     return std::move(profile_);
   }
 
@@ -335,6 +338,92 @@ class Reader {
     sample.labels = entry->second;
   }
 
+  void ReadTimeline() {
+    ForEach(top::kTimeline, [&](std::string_view bytes) {
+      using namespace proto::timeline;
+      const Numbers fields = ReadNumbers(bytes);
+      Timeline& timeline = profile_.timeline.emplace();
+      timeline.time_nanos = static_cast<int64_t>(fields[kTimeNanos] & INT64_MAX);
+      timeline.duration = Time(fields[kDurationNanos]);
+      timeline.detail = {Time(fields[kShortestCall]), Time(fields[kShortestWait]),
+                         Time(fields[kGrain])};
+    });
+    if (!profile_.timeline) return;
+    Timeline& timeline = *profile_.timeline;
+    ForEach(top::kLane, [&](std::string_view bytes) {
+      using namespace proto::lane;
+      const Numbers fields = ReadNumbers(bytes);
+      timeline.lanes.push_back({static_cast<int>(fields[kProcess] & INT_MAX),
+                                static_cast<int>(fields[kThread] & INT_MAX), Copy(fields[kName])});
+    });
+    ForEachField(bytes_, top::kEventStack, [&](pbf_reader& message) {
+      std::vector<Index>& stack = event_stacks_.emplace_back();
+      ForEachNumber(message, [&](uint64_t id) { stack.push_back(locations_.Find(id)); });
+    });
+    int64_t room = kMaxTotal;
+    ForEach(top::kEvent, [&](std::string_view bytes) {
+      const Event& event = timeline.events.emplace_back(ReadEvent(ReadNumbers(bytes)));
+      timeline.duration = std::max(timeline.duration, event.end);
+      if (event.kind != EventKind::kCall && (room -= event.weight()) < 0) FailForTime();
+    });
+  }
+
+  [[noreturn]] static void FailForTime() { Fail("the timeline is damaged: a time is too large"); }
+
+  static int64_t Time(uint64_t number) {
+    if (number > kMaxTime) FailForTime();
+    return static_cast<int64_t>(number);
+  }
+
+  Event ReadEvent(const Numbers& fields) {
+    using namespace proto::event;
+    const bool is_call = fields[kKind] == static_cast<uint64_t>(EventKind::kCall);
+    if (fields[kKind] > static_cast<uint64_t>(EventKind::kLockWait) ||
+        fields[kLane] >= profile_.timeline->lanes.size() ||
+        fields[kStack] >= event_stacks_.size() ||
+        (is_call && event_stacks_[fields[kStack]].size() != 1)) {
+      Fail("the timeline is damaged: an event has a wrong kind, lane or stack");
+    }
+    const int64_t start = Time(fields[kStart]), after_caller = Time(fields[kAfterCaller]);
+    const bool has_caller = after_caller != 0 && after_caller - 1 <= start;
+    return {.kind = static_cast<EventKind>(fields[kKind]),
+            .is_unfinished = fields[kIsUnfinished] != 0,
+            .lane = static_cast<Index>(fields[kLane]),
+            .sample = SampleOfEvent(fields, is_call),
+            .start = start,
+            .end = Time(start + Time(fields[kLength])),
+            .took = Time(fields[kTook]),
+            .caller_start = has_caller ? start - (after_caller - 1) : Event::kNoCaller,
+            .cpu = Time(fields[kCpu]),
+            .wall = Time(fields[kWall])};
+  }
+
+  Index SampleOfEvent(const Numbers& fields, bool is_call) {
+    using namespace proto::event;
+    const auto [entry, is_new] =
+        event_samples_.try_emplace({is_call, fields[kStack], fields[kLane], fields[kThread],
+                                    fields[kState], fields[kLock], fields[kLockName]},
+                                   profile_.samples.size());
+    if (!is_new) return entry->second;
+    stack_ = event_stacks_[fields[kStack]];
+    if (is_call) stack_.front() = CallFrame(stack_.front());
+    std::vector<Label> labels;
+    const auto add = [&](std::string_view key, std::string text) {
+      if (!text.empty()) labels.push_back({std::string(key), std::move(text)});
+    };
+    add(proto::kStateLabel, Copy(fields[kState]));
+    if (const auto lock = static_cast<int64_t>(fields[kLock])) {
+      labels.push_back({std::string(proto::kLockLabel), "", lock});
+    }
+    const std::string& lane_name = profile_.timeline->lanes[fields[kLane]].name;
+    add(kThreadLabel, fields[kThread] != 0 ? Copy(fields[kThread]) : lane_name);
+    add(proto::kLockNameLabel, Copy(fields[kLockName]));
+    Spend(stack_.size() * sizeof(Index) + lane_name.size());
+    values_.assign(profile_.types.size(), 0);
+    profile_.AddSample(stack_, values_).labels = profile_.AddLabels(labels);
+    return entry->second;
+  }
+
   const std::string_view bytes_;
   size_t copy_budget_;
   Profile profile_;
@@ -349,6 +438,8 @@ class Reader {
   std::unordered_map<std::string, Index> label_sets_;  // By their encoding.
   std::vector<Index> call_frames_;
   Index no_frames_ = kNone;  // The location that stands for an empty stack.
+  std::vector<std::vector<Index>> event_stacks_;
+  std::map<std::array<uint64_t, 7>, Index> event_samples_;
 
   // Of the sample being read.
   std::vector<Index> stack_;

@@ -1,26 +1,17 @@
 // --json
-#include <nlohmann/json.hpp>
-
 #include "tools/pprof/report/graph.h"
+#include "tools/pprof/report/json_text.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = OrderedJson;
 
 Json OrNull(std::optional<int64_t> number) { return number ? Json(*number) : Json(); }
 
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-// Rows are written one at a time, each on its own line, so that no large tree is ever built.
-void AddRow(std::string& out, const Json& row) {
-  out += out.ends_with('[') ? "\n" : ",\n";
-  out += Dump(row);
-}
+void AddRow(std::string& out, const Json& row) { NextRow(out) += Dump(row); }
 
 Json Summary(const View& view) {
   const ValueType& type = view.value_type();

@@ -5,6 +5,7 @@
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/report/graph.h"
+#include "tools/pprof/report/timeline_view.h"
 #include "tools/pprof/report/units.h"
 
 namespace tally::pprof {
@@ -103,6 +104,7 @@ std::string LatencyReport(const View& view) {
   if (std::any_of(view.stacks.begin(), view.stacks.end(), is_base)) {
     out += "Durations cannot be subtracted, so the base is left out.\n";
   }
+  if (view.profile.timeline) out += TimelineSummary(view.profile) + " See --timeline.\n";
   return out;
 }
 

@@ -3,10 +3,8 @@
 #include <functional>
 #include <map>
 
-#include "lib/format/proto_fields.h"
 #include "tools/pprof/base/error.h"
-#include "tools/pprof/base/strings.h"
-#include "tools/pprof/report/own_code.h"
+#include "tools/pprof/report/places.h"
 #include "tools/pprof/report/reports.h"
 #include "tools/pprof/report/units.h"
 
@@ -24,9 +22,8 @@ struct Sum {
 using Rows = std::map<std::string, Sum>;  // By place.
 
 struct Lock {
-  std::string variable;
+  LockIdentity identity;
   std::string origin;
-  int64_t address = 0;
   Sum total;
   Rows waiters;
   Rows holders;
@@ -86,16 +83,10 @@ class LockTable {
     const bool is_origin = value("locks") > 0;
     if (waiting.time == 0 && waiting.waits == 0 && blocking == 0 && !is_origin) return;
 
-    const Index labels = profile_.samples[stack.sample].labels;
-    const std::string variable(profile_.LabelText(labels, proto::kLockNameLabel));
-    int64_t address = 0;
-    for (const Label& label : profile_.label_sets[labels]) {
-      if (label.key == proto::kLockLabel) address = label.number;
-    }
+    const LockIdentity identity(profile_, profile_.samples[stack.sample].labels);
     // A variable is the same lock in every run, wherever it lies.
-    Lock& lock = locks_[{variable, variable.empty() ? address : 0}];
-    lock.variable = variable;
-    lock.address = address;
+    Lock& lock = locks_[{identity.variable, identity.variable.empty() ? identity.address : 0}];
+    lock.identity = identity;
     if (is_origin) lock.origin = Place(stack, 1);
     if (blocking != 0) lock.holders[Place(stack, kFramesShown)].time += blocking;
     if (waiting.time == 0 && waiting.waits == 0) return;
@@ -104,31 +95,15 @@ class LockTable {
     }
   }
 
-  // From the first function of the user's own, since std::lock_guard tells nothing.
   std::string Place(const Stack& stack, size_t most_frames) const {
-    const auto is_own = [&](Index index) {
-      const Frame& frame = view_.frames[index];
-      return own_.Has(profile_.locations[frame.location], {frame.function, frame.file, frame.line});
-    };
-    const auto first = std::ranges::find_if(stack.frames, is_own);
-    const bool has_own = first != stack.frames.end();
-    std::vector<std::string> names;
-    for (const Index index :
-         std::span(has_own ? first : stack.frames.begin(), stack.frames.end())) {
-      if (names.size() == most_frames || (has_own && !is_own(index))) continue;
-      const Frame& frame = view_.frames[index];
-      names.push_back(view_.FunctionOf(index).name);
-      if (names.size() != 1 || frame.file == 0 || frame.line == 0) continue;
-      names.back() += fmt::format(" ({}:{})", BaseName(profile_.files[frame.file]), frame.line);
-    }
-    return Printable(Join(names, " < "));
+    return PlaceOf(view_, own_, stack.frames, most_frames);
   }
 
   static std::string NameOf(const Lock& lock) {
-    if (!lock.variable.empty()) return Printable(lock.variable);
-    if (lock.address == 0) return "locks that are not told apart";
-    return fmt::format("the lock at {:#x}{}", lock.address,
-                       lock.origin.empty() ? "" : ", first taken in " + lock.origin);
+    const LockIdentity& identity = lock.identity;
+    const bool needs_origin = identity.variable.empty() && identity.address != 0;
+    return identity.Name() +
+           (needs_origin && !lock.origin.empty() ? ", first taken in " + lock.origin : "");
   }
 
   std::string Section(std::string_view title, const Rows& rows, int64_t whole) const {

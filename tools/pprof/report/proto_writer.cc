@@ -13,7 +13,9 @@
 #include "tools/pprof/profile/limits.h"
 #include "tools/pprof/profile/names.h"
 #include "tools/pprof/read/printed_names.h"
+#include "tools/pprof/report/places.h"
 #include "tools/pprof/report/reports.h"
+#include "tools/pprof/report/timeline_view.h"
 
 namespace tally::pprof {
 namespace {
@@ -48,6 +50,7 @@ class ProtoWriter {
       for (const Stack& stack : view_.stacks) AddSample(stack, ValuesOf(stack));
     }
     for (const Stack& call : view_.calls) AddSample(call, ValuesOf(call));
+    if (profile_.timeline) AddTimeline(*profile_.timeline);
 
     out_.add_int64(top::kTimeNanos, profile_.time_nanos > 0 ? profile_.time_nanos : Now());
     out_.add_int64(top::kDurationNanos, profile_.duration_nanos);
@@ -218,6 +221,64 @@ class ProtoWriter {
     out_.add_message(top::kSample, message);
   }
 
+  void AddTimeline(const Timeline& whole) {
+    namespace field = proto::timeline;
+    out_.add_message(top::kTimeline, Message({{field::kTimeNanos, whole.time_nanos},
+                                              {field::kDurationNanos, whole.duration},
+                                              {field::kShortestCall, whole.detail.shortest_call_ns},
+                                              {field::kShortestWait, whole.detail.shortest_wait_ns},
+                                              {field::kGrain, whole.detail.grain_ns}}));
+    uint64_t number = 0;
+    for (const LaneView& lane : LayOutTimeline(view_)) {
+      out_.add_message(top::kLane, Message({{proto::lane::kProcess, lane.lane->process},
+                                            {proto::lane::kThread, lane.lane->thread},
+                                            {proto::lane::kName, String(lane.lane->name)}}));
+      for (auto bar = lane.calls.rbegin(); bar != lane.calls.rend(); ++bar) {  // Callees first.
+        Event call = *bar->call;
+        call.end = bar->end;
+        call.caller_start = bar->parent != kNone ? lane.calls[bar->parent].start : Event::kNoCaller;
+        AddEvent(call, number, {&bar->frame, 1});
+      }
+      for (const auto* stretches : {&lane.samples, &lane.waits}) {
+        for (const Stretch& stretch : *stretches) AddEvent(*stretch.event, number, stretch.frames);
+      }
+      ++number;
+    }
+  }
+
+  void AddEvent(const Event& given, uint64_t lane, std::span<const Index> frames) {
+    using namespace proto::event;
+    const auto [stack, is_new] = event_stacks_.try_emplace(given.sample, event_stacks_.size());
+    if (is_new) {
+      std::string ids;
+      ForEachLocation(view_, {frames, given.sample, false, 0}, [&](std::span<const Index> part) {
+        protozero::write_varint(std::back_inserter(ids), LocationId(part));
+      });
+      out_.add_bytes(top::kEventStack, ids);
+    }
+    const Index labels = profile_.samples[given.sample].labels;
+    const std::string thread(profile_.LabelText(labels, kThreadLabel));
+    const bool is_lanes = thread == profile_.timeline->lanes[given.lane].name;
+    const bool has_caller = given.caller_start != Event::kNoCaller;
+    const LockIdentity lock(profile_, labels);
+    out_.add_message(
+        top::kEvent,
+        Message({{kKind, static_cast<uint64_t>(given.kind)},
+                 {kLane, lane},
+                 {kStack, stack->second},
+                 {kStart, given.start},
+                 {kLength, given.length()},
+                 {kIsUnfinished, given.is_unfinished},
+                 {kThread, is_lanes ? 0 : String(thread)},
+                 {kTook, given.took},
+                 {kAfterCaller, has_caller ? given.start - given.caller_start + 1 : 0},
+                 {kState, String(std::string(profile_.LabelText(labels, proto::kStateLabel)))},
+                 {kCpu, given.cpu},
+                 {kWall, given.wall},
+                 {kLock, lock.address},
+                 {kLockName, String(lock.variable)}}));
+  }
+
   const View& view_;
   const Profile& profile_;
   std::string bytes_;
@@ -227,6 +288,7 @@ class ProtoWriter {
   const uint64_t empty_string_ = String("");               // It must be the first.
   std::unordered_map<uint64_t, uint64_t> functions_;       // By function and file.
   std::map<std::pair<Index, Index>, uint64_t> locations_;  // By innermost and outermost frame.
+  std::unordered_map<Index, uint64_t> event_stacks_;  // By sample.
 };
 
 }  // namespace

@@ -28,8 +28,11 @@ std::string CommentsReport(const View& view);
 
 std::string ThreadsReport(const View& view);
 
-// Its view must be made with ValueUse::kAll.
+// Their views must be made with ValueUse::kAll.
 std::string LocksReport(const View& view);
+std::string TimelineReport(const View& view);
+std::string TraceEventsReport(const View& view);
+std::string SpeedscopeTimelineReport(const View& view);
 
 // Annotated source, assembly, and both as a web page. Empty if no function matches.
 std::string ListReport(const View& view, const std::string& pattern);
@@ -46,6 +49,7 @@ Dot DotReport(const View& view);
 // For other tools.
 std::string CallgrindReport(const View& view);
 std::string CollapsedReport(const View& view);
+std::string SpeedscopeReport(const View& view);
 // These two hold all the values, so their views must be made with ValueUse::kAll.
 std::string RawReport(const View& view);
 std::string ProtoReport(const View& view);

@@ -56,10 +56,16 @@ void DropCallsWithinFunctions(Profile& profile, Symbolizer& symbolizer) {
 
   // A part's durations are not those of calls of the function, so they get a row of their own.
   const std::optional<Index> timed = profile.FindType(kTimedType);
+  std::vector<bool> is_of_timeline(profile.samples.size());
+  if (profile.timeline) {
+    for (const Event& event : profile.timeline->events) {
+      if (event.kind == EventKind::kCall) is_of_timeline[event.sample] = true;
+    }
+  }
   std::map<Index, Index> rows;  // By function.
   for (size_t i = 0; timed && i < profile.samples.size(); ++i) {
     const Sample& sample = profile.samples[i];
-    if (profile.Value(i, *timed) == 0 || sample.depth == 0) continue;
+    if ((profile.Value(i, *timed) == 0 && !is_of_timeline[i]) || sample.depth == 0) continue;
     Index& leaf = profile.stacks[sample.first];
     if (!parts.contains(leaf)) continue;
     Location location = profile.locations[leaf];

@@ -18,6 +18,8 @@ BEGIN(tally_page_script)
   .incbin "tools/pprof/web/page/remember.js"
   .incbin "tools/pprof/web/page/format.js"
   .incbin "tools/pprof/web/page/model.js"
+  .incbin "tools/pprof/web/page/timeline_model.js"
+  .incbin "tools/pprof/web/page/span.js"
   .incbin "tools/pprof/web/page/state.js"
   .incbin "tools/pprof/web/page/names.js"
   .incbin "tools/pprof/web/page/search.js"
@@ -34,6 +36,8 @@ BEGIN(tally_page_script)
   .incbin "tools/pprof/web/page/graph.js"
   .incbin "tools/pprof/web/page/source.js"
   .incbin "tools/pprof/web/page/heap_chart.js"
+  .incbin "tools/pprof/web/page/timeline_paint.js"
+  .incbin "tools/pprof/web/page/timeline.js"
   .incbin "tools/pprof/web/page/main.js"
   .byte 0
 

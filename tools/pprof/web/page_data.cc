@@ -20,6 +20,7 @@
 #include "tools/pprof/web/name_pieces.h"
 #include "tools/pprof/web/source_excerpts.h"
 #include "tools/pprof/web/stack_table.h"
+#include "tools/pprof/web/timeline_data.h"
 
 namespace tally::pprof {
 namespace {
@@ -73,7 +74,11 @@ class Writer {
     const std::vector<int64_t> stacks = stacks_.Finish();
 
     Json page = Heading();
-    page["heapCharts"] = HeapCharts();
+    page["heapCharts"] = WithAndWithoutOwn(
+        !profile_.history.empty(), [&](const View& view) { return HeapChart(view, names_); });
+    page["timelines"] = WithAndWithoutOwn(profile_.timeline.has_value(), [&](const View& view) {
+      return TimelineData(view, names_, thread_of_);
+    });
     AddFunctions(page);
     page["latencies"] = Latencies();
     page["binsPerDoubling"] = Latency::kBinsPerDoubling;
@@ -238,16 +243,16 @@ class Writer {
     return lists_.AddSlice(graph, part, entry->second);
   }
 
-  Json HeapCharts() {
-    Json charts = Json::array();
-    if (profile_.history.empty()) return charts;
+  Json WithAndWithoutOwn(bool is_there, const std::function<Json(const View&)>& make) const {
+    Json list = Json::array();
+    if (!is_there) return list;
     ReportOptions options = view_.options;
     for (const bool is_own : {false, true}) {
       options.own = is_own;
       if (is_own && !offers_own_) break;
-      charts.push_back(HeapChart(View(profile_, options, ValueUse::kAll), names_));
+      list.push_back(make(View(profile_, options, ValueUse::kAll)));
     }
-    return charts;
+    return list;
   }
 
   Json Heading() const {

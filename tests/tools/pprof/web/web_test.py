@@ -18,7 +18,8 @@ HOSTILE = '</script>"; $(id)'
 def load_tests(loader, tests, pattern):
     """The other files run here too, so that all share one browser and one set of profiles."""
     tests.addTests(loader.loadTestsFromNames(
-        ["figures_test", "graph_test", "heap_test", "links_test", "reading_test", "states_test"]))
+        ["figures_test", "graph_test", "heap_test", "links_test", "reading_test", "states_test",
+         "timeline_test"]))
     return tests
 
 

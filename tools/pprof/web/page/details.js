@@ -22,7 +22,7 @@ const showDetails = (() => {
 
   /** @type {(slice: Slice, fn: number) => [string, string][]} */
   function callFigures(slice, fn) {
-    if (!data.hasCalls) return [];
+    if (!slice.hasCalls) return [];
     const calls = slice.calls[fn];
     /** @type {[string, string][]} */
     const figures = [[isPlainCalls(slice) ? `Calls, ${formatShare(slice, slice.flat[fn])}` : 'Calls',
@@ -54,7 +54,7 @@ const showDetails = (() => {
       : data.isComparison ? `${formatCount(baseCalls)} → ${formatCount(baseCalls + calls)}` : formatCount(calls);
     return html('tr', open ? {class: 'link', click: open} : {},
       html('td', {class: 'name'}, open ? html('button', {class: 'plain'}, label()) : html('i', {class: 'muted'}, label())),
-      data.hasCalls && html('td', {class: `count ${calls === null ? 'muted' : data.isComparison ? signClass(calls) : ''}`}, count),
+      slice.hasCalls && html('td', {class: `count ${calls === null ? 'muted' : data.isComparison ? signClass(calls) : ''}`}, count),
       !isCalls(slice) && (elsewhere ? html('td', {class: 'muted', title: elsewhere}, NO_FIGURE) : shareCell(slice, cum, slice.cum[fn])));
   }
 
@@ -68,7 +68,7 @@ const showDetails = (() => {
     const rest = sorted.slice(FIRST_ROWS);
     return html('div', {class: 'edges'}, html('table', {id},
       html('thead', {}, html('tr', {}, html('th', {class: 'name'}, title),
-        data.hasCalls && html('th', {}, 'Calls'), !isCalls(slice) && html('th', {}, 'Total'))),
+        slice.hasCalls && html('th', {}, 'Calls'), !isCalls(slice) && html('th', {}, 'Total'))),
       html('tbody', {}, rows(sorted.slice(0, FIRST_ROWS)),
         sorted.length === 0 && note('none'),
         rest.length > 0 && note(moreButton(rest.length, () => rows(rest))))),
@@ -104,7 +104,7 @@ const showDetails = (() => {
 
   /** @type {(slice: Slice, edges: Edge[]) => Child[]} Why some of these have no count. */
   function reasonsForUnknown(slice, edges) {
-    const unknown = data.hasCalls ? edges.filter(({calls}) => calls === null) : [];
+    const unknown = slice.hasCalls ? edges.filter(({calls}) => calls === null) : [];
     const isCounted = (/** @type {Edge} */ {caller, callee}) => slice.calls[caller] !== null && slice.calls[callee] !== null;
     return [
       !unknown.every(isCounted) && 'Calls from or to a function that is not instrumented are unknown.',
@@ -148,7 +148,7 @@ const showDetails = (() => {
       statesSection(slice, fn),
       sizesSection(slice, fn, framePath, state.inverted !== ''),
       edgeTables(slice, fn),
-      latency !== undefined && latencySection(latency));
+      latency !== undefined && latencySection(slice, latency));
     if (hadFocus) heading.focus();
     panel.scrollTop = 0;
   });

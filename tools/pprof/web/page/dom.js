@@ -71,6 +71,31 @@ function tint(hue, strength) {
 const HUES = {warm: 26, library: 185, match: 265, grew: 2, shrank: 215};
 
 /**
+ * A function has the same colour wherever it appears.
+ * @type {(fn: number, strength: number) => string}
+ */
+function functionColour(fn, strength) {
+  const {name, isOwn} = data.functions[fn], noise = (Math.imul(fn + 1, 0x9e3779b1) >>> 0) / 2 ** 32;
+  if (name.startsWith('[')) return tint(0, 0);
+  return isOwn ? tint(HUES.warm - 8 + 24 * noise, 0.8 * strength) : tint(HUES.library - 15 + 30 * noise, 0.36 * strength);
+}
+
+/**
+ * Beside the pointer. Without a name it goes away.
+ * @type {(event: MouseEvent, name: string | undefined, lines?: string[]) => void}
+ */
+function showTooltip({clientX, clientY}, name, lines = []) {
+  const tooltip = byId('tooltip');
+  tooltip.hidden = name === undefined;
+  if (name === undefined) return;
+  setChildren(tooltip, html('b', {}, nameParts(name)), lines.map((line) => html('p', {}, line)));
+  tooltip.style.left = '0';  // It is measured with room to spread.
+  const below = clientY + 18, {offsetWidth, offsetHeight} = tooltip;
+  tooltip.style.left = `${Math.max(0, Math.min(clientX + 12, innerWidth - offsetWidth - 8))}px`;
+  tooltip.style.top = `${below + offsetHeight < innerHeight ? below : below - offsetHeight - 30}px`;
+}
+
+/**
  * A cell with a value, and behind it a bar for its share.
  * @param {Slice} slice
  * @param {number} value

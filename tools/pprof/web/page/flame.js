@@ -87,12 +87,8 @@ const flamePanel = (() => {
       const change = Math.abs(box.value) / Math.max(Math.abs(box.base), Math.abs(box.base + box.value));
       return tint(box.value > 0 ? HUES.grew : HUES.shrank, (matches ? change / 4 : change) || 0);
     }
-    if (!box.parent || nameOf(box).startsWith('[')) return tint(0, 0);
-    // A function has the same colour wherever it appears.
-    const noise = (Math.imul(box.fn + 1, 0x9e3779b1) >>> 0) / 2 ** 32;
-    const fade = matches ? 0.25 : 1;
-    return data.functions[box.fn].isOwn ? tint(HUES.warm - 8 + 24 * noise, 0.8 * fade)
-                                        : tint(HUES.library - 15 + 30 * noise, 0.36 * fade);
+    if (!box.parent) return tint(0, 0);
+    return functionColour(box.fn, matches ? 0.25 : 1);
   }
 
   /** @type {(placed: Placed, y: number) => void} */
@@ -185,15 +181,8 @@ const flamePanel = (() => {
   });
   canvas.addEventListener('mousemove', (event) => {
     const box = boxAt(event);
-    tooltip.hidden = !box;
     canvas.style.cursor = box ? 'pointer' : '';
-    if (!box) return;
-    setChildren(tooltip, html('b', {}, nameParts(nameOf(box))),
-      describe(box).map((line) => html('p', {}, line)));
-    tooltip.style.left = '0';  // It is measured with room to spread.
-    const below = event.clientY + 18, {offsetWidth, offsetHeight} = tooltip;
-    tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - offsetWidth - 8))}px`;
-    tooltip.style.top = `${below + offsetHeight < innerHeight ? below : below - offsetHeight - 30}px`;
+    showTooltip(event, box && nameOf(box), box && describe(box));
   });
   canvas.addEventListener('mouseleave', () => (tooltip.hidden = true));
   panel.addEventListener('scroll', () => !panel.hidden && draw());

@@ -77,7 +77,7 @@ class FlameTree {
   functionAt(row, depth) {
     const begin = this.rows.begin[row], end = this.rows.end[row];
     if (depth >= end - begin) return ROOT;
-    return stacks.fn[this.isInverted ? end - 1 - depth : begin + depth];
+    return this.rows.fn[this.isInverted ? end - 1 - depth : begin + depth];
   }
 
   /**

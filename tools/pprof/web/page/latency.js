@@ -22,10 +22,26 @@ const latencySection = (() => {
   /** @typedef {ReturnType<typeof barsOf>[number]} Bar */
 
   /**
-   * Both axes are logarithmic, so that two slow calls show beside a million quick ones.
-   * @type {(latency: LatencyData, bars: Bar[], point: (bar: Bar) => void) => SVGElement}
+   * For each bar, its slowest call, if the timeline has kept that. A bar's calls are known by their
+   * rank, since it holds whole buckets, whose edges are not its own.
+   * @type {(slice: Slice, fn: number) => (bar: Bar) => TimeBar | undefined}
    */
-  function histogram({median, p99}, bars, point) {
+  function callsInTimeline(slice, fn) {
+    if (timelines.length === 0) return () => undefined;
+    const BUCKET = 1.125;
+    const slowest = once(() => timelineOf(slice).slowest(slice.thread, (bar) => bar.fn === fn && !bar.lane.isSampled && !bar.isUnfinished));
+    return ({bin, calls, tail}) => {
+      const fits = (/** @type {TimeBar | undefined} */ call) => call !== undefined &&
+        call.took * BUCKET >= Math.max(startOf(bin), timelineOf(slice).about.shortestCall) && call.took <= startOf(bin + 1) * BUCKET;
+      return [slowest()[tail - calls], slowest().find(({took}) => took < startOf(bin + 1))].find(fits);
+    };
+  }
+
+  /**
+   * Both axes are logarithmic, so that two slow calls show beside a million quick ones.
+   * @type {(latency: LatencyData, bars: Bar[], point: (bar: Bar) => void, follow: () => void) => SVGElement}
+   */
+  function histogram({median, p99}, bars, point, follow) {
     const perDoubling = data.binsPerDoubling;
     const used = bars[bars.length - 1].bin - bars[0].bin + 1;
     const count = Math.max(FEWEST_BINS, used + 4), first = bars[0].bin - Math.floor((count - used) / 2);
@@ -59,7 +75,7 @@ const latencySection = (() => {
     }
     const drawing = svg('svg', {
       'id': 'histogram', 'viewBox': `0 0 ${WIDTH} ${BOTTOM + 18}`, 'role': 'img',
-      'aria-label': 'Calls by duration', 'pointermove': pointAtNearest, 'pointerdown': pointAtNearest,
+      'aria-label': 'Calls by duration', 'pointermove': pointAtNearest, 'pointerdown': pointAtNearest, 'click': follow,
     },
     svg('text', {class: 'level', x: LEFT - 4, y: TOP - 8}, 'calls'),
     levels.flatMap((calls) => [svg('line', {x1: LEFT, x2: WIDTH, y1: yOf(calls), y2: yOf(calls)}),
@@ -74,30 +90,41 @@ const latencySection = (() => {
     return drawing;
   }
 
-  /** @param {Bar[]} bars */
-  const countTable = (bars) => html('details', {}, html('summary', {}, 'Calls by duration'),
+  /** @type {(bars: Bar[], linkOf: (bar: Bar, text: string) => HTMLElement | undefined) => HTMLElement} */
+  const countTable = (bars, linkOf) => html('details', {}, html('summary', {}, 'Calls by duration'),
     html('table', {id: 'durations'},
       html('thead', {}, html('tr', {},
         html('th', {class: 'name'}, 'Duration'), html('th', {}, 'Calls'), html('th', {}, 'This or longer'))),
-      html('tbody', {}, bars.map(({range, calls, tail}) => html('tr', {}, html('td', {class: 'name'}, range),
-        html('td', {}, formatCount(calls)), html('td', {}, formatCount(tail)))))));
+      html('tbody', {}, bars.map((bar) => html('tr', {}, html('td', {class: 'name'}, linkOf(bar, bar.range) ?? bar.range),
+        html('td', {}, formatCount(bar.calls)), html('td', {}, formatCount(bar.tail)))))));
 
-  return (/** @type {LatencyData} */ latency) => {
-    const bars = barsOf(latency), reading = html('p', {id: 'reading'});
-    const point = (/** @type {Bar} */ {start, range, calls, tail}) => setChildren(reading,
-      `${range}: ${counted(calls, 'call')}`, html('br'),
-      `${start} or more: ${counted(tail, 'call')} (${Number((100 * tail / latency.calls).toPrecision(3))}%)`);
+  return (/** @type {Slice} */ slice, /** @type {LatencyData} */ latency) => {
+    const bars = barsOf(latency), reading = html('p', {id: 'reading'}), callOf = callsInTimeline(slice, latency.fn);
+    /** @type {(bar: Bar, text: string) => HTMLElement | undefined} */
+    function linkOf(bar, text) {
+      const call = callOf(bar);
+      return call && html('button', {class: 'plain place', click: () => timelinePanel.goTo(timelineOf(slice), call)}, text);
+    }
+    /** @param {Bar} bar */
+    function point(bar) {
+      const {start, range, calls, tail} = bar, link = linkOf(bar, 'show in the timeline');
+      drawing.classList.toggle('leads', link !== undefined);
+      setChildren(reading, `${range}: ${counted(calls, 'call')}`, timelines.length > 0 && [' · ', link ?? 'not in the timeline'], html('br'),
+        `${start} or more: ${counted(tail, 'call')} (${Number((100 * tail / latency.calls).toPrecision(3))}%)`);
+    }
+    const drawing = histogram(latency, bars, point, () => reading.querySelector('button')?.click());
     point(bars.filter(({bin}) => startOf(bin) <= latency.p99).at(-1) ?? bars[0]);
     return html('div', {id: 'latency'},
       html('h3', {}, `Elapsed time of ${counted(latency.calls, 'timed call')}`),
       html('p', {class: 'note'}, 'From entry to return, with any waiting.',
         data.isComparison && ' The base is left out.',
+        slice.span !== undefined && ' These are of the whole run.',
         data.selectsStacks && ' These are all its calls: --focus, --ignore and --show_from do not apply.'),
-      histogram(latency, bars, point),
+      drawing,
       reading,
       figureList([['Elapsed in all', formatTime(latency.total)], ['Mean', formatTime(latency.mean)],
         ['Median', formatTime(latency.median)], ['99th percentile', formatTime(latency.p99)],
         ['Maximum', formatTime(latency.max)]]),
-      countTable(bars));
+      countTable(bars, linkOf));
   };
 })();

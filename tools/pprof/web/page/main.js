@@ -5,6 +5,7 @@ const PANELS = new Map([
   ['flame', flamePanel], ['table', tablePanel], ['graph', graphPanel], ['source', sourcePanel],
 ]);
 if (data.heapCharts.length > 0) PANELS.set('heap', heapPanel);
+if (timelines.length > 0) PANELS.set('timeline', timelinePanel);
 const valueSwitch = /** @type {HTMLSelectElement} */ (byId('value'));
 const threadSwitch = /** @type {HTMLSelectElement} */ (byId('thread'));
 const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
@@ -35,7 +36,7 @@ const currentView = () => (PANELS.has(state.view) ? state.view : DEFAULTS.view);
 
 /** @returns {Scene} */
 function currentScene() {
-  const slice = currentSlice(state.value, state.thread, state.own === '1');
+  const slice = currentSlice(state.value, state.thread, state.own === '1', state.span);
   const chosen = functionNamed(state.fn);
   return {
     slice,
@@ -68,19 +69,22 @@ const listThreads = remember((value, isOwn) => {
 
 /** @type {(slice: Slice, matches: Uint8Array | null) => void} */
 const showTotals = remember((slice, matches) => {
+  const ignoresSpan = !slice.span && parseSpan(state.span) !== undefined;
   const {name} = slice.value;
   const parts = [data.isComparison
     ? `${formatWithShare(slice, slice.total)} ${name} against the base`
     : `${formatValue(slice, slice.total)} ${name}`];
-  if (data.hasCalls && !isCalls(slice)) {
+  if (slice.hasCalls && !isCalls(slice)) {
     parts.push(data.isComparison && slice.totalCalls === 0
       ? 'as many calls' : plus(slice.totalCalls) + counted(slice.totalCalls, 'call'));
   }
-  if (data.durationNanos > 0 && !data.isComparison) parts.push(`recorded over ${formatTime(data.durationNanos)}`);
+  if (slice.span) parts.push(`in a span of ${formatTime(slice.span.end - slice.span.start)}`);
+  else if (data.durationNanos > 0 && !data.isComparison) parts.push(`recorded over ${formatTime(data.durationNanos)}`);
   byId('summary').textContent = parts.join(' · ');
   byId('meaning').textContent = slice.value.meaning && `${name}: ${meaningOf(slice.value)}` +
     (isCalls(slice) && slice.isOwn ? ', with the library calls that it led to' : '');
-  setChildren(byId('notes'), [...data.notes, ...slice.notes].map((note) => html('li', {}, note)));
+  const spanNotes = ignoresSpan ? [`The value ${name} is that of the whole run: only time and lock waits have a span.`] : [];
+  setChildren(byId('notes'), [...spanNotes, ...data.notes, ...slice.notes].map((note) => html('li', {}, note)));
   byId('matches').textContent = matches &&
     `${counted(slice.shown.filter((fn) => matches[fn]).length, 'function')}: ` +
     formatWithShare(slice, slice.valueUnder(matches));
@@ -95,6 +99,9 @@ function showControls({slice, matches}) {
   valueSwitch.value = slice.value.name;
   threadSwitch.value = data.threads[slice.thread] ?? '';
   byId('own').setAttribute('aria-pressed', String(slice.isOwn));
+  const span = parseSpan(state.span);
+  byId('span').hidden = !span;
+  byId('span').textContent = span ? `${formatSpan(span)} ✕` : '';
   if (searchBox.value !== state.search) searchBox.value = state.search;
   showTotals(slice, matches);
 }
@@ -138,7 +145,9 @@ function selectLargestMatch() {
   const {slice, matches} = currentScene();
   const found = slice.shown.filter((fn) => matches?.[fn]);
   const exact = found.find((fn) => data.functions[fn].name === state.search.trim());
-  if (found.length > 0) select(exact ?? slice.largest(found, slice.cum)[0]);
+  const {visitMatch} = PANELS.get(currentView()) ?? {};
+  if (visitMatch) visitMatch();
+  else if (found.length > 0) select(exact ?? slice.largest(found, slice.cum)[0]);
   focusView();
 }
 
@@ -157,7 +166,10 @@ const KEYS = {
   't': () => chooseNext(threadSwitch),
   'v': () => chooseNext(valueSwitch),
   'Escape'() {
-    update(state.search || document.activeElement === searchBox ? {search: ''} : {zoom: ''});
+    const isZoomed = currentView() === 'timeline' ? state.window + state.fn !== '' : state.zoom !== '';
+    if (state.search || document.activeElement === searchBox) update({search: ''});
+    else if (!isZoomed) update({span: ''});
+    else update(currentView() === 'timeline' ? {window: '', fn: ''} : {zoom: ''});
     focusView();
   },
   ...Object.fromEntries([...PANELS.keys()].map((view, i) => [i + 1, () => openView(view)])),
@@ -190,13 +202,14 @@ document.title = `${data.title} – tallyprof`;
 setChildren(valueSwitch, data.values.map((value) =>
   html('option', {value: value.name, title: meaningOf(value)}, value.name)));
 byId('own').hidden = !data.hasOwn;
-byId('tab-heap').hidden = !PANELS.has('heap');
+for (const view of ['heap', 'timeline']) byId(`tab-${view}`).hidden = !PANELS.has(view);
 
 for (const view of PANELS.keys()) byId(`tab-${view}`).addEventListener('click', () => openView(view));
 valueSwitch.addEventListener('change', () => update({value: valueSwitch.value}));
 threadSwitch.addEventListener('change', () => update({thread: threadSwitch.value}));
 searchBox.addEventListener('input', () => update({search: searchBox.value}, 'typing'));
 byId('own').addEventListener('click', toggleOwn);
+byId('span').addEventListener('click', () => update({span: ''}));
 byId('theme').addEventListener('click', toggleTheme);
 byId('show-help').addEventListener('click', () => help.showModal());
 fill(byId('splitter'), {

@@ -1,5 +1,5 @@
 // The profile's figures, as report/graph.h computed them. The page adds up only what depends on the
-// user's input: the frames of the flame graph, and the value under a search.
+// user's input: the frames of the flame graph, the value under a search, and a span of time.
 'use strict';
 
 /** @type {PageData} */
@@ -110,33 +110,41 @@ function lookUpBy(rows, field) {
   return (fn) => groups().get(fn) ?? [];
 }
 
-/** The stacks that have a value in a thread. */
+/** Stacks with their values. The functions of row r, root first, are fn[begin[r]] up to fn[end[r]]. */
 class Rows {
-  /**
-   * @param {number} table
-   * @param {number} thread
-   * @param {number} factor
-   */
-  constructor(table, thread, factor) {
+  /** @param {Int32Array} fn */
+  constructor(fn) {
+    this.fn = fn;
     /** @type {number[]} */ this.begin = [];
     /** @type {number[]} */ this.end = [];
     /** @type {number[]} */ this.value = [];
     /** @type {number[]} */ this.base = [];
     this.length = 0;
-    const [steps, threads, values, bases] = readColumns(table, 4);
+  }
+
+  /** @type {(begin: number, end: number, value: number, base: number) => void} */
+  add(begin, end, value, base) {
+    this.begin.push(begin);
+    this.end.push(end);
+    this.value.push(value);
+    this.length = this.base.push(base);
+  }
+
+  /**
+   * Those that have a value in a thread.
+   * @type {(table: number, thread: number, factor: number) => Rows}
+   */
+  static read(table, thread, factor) {
+    const rows = new Rows(stacks.fn), [steps, threads, values, bases] = readColumns(table, 4);
     for (let at = 0, stack = 0, lastStack = -1; at < steps.length; at++) {
       stack += steps[at];
       if (thread !== ALL_THREADS && threads[at] !== thread) continue;
-      if (stack !== lastStack) {
-        lastStack = stack;
-        this.begin.push(stacks.starts[stack]);
-        this.end.push(stacks.starts[stack + 1]);
-        this.value.push(0);
-        this.length = this.base.push(0);
-      }
-      this.value[this.length - 1] += values[at] * factor;
-      this.base[this.length - 1] += bases[at] * factor;
+      if (stack !== lastStack) rows.add(stacks.starts[stack], stacks.starts[stack + 1], 0, 0);
+      lastStack = stack;
+      rows.value[rows.length - 1] += values[at] * factor;
+      rows.base[rows.length - 1] += bases[at] * factor;
     }
+    return rows;
   }
 }
 
@@ -193,6 +201,9 @@ class Slice {
     // What 100% stands for.
     this.whole = data.isComparison ? this.baseTotal : this.total;
     this.notes = data.caveats[about.caveats];
+    /** @type {Span | undefined} */
+    this.span = undefined;
+    this.hasCalls = data.hasCalls;
     this.hasTimePerCall = data.hasCalls && value.nanosPerUnit !== 0 && !data.isComparison;
     this.latencies = new Map(data.latencies.filter((each) => each.thread === thread)
       .map((each) => [each.fn, each]));
@@ -231,22 +242,23 @@ class Slice {
     });
 
     this.readRows = once(() =>
-      new Rows(thread === ALL_THREADS ? figures.rows : figures.threadRows, thread, factor));
+      Rows.read(thread === ALL_THREADS ? figures.rows : figures.threadRows, thread, factor));
     /** @type {() => Edge[]} */
     this.readEdges = once(() => readFigures(about, 'edges',
       (caller, callee, cum, hasCalls, calls, isIndirect, baseCum, baseCalls) => ({
         caller, callee, cum: cum * factor, baseCum: baseCum * factor, calls: hasCalls ? calls : null,
         baseCalls, isIndirect: isIndirect === 1,
       })));
-    this.edgesFrom = lookUpBy(this.readEdges, 'caller');
-    this.edgesInto = lookUpBy(this.readEdges, 'callee');
     /** @type {() => Site[]} */
-    const sites = once(() => readFigures(about, 'sites', (caller, callee, file, line, cum, hasCalls, calls, baseCalls) =>
+    this.readSites = once(() => readFigures(about, 'sites', (caller, callee, file, line, cum, hasCalls, calls, baseCalls) =>
       ({caller, callee, file, line, cum: cum * factor, calls: hasCalls ? calls : null, baseCalls})));
-    this.sitesFrom = lookUpBy(sites, 'caller');
-    this.sitesInto = lookUpBy(sites, 'callee');
-    this.lines = lookUpBy(() => readFigures(about, 'lines', (fn, file, line, flat, cum) =>
-      ({fn, file, line, flat: flat * factor, cum: cum * factor})), 'fn');
+    this.readLines = () => readFigures(about, 'lines', (fn, file, line, flat, cum) =>
+      ({fn, file, line, flat: flat * factor, cum: cum * factor}));
+    this.edgesFrom = lookUpBy(() => this.readEdges(), 'caller');
+    this.edgesInto = lookUpBy(() => this.readEdges(), 'callee');
+    this.sitesFrom = lookUpBy(() => this.readSites(), 'caller');
+    this.sitesInto = lookUpBy(() => this.readSites(), 'callee');
+    this.lines = lookUpBy(() => this.readLines(), 'fn');
   }
 
   get rows() {
@@ -257,8 +269,12 @@ class Slice {
     return this.readEdges();
   }
 
-  /** The same thread in another value, if the profile has it. */
-  withValue(/** @type {string} */ name) {
+  /**
+   * The same thread in another value, if the profile has it.
+   * @param {string} name
+   * @returns {Slice | undefined}
+   */
+  withValue(name) {
     const value = data.values.find((each) => each.name === name);
     return value && new Slice(value, this.thread, this.isOwn);
   }
@@ -268,11 +284,11 @@ class Slice {
    * @param {Uint8Array} marks
    */
   valueUnder(marks) {
-    const {begin, end, value} = this.rows;
+    const {fn, begin, end, value} = this.rows;
     let sum = 0;
     for (let row = 0; row < begin.length; row++) {
       let frame = begin[row];
-      while (frame < end[row] && !marks[stacks.fn[frame]]) frame++;
+      while (frame < end[row] && !marks[fn[frame]]) frame++;
       if (frame < end[row]) sum += value[row];
     }
     return sum;
@@ -291,11 +307,3 @@ class Slice {
 }
 
 const isCalls = (/** @type {Slice} */ slice) => data.hasCalls && slice.value.name === 'calls';
-
-/**
- * For a name that the profile lacks: its first value, and all threads.
- * @type {(valueName: string, threadName: string, isOwn: boolean) => Slice}
- */
-const sliceOf = (valueName, threadName, isOwn) => new Slice(
-  data.values.find(({name}) => name === valueName) ?? data.values[data.firstValue],
-  threadName ? data.threads.indexOf(threadName) : ALL_THREADS, isOwn && data.hasOwn);

@@ -23,7 +23,7 @@ const sourcePanel = (() => {
   /** @type {(slice: Slice, sites: Site[]) => HTMLElement[]} */
   function siteRows(slice, sites) {
     const figures = (/** @type {Site} */ {cum, calls, baseCalls}) => [
-      data.hasCalls && (calls === null ? 'unknown calls' : callsPhrase(calls, baseCalls)),
+      slice.hasCalls && (calls === null ? 'unknown calls' : callsPhrase(calls, baseCalls)),
       cum !== 0 && !isCalls(slice) && formatValue(slice, cum)].filter(Boolean).join(', ');
     const row = (/** @type {Site} */ site) => noteRow('site', `↳ ${figures(site)}: `,
       html('button', {class: 'plain', title: data.functions[site.callee].name, click: () => select(site.callee)},

@@ -18,6 +18,11 @@ const DEFAULTS = {
   scale: '',  // Of the call graph: a factor, or `fit`.
   at: '',  // The point of the call graph that is in the middle, as x_y.
   moment: '',  // Of the heap over time, a snapshot's number, if not the peak's.
+  window: '',  // The part of the timeline that is on the screen, as start_end in nanoseconds.
+  span: '',  // In the same form, the part that the other tabs are filtered by.
+  bar: '',  // The timeline's bar of `fn` that was chosen, as lane.position.
+  among: '',  // `all` if that was reached by stepping through every function's unusual calls.
+  lanes: '',  // Those that the user has folded or opened, joined by dots.
   theme: '',
   panel: '',  // The side panel's width in pixels.
 };
@@ -62,13 +67,25 @@ function record(change, gesture) {
   if (gesture !== 'tweak') lastGesture = gesture;
 }
 
+let urlTimer = 0;
+
+/**
+ * For a tweak that may come with every frame: browsers limit how often the URL may change.
+ * @param {Partial<State>} change
+ */
+function recordSoon(change) {
+  state = {...state, ...change};
+  clearTimeout(urlTimer);
+  urlTimer = setTimeout(() => writeUrl(false), 100);
+}
+
 /**
  * @param {Partial<State>} change
  * @param {Gesture} gesture
  */
 function update(change, gesture = 'step') {
-  const movesGraph = ['value', 'thread', 'own', 'fn', 'near'].some((key) => key in change);
-  record({...(movesGraph && {at: ''}), ...('fn' in change && {frame: '', line: ''}), ...change}, gesture);
+  const movesGraph = ['value', 'thread', 'own', 'fn', 'near', 'span'].some((key) => key in change);
+  record({...(movesGraph && {at: ''}), ...('fn' in change && {frame: '', line: '', bar: '', among: ''}), ...change}, gesture);
   render({revealsSelection: 'fn' in change});
 }
 
@@ -98,4 +115,5 @@ function followHistory() {
  * @typedef {object} Panel
  * @property {(scene: Scene, revealsSelection: boolean) => void} show
  * @property {(key: string, scene: Scene) => boolean} [press] Returns whether it took the key.
+ * @property {() => void} [visitMatch] In place of selecting the largest match.
  */

@@ -3,13 +3,12 @@
 
 const statesSection = (() => {
   const values = data.values.filter(({state}) => state !== '');
-  const slicesOf = remember((/** @type {number} */ thread, /** @type {boolean} */ isOwn) =>
-    values.map((value) => new Slice(value, thread, isOwn)));
+  const partsOf = remember((/** @type {Slice} */ slice) => values.flatMap(({name}) => slice.withValue(name) ?? []));
 
   /** @type {(slice: Slice, fn: number) => Child} */
   const section = (slice, fn) => {
     if (slice.value.name !== 'wall' && slice.value.state === '') return false;
-    const parts = slicesOf(slice.thread, slice.isOwn).filter((part) => part.cum[fn] !== 0);
+    const parts = partsOf(slice).filter((part) => part.cum[fn] !== 0);
     const whole = parts.reduce((sum, part) => sum + Math.abs(part.cum[fn]), 0);
     return parts.length > 0 && html('table', {id: 'states', class: 'sizes'},
       html('thead', {}, html('tr', {}, html('th', {class: 'name'}, 'State'), html('th', {}, 'Total'))),

@@ -53,12 +53,12 @@ const tablePanel = (() => {
       ...valueColumns('flat', isCalls(slice) ? callsTitle(slice) : 'Self', slice.flat),
       ...(slice.value.addsUp ? valueColumns('cum', 'Total', slice.cum) : []),
     ];
-    if (data.hasCalls && !isPlainCalls(slice)) columns.push(countColumn('calls', 'Calls', (fn) => calls[fn] ?? 0));
-    if (data.hasCalls && data.isComparison) {
+    if (slice.hasCalls && !isPlainCalls(slice)) columns.push(countColumn('calls', 'Calls', (fn) => calls[fn] ?? 0));
+    if (slice.hasCalls && data.isComparison) {
       columns.push(countColumn('before', 'Calls before', (fn) => baseCalls[fn]),
         countColumn('after', 'Calls after', (fn) => baseCalls[fn] + (calls[fn] ?? 0)));
     }
-    if (data.hasCalls && slice.isOwn) {
+    if (slice.hasCalls && slice.isOwn) {
       const {libraryCalls} = slice;
       columns.push({id: 'library', title: 'Library calls', key: (fn) => Math.abs(libraryCalls[fn]),
         cell: (fn) => html('td', {class: signClass(libraryCalls[fn])}, formatCalls(libraryCalls[fn]))});

@@ -34,6 +34,31 @@ interface PageData {
   latencies: LatencyData[];
   binsPerDoubling: number;
   heapCharts: HeapChartData[];  // None, or one and then that for --own.
+  timelines: TimelineData[];  // Likewise.
+}
+
+// Times are in nanoseconds. Each long table is a text of numbers between commas, row after row.
+interface TimelineData {
+  duration: number;
+  shortestCall: number;  // All that lasted so long are there.
+  shortestWait: number;
+  summary: string;
+  states: string[];
+  locks: string[];
+  places: string;  // Function, file, line.
+  stacks: string;  // For each: how many places it has, and those, root first.
+  lanes: LaneData[];
+}
+
+// timeline_model.js names the columns. A bar's start is counted from that of the one before.
+interface LaneData {
+  title: string;
+  threads: number[];  // The names that it has had.
+  isSampled: boolean;  // It has no calls, so its bars come from its samples.
+  rows: number;
+  bars: string;
+  samples: string;
+  waits: string;
 }
 
 // The lists go by snapshot. Times are in nanoseconds.

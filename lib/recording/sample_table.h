@@ -20,6 +20,7 @@ class SampleTable {
   // Returns the sum so far, or null if there is no memory.
   const TimeSample* Add(const TimeSample& sample);
   void Clear();
+  size_t frames() const { return frames_; }
 
   template <typename Visitor>
   void ForEach(Visitor visit) const {
@@ -29,6 +30,7 @@ class SampleTable {
  private:
   Region region_;
   PointerSet<TimeSample> samples_;
+  size_t frames_ = 0;
 };
 
 }  // namespace tally

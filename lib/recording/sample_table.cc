@@ -1,4 +1,4 @@
-#include "lib/sampler/sample_table.h"
+#include "lib/recording/sample_table.h"
 
 #include <algorithm>
 #include <new>
@@ -33,12 +33,14 @@ const TimeSample* SampleTable::Add(const TimeSample& sample) {
   auto* stack = reinterpret_cast<uintptr_t*>(fresh + 1);
   std::copy(sample.stack.begin(), sample.stack.end(), stack);
   fresh->stack = {stack, sample.stack.size()};
+  frames_ += sample.stack.size();
   return samples_.Insert(hash, fresh) ? fresh : nullptr;
 }
 
 void SampleTable::Clear() {
   samples_.Clear();
   region_.Clear();
+  frames_ = 0;
 }
 
 }  // namespace tally
