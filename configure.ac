@@ -36,6 +36,7 @@ AS_CASE([$host_cpu],
   [AC_MSG_ERROR([tallyprof runs on x86-64 and aarch64, not on $host_cpu])])
 AC_SUBST([FIRST_GLIBC_VERSION])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+TALLY_WITHOUT_VECTORS
 AM_CONDITIONAL([FRAME_POINTERS], [test "$enable_frame_pointers" = yes])
 AC_SUBST([STACK_METHOD_DEFINES],
   ["-DTALLY_FRAME_POINTERS=TALLY_BIT([frame_pointers]) -DTALLY_LIBUNWIND=TALLY_BIT([libunwind])"])

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "lib/recording/source.h"
 #include "lib/recording/sample_table.h"
+#include "lib/recording/source.h"
 #include "lib/sampler/thread_timers.h"
 
 namespace tally {

@@ -2,8 +2,8 @@
 
 #include "lib/base/mapped_vector.h"
 #include "lib/calls/shadow_reader.h"
-#include "lib/recording/source.h"
 #include "lib/recording/sample_table.h"
+#include "lib/recording/source.h"
 #include "lib/unwind/stack_reader.h"
 
 namespace tally {

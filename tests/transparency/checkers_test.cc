@@ -30,8 +30,7 @@ const Way kWays[] = {
     {"", "env LD_PRELOAD=libtcmalloc.so HEAPCHECK=normal", Yields::kLeaks},
     {"", "tallyprof -o prof", Yields::kSamples},
     {"", "env LD_PRELOAD=libtcmalloc_debug.so", Yields::kNothing},
-    {kHooks + "-lprofiler", "env CPUPROFILE=prof CPUPROFILE_TIMELINE=1",
-     Yields::kCounts},
+    {kHooks + "-lprofiler", "env CPUPROFILE=prof CPUPROFILE_TIMELINE=1", Yields::kCounts},
     {kFastCounts + "-lprofiler", "env CPUPROFILE=prof", Yields::kCounts},
     {kHooks + "-l:libtcmalloc_and_profiler.a", "env CPUPROFILE=prof", Yields::kCounts},
 };

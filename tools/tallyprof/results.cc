@@ -136,7 +136,10 @@ void PrintTop(std::string title, const pprof::ReportOptions& options, Selection&
 }  // namespace
 
 Results::Results(const Options& options)
-    : mode_(options.mode), has_timeline_(options.timeline), output_(options.output), leak_folder_(options.output + ".d") {
+    : mode_(options.mode),
+      has_timeline_(options.timeline),
+      output_(options.output),
+      leak_folder_(options.output + ".d") {
   std::error_code error;
   const fs::file_status status = fs::status(output_, error);
   if (fs::exists(status) && !fs::is_regular_file(status)) {

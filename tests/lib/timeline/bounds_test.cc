@@ -26,8 +26,8 @@ TEST_CASE("just the events that reach the threshold are kept, in order", "[timel
     std::vector<Interval> all;
     const uint64_t lengths = 1 + random.Below(200);
     for (int64_t start = 0; start < static_cast<int64_t>(5 * size); ++start) {
-      longest.Add(all.emplace_back(
-          Interval{start, start + static_cast<int64_t>(random.Below(lengths))}));
+      longest.Add(
+          all.emplace_back(Interval{start, start + static_cast<int64_t>(random.Below(lengths))}));
     }
     const auto reaching = [&](int64_t threshold) {
       std::vector<Interval> kept = all;
@@ -82,7 +82,8 @@ TEST_CASE("deep stacks that all differ are bounded too, and a long wait stays", 
   for (int64_t turn = 1; turn < 5000; ++turn) {
     stack[0] = turn;
     const int64_t now = wait_ns + turn * kMillisecond;
-    took_all &= log.Add(0, {stack, "", 0, kMillisecond, ThreadState::kLock}, now - kMillisecond, now);
+    took_all &=
+        log.Add(0, {stack, "", 0, kMillisecond, ThreadState::kLock}, now - kMillisecond, now);
   }
   CHECK(took_all);
   CHECK(log.entries().size() * stack.size() <= SampleLog::kMostFramesInAll);

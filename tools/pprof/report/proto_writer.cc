@@ -288,7 +288,7 @@ class ProtoWriter {
   const uint64_t empty_string_ = String("");               // It must be the first.
   std::unordered_map<uint64_t, uint64_t> functions_;       // By function and file.
   std::map<std::pair<Index, Index>, uint64_t> locations_;  // By innermost and outermost frame.
-  std::unordered_map<Index, uint64_t> event_stacks_;  // By sample.
+  std::unordered_map<Index, uint64_t> event_stacks_;       // By sample.
 };
 
 }  // namespace

@@ -123,7 +123,8 @@ std::string RawReport(const View& view) {
   RawSymbols symbols(view);
   const bool is_heap = view.profile.FindType("inuse_space").has_value();
   const auto waits = view.profile.FindType("contentions"), delay = view.profile.FindType("delay");
-  const bool is_contention = view.kind.topic == Topic::kContention && waits && delay && view.profile.types[*delay].unit == "nanoseconds";
+  const bool is_contention = view.kind.topic == Topic::kContention && waits && delay &&
+                             view.profile.types[*delay].unit == "nanoseconds";
   const std::string body = is_heap         ? RawHeap(view, symbols)
                            : is_contention ? RawContention(view, *waits, *delay, symbols)
                                            : RawCpu(view, symbols);

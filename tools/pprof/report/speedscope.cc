@@ -97,8 +97,8 @@ class SpeedscopeWriter {
     profiles_ += R"(,"events":[)";
     const auto add = [&](char type, const Bar& bar, int64_t time) {
       const Index frame = NumberOf(bar.frame);
-      fmt::format_to(std::back_inserter(NextRow(profiles_)), R"({{"type":"{}","frame":{},"at":{}}})",
-                     type, frame, time);
+      fmt::format_to(std::back_inserter(NextRow(profiles_)),
+                     R"({{"type":"{}","frame":{},"at":{}}})", type, frame, time);
     };
     std::vector<const Bar*> open;
     const auto close_down_to = [&](size_t depth) {
@@ -112,7 +112,8 @@ class SpeedscopeWriter {
     profiles_ += "]}";
   }
 
-  void AddSampled(const std::string& name, std::string_view unit, std::span<const Weighted> stacks) {
+  void AddSampled(const std::string& name, std::string_view unit,
+                  std::span<const Weighted> stacks) {
     std::string samples = "[";
     std::vector<int64_t> weights;
     int64_t total = 0;
@@ -124,7 +125,8 @@ class SpeedscopeWriter {
       total += weights.emplace_back(weight);
     }
     Begin("sampled", name, unit, total);
-    profiles_ += fmt::format(R"(,"samples":{}],"weights":[{}]}})", samples, fmt::join(weights, ","));
+    profiles_ +=
+        fmt::format(R"(,"samples":{}],"weights":[{}]}})", samples, fmt::join(weights, ","));
   }
 
   const View& view_;

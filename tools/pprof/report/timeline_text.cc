@@ -91,9 +91,9 @@ class TimelineText {
     for (const Call& call : shown) {
       const Bar& bar = call.bar();
       const std::optional<double> median = MedianOf(bar);
-      out += Row(Time(bar.call->took), median ? Time(*median) : "-", Time(bar.start),
-                 fmt::format("{}{}, on {}", Callers(call), Unfinished(*bar.call),
-                             call.lane->Title()));
+      out +=
+          Row(Time(bar.call->took), median ? Time(*median) : "-", Time(bar.start),
+              fmt::format("{}{}, on {}", Callers(call), Unfinished(*bar.call), call.lane->Title()));
       for (const std::string& line : {Callees(call), Meanwhile(*call.lane, bar)}) {
         if (!line.empty()) out += Row("", "", "", "  " + line);
       }

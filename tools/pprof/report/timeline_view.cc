@@ -94,7 +94,8 @@ class CallFilter {
     }
     for (size_t index = calls.size(); index-- > 0;) {
       const Index parent = calls[index].parent;
-      if (parent != kNone) paths[parent].has_focus |= paths[index].has_focus && !paths[index].is_cut;
+      if (parent != kNone)
+        paths[parent].has_focus |= paths[index].has_focus && !paths[index].is_cut;
     }
 
     std::vector<Bar> kept;
@@ -195,7 +196,8 @@ std::vector<LaneView> LayOutTimeline(const View& view) {
   std::vector<const Stack*> stack_of(profile.samples.size());
   for (const Stack& stack : view.stacks) stack_of[stack.sample] = &stack;
   std::vector<Index> frame_of(profile.locations.size(), kNone);
-  for (size_t frame = view.frames.size(); frame-- > 0;) frame_of[view.frames[frame].location] = frame;
+  for (size_t frame = view.frames.size(); frame-- > 0;)
+    frame_of[view.frames[frame].location] = frame;
   const std::vector<bool> has_wanted_labels = SelectLabels(profile, view.options);
   const std::vector<Index> states = StatesOfLabels(profile);
 

@@ -97,10 +97,10 @@ class TraceWriter {
   // `name` and `arguments` are JSON.
   void AddEvent(std::string_view name, std::string_view category, int64_t track, int64_t start,
                 int64_t end, std::string_view arguments) {
-    fmt::format_to(std::back_inserter(NextRow(out_)),
-                   R"({{"name":{},"cat":"{}","ph":"X","ts":{},"dur":{},"pid":{},"tid":{},"args":{}}})",
-                   name, category, Microseconds(start), Microseconds(end - start), process_, track,
-                   arguments);
+    fmt::format_to(
+        std::back_inserter(NextRow(out_)),
+        R"({{"name":{},"cat":"{}","ph":"X","ts":{},"dur":{},"pid":{},"tid":{},"args":{}}})", name,
+        category, Microseconds(start), Microseconds(end - start), process_, track, arguments);
   }
 
   const std::string& NameOf(Index frame) {

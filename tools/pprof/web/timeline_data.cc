@@ -74,8 +74,9 @@ class Writer {
       Append(waits, {wait.start, wait.end, thread_of_[wait.labels], StackOf(wait), LockOf(wait),
                      wait.event->is_unfinished});
     }
-    return {{"title", lane.Title()},    {"threads", threads}, {"isSampled", is_sampled},
-            {"rows", first_row.back()}, {"bars", bar_text},   {"samples", samples},
+    return {{"title", lane.Title()},   {"threads", threads},
+            {"isSampled", is_sampled}, {"rows", first_row.back()},
+            {"bars", bar_text},        {"samples", samples},
             {"waits", waits}};
   }
 
@@ -96,7 +97,8 @@ class Writer {
         stack_numbers_.try_emplace(stretch.event->sample, stack_numbers_.size());
     if (!is_new) return entry->second;
     Append(stacks_, {std::ssize(stretch.frames)});
-    for (size_t at = stretch.frames.size(); at-- > 0;) Append(stacks_, {PlaceOf(stretch.frames[at])});
+    for (size_t at = stretch.frames.size(); at-- > 0;)
+      Append(stacks_, {PlaceOf(stretch.frames[at])});
     return entry->second;
   }
 

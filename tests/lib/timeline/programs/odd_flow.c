@@ -41,7 +41,8 @@ void* Quitter(void* unused) { return Quit(), unused; }
 void* Brief(void* unused) { return unused; }
 
 void RunThreads(void* (*body)(void*), int count) {
-  for (pthread_t thread; count-- > 0;) pthread_create(&thread, NULL, body, NULL), pthread_join(thread, NULL);
+  for (pthread_t thread; count-- > 0;)
+    pthread_create(&thread, NULL, body, NULL), pthread_join(thread, NULL);
 }
 
 static volatile long alarms;

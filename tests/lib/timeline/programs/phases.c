@@ -1,5 +1,5 @@
-// A worker computes, then waits for a lock that main holds while it sleeps, then computes otherwise.
-// With an argument, main never lets go.
+// A worker computes, then waits for a lock that main holds while it sleeps, then computes
+// otherwise. With an argument, main never lets go.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
