@@ -21,7 +21,7 @@ BUILT_SOURCES =
 CLEANFILES =
 TESTS =
 EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/build-deb tools/check-distros \
-  tools/check-layers tools/install-packages tools/lint tools/tidy
+  tools/check-layers tools/install-packages tools/lint tools/pictures tools/tidy
 
 INSTALL_DEFINES = -DTALLY_BINDIR='"$(bindir)"' -DTALLY_LIBDIR='"$(libdir)"' -DTALLY_CPU='"$(host_cpu)"'
 

@@ -1,4 +1,5 @@
-// The manual's commands work as they are printed, and its lists are whole.
+// The commands that install the product work as they are printed, and the manual's lists are whole.
+// `manual`, beside this file, runs the other commands.
 
 #include "tests/support/catch.h"
 #include "tests/support/sandbox.h"
@@ -30,6 +31,11 @@ TEST_CASE("the README's commands install the product and print its report", "[ma
     export LIBRARY_PATH=$DESTDIR/usr/local/lib LD_LIBRARY_PATH=$DESTDIR/usr/local/lib
     . ./commands >output
     tail -n 30 output
+    rm root/usr/local/bin/pprof
+
+    apt-get() { command apt-get --simulate "$@"; }
+    sed -n '/^```sh$/,/^```$/{/^```$/q;/^```/!p}' doc/install.md >commands
+    . ./commands
     test -x root/usr/local/bin/pprof)",
                                     1500);
   INFO(result.err);
@@ -44,49 +50,6 @@ TEST_CASE("the README's commands install the product and print its report", "[ma
   };
   CHECK_THAT(calls_in("README"), Contains("is_prime 2999998"));
   CHECK(calls_in("output") == calls_in("README"));
-}
-
-TEST_CASE("the commands on the manual's pages work", "[manual]") {
-  const auto [page, expected] = GENERATE(table<std::string, std::string>({
-      {"allocator", "parsed"},
-      {"counting", "main;parse 3\n"},
-      {"heap", " parse\n"},
-      {"migrating", "  3  "},
-      {"time", " work\n"},
-      {"waiting", " usleep\n"},
-  }));
-  const Sandbox sandbox;
-  sandbox.Write("main.c", R"(
-    #include <pthread.h>
-    #include <stdio.h>
-    #include <stdlib.h>
-    #include <unistd.h>
-    void* volatile kept;
-    void parse(void) { kept = malloc(60 << 20); }
-    void* work(void* unused) {
-      pthread_setname_np(pthread_self(), "worker");
-      for (volatile int turn = 0; turn < 50000000; turn += 1) continue;
-      usleep(50000);
-      return unused;
-    }
-    int main(void) {
-      pthread_t thread;
-      pthread_create(&thread, NULL, work, NULL);
-      parse(), parse(), parse();
-      pthread_join(thread, NULL);
-      puts("parsed");
-    })");
-  CAPTURE(page);
-  CHECK_THAT(sandbox.Must(R"(
-    set -e
-    unset MAKEFLAGS; export PKG_CONFIG_PATH=$TALLY_PREFIX/lib/pkgconfig
-    sed -i '1i #define _GNU_SOURCE 1' main.c
-    cp main.c server.c; cp main.c app.cc
-    gcc -g -finstrument-functions main.c -lprofiler; cp a.out server
-    sed -n '/^```sh$/,/^```$/{/^```/!p}' "$TALLY_SOURCE/doc/)" +
-                          page + R"(.md" >commands
-    . ./commands)"),
-             Contains(expected));
 }
 
 TEST_CASE("the reference has every variable that the libraries read", "[manual]") {

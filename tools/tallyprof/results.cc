@@ -271,6 +271,7 @@ void Results::PrintTime(Selection& selection) const {
     Suggest("for Perfetto", "--trace_events --output=trace.json", selection.largest);
   }
   Suggest("every function", "--text" + flag, selection.largest);
+  Suggest("your own code", "--text --own" + flag, selection.largest);
   Suggest("in a browser", "--http=:" + flag, selection.largest);
 }
 
@@ -284,6 +285,7 @@ void Results::ReportHeap() const {
   Write(pprof::ReadFile(largest), output_);
   PrintTop("memory in use at the peak", {}, peaks);
   Suggest("every function", "--text", output_);
+  Suggest("your own code", "--text --own", output_);
   Suggest("in a browser", "--http=:", output_);
   const std::string process = largest.substr(0, largest.rfind(".heap.peak") + 1);
   const auto last = std::find_if(dumps.rbegin(), dumps.rend(), [&](const std::string& dump) {

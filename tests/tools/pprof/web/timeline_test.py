@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-from page_case import BUILD, SHOP, PageTest, browser, report, run
+from page_case import BUILD, SHOP, WORK, PageTest, browser, report, run
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
-PROGRAMS = Path(__file__).resolve().parents[3] / "lib/timeline/programs"
+SOURCE = Path(__file__).resolve().parents[4]
+PROGRAMS = SOURCE / "tests/lib/timeline/programs"
 NEEDLE = ["needle", "needle.prof"]
 TURNS = ["turns", "turns.prof"]
 PLAIN = ["plain-turns", "plain-turns.prof"]
@@ -162,6 +163,12 @@ class TimelineTest(PageTest):
             self.assertTrue(whole)
             self.assertEqual(self.script(figures), whole, choice)
         self.assertGreater(report("--sample_index=delay", *PLAIN)["total"], 200 * MS)
+
+    def test_the_script_makes_every_picture_of_the_manual(self):
+        (WORK / "pictures").mkdir()
+        run(SOURCE / "tools/pictures", "pictures")
+        self.assertEqual({path.name for path in (WORK / "pictures").iterdir()},
+                         {path.name for path in (SOURCE / "doc").glob("*.png")})
 
     def test_it_fits_a_narrow_window_and_survives_a_damaged_link(self):
         self.resize(400, 800)

@@ -115,6 +115,7 @@ function render({revealsSelection = false} = {}) {
     byId(name).hidden = name !== view;
     document.getElementById(`${name}-tools`)?.toggleAttribute('hidden', name !== view);
   }
+  byId('matches').style.visibility = view === 'timeline' ? 'hidden' : '';  // It counts bars instead.
   byId('tooltip').hidden = true;
   showNotice();
   setLegend({});

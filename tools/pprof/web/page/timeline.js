@@ -18,17 +18,25 @@ const timelinePanel = (() => {
     new TimeFrame(windowOf(shown.timeline), extent.clientWidth, panel.clientHeight, panel.scrollTop);
   const barText = (/** @type {TimeBar} */ {lane, index}) => `${lane.number}.${index}`;
 
-  /** @type {(timeline: Timeline, thread: number, toggled: string, chosen: Lane | undefined) => Band[]} */
-  const layOut = remember((timeline, thread, toggled, chosen) => {
-    const lanes = timeline.lanesOf(thread), numbers = new Set(toggled.split('.'));
+  /**
+   * A row that would cover less than a pixel in all is left out, unless it has a marked bar. So a
+   * lane's height follows the zoom, and stays while it is panned.
+   * @type {(frame: TimeFrame, found: (lane: Lane) => TimeBar[][]) => Band[]}
+   */
+  function layOut({timePerPixel}, found) {
+    const {timeline, scene, chosen} = shown;
+    const lanes = timeline.lanesOf(scene.slice.thread), toggled = new Set(state.lanes.split('.'));
+    const rowsOf = (/** @type {Lane} */ lane) => 1 + lane.covered().reduce(
+      (last, time, row) => (time >= timePerPixel || found(lane)[row].length > 0 ? row : last), -1);
     let bottom = RULER;
     return lanes.map((lane) => {
-      const isOpen = lane === chosen || (lanes.length <= MOST_OPEN_LANES) !== numbers.has(String(lane.number));
+      const isOpen = lane === chosen?.lane || (lanes.length <= MOST_OPEN_LANES) !== toggled.has(String(lane.number));
       const top = bottom, waitsTop = top + STRIP, rowsTop = waitsTop + (lane.hasWaits ? ROW : 0);
-      bottom = rowsTop + (isOpen ? lane.rowCount * ROW + 6 : 2);
-      return {lane, top, waitsTop, rowsTop, bottom, isOpen};
+      const rowCount = isOpen ? Math.max(rowsOf(lane), lane === chosen?.lane ? chosen.row + 1 : 0) : 0;
+      bottom = rowsTop + rowCount * ROW + (isOpen ? 6 : 2);
+      return {lane, top, waitsTop, rowsTop, rowCount, bottom, isOpen};
     });
-  });
+  }
 
   /** @type {(matches: Uint8Array | null, fn: number | undefined) => (lane: Lane) => TimeBar[][]} */
   const foundOf = remember((matches, fn) => {
@@ -57,14 +65,25 @@ const timelinePanel = (() => {
     return stopsOf(timeline, slice, matches, isChosen && !matches && state.among === '' ? selected : undefined);
   }
 
+  const currentFound = ({matches, selected, isChosen} = shown.scene) => foundOf(matches, isChosen ? selected : undefined);
+
+  /** @param {number} [anchorY] The lane that is there stays there, as far as scrolling allows. */
+  function placeLanes(anchorY = RULER) {
+    const y = panel.scrollTop + anchorY, anchor = shown.bands.findIndex(({bottom}) => y < bottom);
+    const before = shown.bands[anchor]?.top;
+    shown.bands = layOut(currentFrame(), currentFound());
+    extent.style.height = `${shown.bands.at(-1)?.bottom ?? 0}px`;
+    if (anchor >= 0) panel.scrollTop += shown.bands[anchor].top - before;
+  }
+
   function draw() {
-    const {scene: {matches, selected, isChosen}, timeline, bands, chosen} = shown, frame = currentFrame();
+    const {scene: {matches}, timeline, bands, chosen} = shown, frame = currentFrame();
     canvas.width = Math.round(frame.width * devicePixelRatio);
     canvas.height = Math.round(frame.height * devicePixelRatio);
     Object.assign(canvas.style, {width: `${frame.width}px`, height: `${frame.height}px`});
     context.scale(devicePixelRatio, devicePixelRatio);
     timelinePainter.paint(context, frame, timeline, bands,
-      {matches, found: foundOf(matches, isChosen ? selected : undefined), chosen, span: drag?.span ?? parseSpan(state.span)});
+      {matches, found: currentFound(), chosen, span: drag?.span ?? parseSpan(state.span)});
   }
 
   let isDrawDue = false;
@@ -84,9 +103,14 @@ const timelinePanel = (() => {
     return fitted === whole.end ? '' : spanText({start: from, end: from + fitted});
   }
 
-  /** @type {(start: number, length: number) => void} */
-  function moveTo(start, length) {
+  /**
+   * @param {number} start
+   * @param {number} length
+   * @param {number} [anchorY]
+   */
+  function moveTo(start, length, anchorY) {
     recordSoon({window: windowText(shown.timeline, start, length)});
+    placeLanes(anchorY);
     byId('tooltip').hidden = true;
     drawSoon();
   }
@@ -94,13 +118,14 @@ const timelinePanel = (() => {
   /**
    * @param {number} factor
    * @param {number} [around] The time that stays in its place.
+   * @param {number} [anchorY]
    */
-  function zoom(factor, around) {
+  function zoom(factor, around, anchorY) {
     const {start, end} = windowOf(shown.timeline), {chosen} = shown;
     const isChosenInView = chosen && chosen.start >= start && chosen.end <= end;
     const fixed = around ?? (isChosenInView ? (chosen.start + chosen.end) / 2 : (start + end) / 2);
     const length = Math.max(NARROWEST_WINDOW, (end - start) / factor);
-    moveTo(fixed - (fixed - start) * length / (end - start), length);
+    moveTo(fixed - (fixed - start) * length / (end - start), length, anchorY);
   }
 
   /** @param {number} part Of the window. */
@@ -167,7 +192,7 @@ const timelinePanel = (() => {
         `${wait.isUnfinished ? 'unfinished after' : 'took'} ${formatTime(wait.end - wait.start)}`, formatSpan(wait),
         ...stackLines(wait.stack)]} : {};
     }
-    const bar = band.isOpen ? largestNear(lane.rows()[Math.floor((y - band.rowsTop) / ROW)] ?? []) : undefined;
+    const row = Math.floor((y - band.rowsTop) / ROW), bar = row < band.rowCount ? largestNear(lane.rows()[row]) : undefined;
     return bar ? {bar, title: data.functions[bar.fn].name, lines: describe(bar)} : {};
   }
 
@@ -224,7 +249,7 @@ const timelinePanel = (() => {
     if (offsetX < frame.left) return;  // Over the names, it scrolls.
     event.preventDefault();
     if (event.shiftKey || Math.abs(deltaX) > Math.abs(deltaY)) pan((deltaX || deltaY) / frame.width);
-    else zoom(2 ** (-deltaY / (event.ctrlKey ? 60 : 200)), frame.timeAt(offsetX));
+    else zoom(2 ** (-deltaY / (event.ctrlKey ? 60 : 200)), frame.timeAt(offsetX), event.offsetY);
   }, {passive: false});
   panel.addEventListener('scroll', drawSoon);
 
@@ -260,15 +285,16 @@ const timelinePanel = (() => {
     show(scene, revealsSelection) {
       const timeline = timelineOf(scene.slice), [laneNumber, index] = state.bar.split('.').map(Number);
       const bar = timeline.lanes[laneNumber]?.bars()[index], chosen = bar?.fn === scene.selected ? bar : undefined;
-      const bands = layOut(timeline, scene.slice.thread, state.lanes, chosen?.lane);
-      shown = {scene, timeline, bands, chosen};
-      extent.style.height = `${bands.at(-1)?.bottom ?? 0}px`;
       showNotice(timeline.about.summary);
+      shown = {scene, timeline, bands: [], chosen};
+      placeLanes();
       if (chosen) {
         const rank = currentStops().indexOf(chosen);
         const place = rank < 0 ? [] : [`number ${formatCount(rank + 1)} of ${formatCount(currentStops().length)} by slowness`];
         setStatus([...describe(chosen), ...place].join('; '), data.functions[chosen.fn].name);
-        if (revealsSelection) scrollTo(bands, chosen);
+        if (revealsSelection) scrollTo(shown.bands, chosen);
+      } else if (scene.matches) {
+        setStatus(`The search finds ${counted(currentStops().length, 'bar')}. Enter goes to the slowest.`);
       } else {
         setStatus('The wheel zooms, and dragging pans. Drag along the ruler to filter the other tabs.');
       }

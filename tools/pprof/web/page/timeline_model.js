@@ -68,6 +68,8 @@ class Lane {
       }));
     });
     this.rows = once(() => this.inRows(this.bars()));
+    /** For each row, the time that its bars cover. */
+    this.covered = once(() => this.rows().map((row) => row.reduce((sum, {start, end}) => sum + end - start, 0)));
     /** @type {() => TimeSample[]} */
     this.samples = once(() => readRows(given.samples, (start, end, thread, stack, state, cpu, wall) =>
       ({start, end, thread, stack, state, cpu, wall})));

@@ -8,6 +8,7 @@
  * @property {number} top Of its strip of states.
  * @property {number} waitsTop
  * @property {number} rowsTop
+ * @property {number} rowCount
  * @property {number} bottom
  * @property {boolean} isOpen
  */
@@ -54,12 +55,12 @@ const timelinePainter = (() => {
   /** @type {Record<string, [hue: number, saturation: number]>} */
   const STATE_COLOURS = {
     '': [140, 45], 'running': [140, 45], 'waiting for a core': [48, 85], 'lock': [2, 75], 'I/O': [215, 70],
-    'sleep': [230, 22], 'other': [0, 0],
+    'sleep': [268, 50], 'other': [0, 0],
   };
 
   /** @param {string} state */
   function stateColour(state) {
-    const [hue, saturation] = STATE_COLOURS[state], isQuiet = saturation < 30;
+    const [hue, saturation] = STATE_COLOURS[state], isQuiet = state === 'sleep' || state === 'other';
     return `hsl(${hue} ${saturation}% ${isQuiet ? (isDark() ? 34 : 80) : (isDark() ? 46 : 56)}%)`;
   }
 
@@ -129,9 +130,9 @@ const timelinePainter = (() => {
   }
 
   /** @type {(context: CanvasRenderingContext2D, frame: TimeFrame, band: Band, marks: Marks) => void} */
-  function drawRows(context, frame, {lane, rowsTop}, {matches, found}) {
+  function drawRows(context, frame, {lane, rowsTop, rowCount}, {matches, found}) {
     const top = rowsTop - frame.scroll, crowded = tint(HUES.warm, matches ? 0.15 : 0.5);
-    const end = Math.min(lane.rowCount, Math.ceil((frame.height - top) / ROW));
+    const end = Math.min(rowCount, Math.ceil((frame.height - top) / ROW));
     for (let row = Math.max(0, Math.floor((RULER - top) / ROW)); row < end; row++) {
       const y = top + row * ROW;
       forEachVisible(frame, lane.rows()[row], (bar, x, width, isAlone) => {
@@ -218,7 +219,7 @@ const timelinePainter = (() => {
         context.fillStyle = textColour;
         context.fillText(fitText(context, `${isOpen ? '▾' : '▸'} ${lane.title}`, left - 10), 6, nameY);
         context.fillStyle = cssValue('--muted');
-        if (isOpen && lane.rowCount > 0 && nameY + 2 * ROW < band.bottom - scroll) {
+        if (band.rowCount > 0 && nameY + 2 * ROW < band.bottom - scroll) {
           context.fillText(lane.isSampled ? 'sampled stacks' : 'calls', 17, nameY + ROW);
         }
       }

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(shop CXX)
+find_package(Threads REQUIRED)
+add_executable(shop shop.cc)
+target_link_libraries(shop PRIVATE Threads::Threads)
