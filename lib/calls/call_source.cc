@@ -56,10 +56,7 @@ void CallSource::Collect() {
   has_paths_ = Details::Chosen().paths && !PathTable::IsOverLimit();
   if (!has_paths_) totals_.DropPaths();
   if (!timeline::is_on) return;
-  ForEachThread([](Thread& thread, ThreadCalls& calls) {
-    const Frame* top = thread.IsRunning() ? calls.stack.top_for_other_thread() : nullptr;
-    calls.timing.CollectForTimeline(thread, top);
-  });
+  ForEachThread([](Thread& thread, ThreadCalls& calls) { calls.ReportToTimeline(thread); });
 }
 
 std::optional<uint64_t> CallSource::ReadCalls(uintptr_t caller, uintptr_t callee) {

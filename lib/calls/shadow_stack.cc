@@ -244,6 +244,23 @@ void ShadowStack::JumpTo(const cpu::Registers& target) {
   RepairByAddress(WalkToEnd(frames), landing);
 }
 
+bool ShadowStack::IsInHandler() const {
+  const Segment* segment = SegmentOf(top());
+  return segment != nullptr && segment->kind() == Segment::Kind::kHandler;
+}
+
+std::array<const Frame*, 8> ShadowStack::OpenTops() const {
+  std::array<const Frame*, 8> tops = {home_.Top()};
+  const Segment* segment = Segment::Of(top_for_other_thread());
+  for (size_t at = 1; at < tops.size() && segment != nullptr && segment != &home_; ++at) {
+    tops[at] = segment->Top();
+    const bool has_interrupted =
+        segment->kind() == Segment::Kind::kHandler && segment->previous != segment;
+    segment = has_interrupted ? segment->previous : nullptr;
+  }
+  return tops;
+}
+
 void ShadowStack::NoteOpenFrames() const { unreturned::NoteStillOpen(home_.Top()); }
 
 void ShadowStack::DropAbove(Frame* running) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "lib/calls/segment.h"
@@ -63,6 +64,12 @@ class ShadowStack {
 
   // Removes the calls that a longjmp to these registers abandons.
   void JumpTo(const cpu::Registers& target);
+
+  bool IsInHandler() const;
+
+  // For any thread: the top frames of the stack that it runs, of those that signals have
+  // interrupted, and of its own. The rest are null.
+  std::array<const Frame*, 8> OpenTops() const;
 
   // For any thread: see unreturned.h.
   void NoteOpenFrames() const;

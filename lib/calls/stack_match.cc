@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/unwind/stack_reader.h"
+
 namespace tally {
 namespace {
 
@@ -89,6 +91,23 @@ Match FindRunningFrame(MachineFrames& frames, Frame* top, const Frame* entering)
     candidate = first - 1;
   }
   return {};
+}
+
+const Frame* WithoutAbandoned(const Frame* top) {
+  StackReader::Copy copy;
+  StackReader reader(copy);
+  const auto can_return = [&](const Frame& frame, const Frame& caller) {
+    for (uintptr_t slot = caller.sp() - sizeof slot, word; slot >= frame.sp();
+         slot -= sizeof slot) {
+      if (!reader.Read(slot, word) || cpu::StripSignature(word) == frame.call_site) return true;
+    }
+    return false;
+  };
+  for (const Frame* frame = top; frame != nullptr && !frame->is_sentinel(); --frame) {
+    if (frame[-1].is_sentinel() || MayBeInlined(frame)) continue;
+    if (!can_return(*frame, frame[-1])) top = frame - 1;
+  }
+  return top;
 }
 
 bool MayBeInlined(const Frame* frame) {

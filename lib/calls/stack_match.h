@@ -53,6 +53,10 @@ struct Match {
 // add, or null. Stops early, leaving `frames` before its end, once no shadow frame is left.
 Match FindRunningFrame(MachineFrames& frames, Frame* top, const Frame* entering);
 
+// For a stack that cannot be walked, as another thread's: `top`, or the frame below the outermost
+// whose return address is gone from the machine stack, as after an exception under Clang.
+const Frame* WithoutAbandoned(const Frame* top);
+
 // Whether `frame`, which is no sentinel, may run in the machine frame of the one below it.
 bool MayBeInlined(const Frame* frame);
 

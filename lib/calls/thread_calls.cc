@@ -187,6 +187,7 @@ void ThreadCalls::Jump(const cpu::Registers& target) {
   const Frame* left = stack.top();
   stack.JumpTo(target);
   if (!details.timing) return;
+  if (!stack.IsInHandler()) timing.ForgetInterrupted();
   const Frame* landing = left;
   while (landing != stack.top() && !landing->is_sentinel()) --landing;
   if (landing != stack.top()) return;
@@ -228,12 +229,21 @@ void ThreadCalls::Collect(CallTotals* totals, const char* thread) {
   timing.Collect(totals, thread);
 }
 
+// In this order a call that ends meanwhile is never missing. It may be there twice.
+void ThreadCalls::ReportToTimeline(const Thread& thread) {
+  for (const Frame* top : stack.OpenTops()) {
+    if (top != nullptr && thread.IsRunning()) timing.ReportPresent(thread, WithoutAbandoned(top));
+  }
+  timing.ReportEnded(thread);
+}
+
 void ThreadCalls::OnEnding(const ThreadListGuard&) {
   if (timeline::is_on) timing.EndUnfinished(stack.top());
 }
 
 void ThreadCalls::OnEnded(Thread& thread, const ThreadListGuard& guard) {
-  if (timeline::is_on) timing.CollectForTimeline(thread, nullptr);
+  timing.ForgetInterrupted();
+  if (timeline::is_on) timing.ReportEnded(thread);
   stack.End();
   Collect(ended_threads::Totals(guard), thread.name());
 }

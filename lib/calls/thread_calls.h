@@ -46,6 +46,7 @@ class alignas(64) ThreadCalls final : public ThreadPart {
   // Moves what was recorded since the last time into `totals`, or drops it if that is null. For one
   // thread at a time, which this one does not wait for.
   void Collect(CallTotals* totals, const char* thread);
+  void ReportToTimeline(const Thread& thread);
 
   // Around the unloading of a library, after which another may take its addresses.
   static void BeginUnloading();

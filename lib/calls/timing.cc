@@ -69,10 +69,16 @@ void ThreadTiming::EndUnfinished(const Frame* top) {
   ForEachUnfinished(top, [&](const timeline::Call& call) { Queue(call); });
 }
 
-// In this order a call that ends meanwhile is never missing. It may be there twice.
-void ThreadTiming::CollectForTimeline(const Thread& thread, const Frame* top) {
+void ThreadTiming::ReportPresent(const Thread& thread, const Frame* top) const {
   ForEachUnfinished(top, [&](const timeline::Call& call) { timeline::AddPresent(thread, call); });
+}
+
+void ThreadTiming::ReportEnded(const Thread& thread) {
   if (timeline::CallQueue* queue = queue_) queue->Flush(thread);
+}
+
+void ThreadTiming::ForgetInterrupted() {
+  if (timeline::CallQueue* queue = queue_) queue->ForgetInterrupted();
 }
 
 timeline::Call ThreadTiming::CallOf(const Frame& frame, const Frame& caller, int64_t length) const {

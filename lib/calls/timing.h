@@ -93,8 +93,11 @@ class ThreadTiming {
   // For a thread that ends inside the calls from `top` down, as by pthread_exit.
   void EndUnfinished(const Frame* top);
 
-  // Reports the calls that `thread` is inside, and then those that have ended.
-  void CollectForTimeline(const Thread& thread, const Frame* top);
+  // For any thread: these report the calls that `thread` is inside, and those that have ended.
+  void ReportPresent(const Thread& thread, const Frame* top) const;
+  void ReportEnded(const Thread& thread);
+
+  void ForgetInterrupted();
 
   // Moves the calls that have ended since the last time into `totals`, or drops them if it is null.
   void Collect(CallTotals* totals, const char* thread);

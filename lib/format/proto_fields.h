@@ -66,7 +66,7 @@ namespace timeline {
 enum : uint32_t { kTimeNanos = 1, kDurationNanos, kShortestCall, kShortestWait, kGrain };
 }
 namespace lane {
-enum : uint32_t { kProcess = 1, kThread, kName };
+enum : uint32_t { kProcess = 1, kThread, kName, kProgram };
 }
 namespace event {
 enum : uint32_t {

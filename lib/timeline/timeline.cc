@@ -105,7 +105,7 @@ class Copy {
     TimelineEvent event = {EventKind::kCall,       call.lane,
                            {&call.function, 1},    TimeOfTick(call.began),
                            TimeOfTick(call.ended), call.is_unfinished};
-    event.took = LengthOfTicks(call.took);
+    event.took = LengthOfTicks(std::min(call.took, call.ended - store.start.ticks));
     if (call.caller_began != 0) event.caller_start = TimeOfTick(call.caller_began);
     return event;
   }
@@ -159,7 +159,7 @@ void CallQueue::Add(const Call& call) {
 void CallQueue::Flush(const Thread& owner) {
   const Guard guard(store.lock);
   const size_t end = added_.load(std::memory_order_acquire);
-  for (size_t at = flushed_; at != end; ++at) Keep(owner, calls_[at % kCapacity], guard);
+  for (size_t at = flushed_; at < end; ++at) Keep(owner, calls_[at % kCapacity], guard);
   flushed_ = end;
 }
 
@@ -197,13 +197,15 @@ void TimelineSource::Start(const Settings& settings) {
 void TimelineSource::Stop() {
   if (!is_on) return;
   const Guard guard(store.lock);
-  is_on = false;
   shortest_call_ticks = INT64_MAX;
   store.lanes.Clear();
   for (auto* calls : {&store.calls, &store.present_calls}) calls->Clear();
   for (auto* waits : {&store.waits, &store.present_waits}) waits->Clear();
   store.samples.Clear();
   store.lost = 0;
+  // Last, so that the child of a fork in between clears them again.
+  std::atomic_thread_fence(std::memory_order_release);
+  is_on = false;
 }
 
 void TimelineSource::Collect() {

@@ -40,6 +40,9 @@ class CallQueue {
   // On the thread itself. A signal may come at any instruction.
   void Add(const Call& call);
 
+  // Once no Add that a signal has interrupted can go on.
+  void ForgetInterrupted() { is_adding_ = false; }
+
   // On any thread.
   void Flush(const Thread& owner);
 

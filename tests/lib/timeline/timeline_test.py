@@ -100,7 +100,7 @@ class SlowCall(unittest.TestCase):
 
     def test_the_text_tells_what_it_did(self):
         self.assertRegex(run("pprof", "--timeline", "--nodecount=0", self.profile),
-                         r"\n +[\d.]+ms +\d+(ns)? +\S+  Handle < Serve < main, on needle\S* \(\d+\)\n"
+                         r"\n +[\d.]+ms +[\d.]+(ns)? +\S+  Handle < Serve < main, on needle\S* \(\d+\)\n"
                          r" +in FlushLog [\d.]+ms\n +sampled: sleep for .*FlushLog \(needle.c:\d+\)")
 
     def test_speedscope_has_it_too(self):
@@ -123,9 +123,9 @@ class SlowCall(unittest.TestCase):
         peer = Path(os.environ.get("TALLY_PEERS", "/nonexistent")) / "bin/go-pprof"
         if not peer.exists():
             self.skipTest("Go's pprof is not there")
-        for value, unit in ("calls", ""), ("cpu", "ns"), ("wall", "ns"):
+        for value in "calls", "cpu", "wall":
             total = json.loads(run("pprof", "--json", f"--sample_index={value}", self.profile))
-            self.assertIn(f" of {total['total']}{unit} total",
+            self.assertIn(f" of {total['total']}ns total",
                           run(peer, "-top", "-unit=ns", f"-sample_index={value}", self.profile))
 
     def test_a_symbolized_copy_keeps_it(self):
@@ -163,6 +163,30 @@ class OddFlow(unittest.TestCase):
         found = self.paths("signals")
         self.assertEqual((found["main;Signals;Tiny"], found["OnAlarm;InHandler"]), (tiny, alarms))
 
+    def test_a_hang_shows_though_a_handler_ends_the_program(self):
+        self.assertEqual(set(self.paths("timeout")),
+                         {"main", "main;Timeout", "main;Timeout;Hang", "OnTimeout"})
+        self.assertRegex(run("pprof", "--timeline", record("odd_flow", "timeout")[0]),
+                         r"never returned:\n.*\n.* Hang < Timeout < main \(unfinished\)")
+
+    def test_a_call_that_an_exception_has_left_is_no_hang(self):
+        (WORK / "thrown.cc").write_text("""
+            #include <cstdlib>
+            __attribute__((noinline)) void Throw() { throw 1; }
+            __attribute__((noinline)) void Parse() { Throw(); }
+            int main() { try { Parse(); } catch (int) {} std::exit(0); }""")
+        for compiler in "g++", "clang++":
+            run(compiler, "-finstrument-functions", "thrown.cc", "-o", "thrown", "-lprofiler")
+            run("./thrown", CPUPROFILE=compiler, CPUPROFILE_TIMELINE="1")
+            self.assertEqual([call.name for call in calls(compiler) if "unfinished" in call.arguments],
+                             ["main"])
+
+    def test_a_call_that_ends_while_the_profile_is_written_is_there_once(self):
+        run(build("odd_flow"), "busy", CPUPROFILE_TIMELINE="1")
+        for profile in WORK.glob("busy.?"):
+            starts = Counter((call.name, call.start) for call in calls(profile.name))
+            self.assertEqual({key for key, count in starts.items() if count > 1 and key[1]}, set())
+
     def test_thousands_of_threads_share_lanes(self):
         brief = [call for call in calls(record("odd_flow", "crowd")[0]) if call.name == "Brief"]
         self.assertEqual(len(brief), 3000)
@@ -173,6 +197,9 @@ class OddFlow(unittest.TestCase):
         [child] = [path.name for path in WORK.glob(f"{parent}_*")]
         self.assertEqual(set(paths(child)),
                          {"main", "main;Fork", "main;Fork;InChild", "main;Fork;InChild;Pause"})
+        self.assertEqual(paths(child, child), paths(child) + paths(child))
+        for call in calls(child):
+            self.assertLessEqual(call.arguments["without_hooks_ns"], call.length + 1)
         for both in calls(parent, child), calls(child, parent):
             self.assertLess(only(both, "InParent").end, only(both, "InChild").start)
         self.assertIn("give no base", attempt("pprof", "--timeline", f"--base={parent}", child).stderr)
@@ -188,6 +215,7 @@ class Waiting(unittest.TestCase):
     def test_a_program_without_hooks_has_samples_and_lock_waits_in_their_order(self):
         result = attempt("tallyprof", "--timeline", "-o", "plain", "--", build("phases", False))
         self.assertRegex(result.stderr, r"(?s)Calls need -finstrument-functions.*gate, in Enter")
+        self.assertRegex(run("pprof", "--timeline", "plain"), r"~\S+ +\S+  sleep, in .* < Nap \(")
         slices = trace("plain")
         self.assertEqual(calls("plain"), [])
         wait = only(slices, "gate")

@@ -13,6 +13,7 @@ struct Lane {
   int process = 0;
   int thread = 0;  // 0 if several have had it.
   std::string name;
+  std::string program;
 };
 
 struct Event {

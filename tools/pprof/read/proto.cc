@@ -354,7 +354,11 @@ class Reader {
       using namespace proto::lane;
       const Numbers fields = ReadNumbers(bytes);
       timeline.lanes.push_back({static_cast<int>(fields[kProcess] & INT_MAX),
-                                static_cast<int>(fields[kThread] & INT_MAX), Copy(fields[kName])});
+                                static_cast<int>(fields[kThread] & INT_MAX), Copy(fields[kName]),
+                                Copy(fields[kProgram])});
+      std::string& program = timeline.lanes.back().program;
+      if (program.empty()) program = BaseName(profile_.Program());
+      Spend(program.size());
     });
     ForEachField(bytes_, top::kEventStack, [&](pbf_reader& message) {
       std::vector<Index>& stack = event_stacks_.emplace_back();

@@ -52,6 +52,9 @@ std::string Caveats(const Graph& graph) {
     out += fmt::format(
         "The caller of {} calls is unknown. They are in their functions' counts, but on no edge.\n",
         unknown);
+    if (graph.view.options.own) {
+      out += "With --own, that includes calls through library code that several functions share.\n";
+    }
   }
   const bool has_lines =
       graph.shape.lines != LineDetail::kNone || graph.shape.granularity >= Granularity::kLines;

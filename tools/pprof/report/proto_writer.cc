@@ -232,7 +232,8 @@ class ProtoWriter {
     for (const LaneView& lane : LayOutTimeline(view_)) {
       out_.add_message(top::kLane, Message({{proto::lane::kProcess, lane.lane->process},
                                             {proto::lane::kThread, lane.lane->thread},
-                                            {proto::lane::kName, String(lane.lane->name)}}));
+                                            {proto::lane::kName, String(lane.lane->name)},
+                                            {proto::lane::kProgram, String(lane.lane->program)}}));
       for (auto bar = lane.calls.rbegin(); bar != lane.calls.rend(); ++bar) {  // Callees first.
         Event call = *bar->call;
         call.end = bar->end;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <unordered_map>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
@@ -30,7 +31,12 @@ class TimelineText {
     FindMedians();
   }
 
-  std::string Text() const { return TimelineSummary(view_.profile) + '\n' + Calls() + Waits(); }
+  std::string Text() const {
+    const bool has_calls =
+        std::ranges::any_of(lanes_, [](const LaneView& lane) { return !lane.calls.empty(); });
+    return TimelineSummary(view_.profile) + '\n' + (has_calls ? Calls() + Hanging() : Stays()) +
+           Waits();
+  }
 
  private:
   struct Call {
@@ -76,18 +82,36 @@ class TimelineText {
   }
 
   std::string Calls() const {
-    if (std::ranges::all_of(lanes_, [](const LaneView& lane) { return lane.calls.empty(); })) {
-      return "";
-    }
     std::vector<Call> shown;
+    Told told;
     for (const Call& call : Candidates()) {
       if (shown.size() == most_rows_) break;
-      if (!IsPartOfAny(call, shown)) shown.push_back(call);
+      if (told.IsNews(call)) shown.push_back(call);
     }
     if (shown.empty()) return "\nNo call took twice as long as is usual for its function.\n";
-    std::string out = fmt::format(
-        "\n{}:\n{}", view_.options.focus.empty() ? "Unusually slow calls" : "The slowest calls",
-        Row("took", "median", "at", "call"));
+    return Table(view_.options.focus.empty() ? "Unusually slow calls" : "The slowest calls", shown);
+  }
+
+  // A function that has never returned has no median to exceed.
+  std::string Hanging() const {
+    std::vector<Call> calls;
+    for (const LaneView& lane : lanes_) {
+      std::vector<bool> has_unfinished_callee(lane.calls.size());
+      for (Index index = lane.calls.size(); index-- > 0;) {
+        const Bar& bar = lane.calls[index];
+        if (!bar.call->is_unfinished) continue;
+        if (bar.parent != kNone) has_unfinished_callee[bar.parent] = true;
+        if (has_unfinished_callee[index] || MedianOf(bar) || !view_.options.focus.empty()) continue;
+        calls.push_back({&lane, index, static_cast<double>(bar.call->took)});
+      }
+    }
+    std::ranges::stable_sort(calls, std::greater(), &Call::excess);
+    calls.resize(std::min(calls.size(), most_rows_));
+    return calls.empty() ? "" : Table("Calls of functions that never returned", calls);
+  }
+
+  std::string Table(std::string_view title, const std::vector<Call>& shown) const {
+    std::string out = fmt::format("\n{}:\n{}", title, Row("took", "median", "at", "call"));
     for (const Call& call : shown) {
       const Bar& bar = call.bar();
       const std::optional<double> median = MedianOf(bar);
@@ -101,15 +125,33 @@ class TimelineText {
     return out;
   }
 
-  // One delay makes a whole chain of calls slow, and is told once.
-  static bool IsPartOfAny(const Call& call, const std::vector<Call>& shown) {
-    const Bar& bar = call.bar();
-    return std::ranges::any_of(shown, [&](const Call& other) {
-      const Bar& told = other.bar();
-      return other.lane == call.lane && told.track == bar.track && told.start < bar.end &&
-             bar.start < told.end && 2 * call.excess > other.excess;
-    });
-  }
+  // One delay makes a whole chain of calls slow, and is told once. Calls must come largest first.
+  class Told {
+   public:
+    bool IsNews(const Call& call) {
+      const std::vector<Bar>& calls = call.lane->calls;
+      const auto explains = [&](const auto& excesses, Index index) {
+        const auto entry = excesses.find(&calls[index]);
+        return entry != excesses.end() && 2 * call.excess > entry->second;
+      };
+      if (explains(below_, call.index)) return false;
+      Index at = call.index;
+      for (size_t steps = 0; at != kNone && steps < kLongestChain; ++steps, at = calls[at].parent) {
+        if (explains(own_, at)) return false;
+      }
+      own_[&call.bar()] = call.excess;
+      at = call.index;
+      while (at != kNone && below_.try_emplace(&calls[at], call.excess).second)
+        at = calls[at].parent;
+      return true;
+    }
+
+   private:
+    static constexpr size_t kLongestChain = 1000;
+
+    // The excess that was told of a call itself, and the largest of any below it.
+    std::unordered_map<const Bar*, double> own_, below_;
+  };
 
   std::string Callers(const Call& call) const {
     std::vector<std::string> names;
@@ -141,8 +183,12 @@ class TimelineText {
   // call says nothing of it.
   std::string Meanwhile(const LaneView& lane, const Bar& bar) const {
     std::map<Index, std::pair<int64_t, const Stretch*>> by_sample;
-    for (const Stretch& sample : lane.samples) {
+    const auto first =
+        std::ranges::lower_bound(lane.samples, 2 * bar.start - bar.end, {},
+                                 [](const Stretch& each) { return each.event->start; });
+    for (const Stretch& sample : std::span(first, lane.samples.end())) {
       const Event& event = *sample.event;
+      if (event.start > bar.end) break;
       const int64_t overlap = std::min(event.end, bar.end) - std::max(event.start, bar.start);
       if (2 * overlap <= event.length()) continue;
       auto& [weight, example] = by_sample[event.sample];
@@ -156,12 +202,44 @@ class TimelineText {
     };
     if (by_sample.empty()) return "";
     const Stretch& most = *std::ranges::max_element(by_sample, {}, weight_of)->second.second;
-    const std::string leaf = most.frames.empty() ? "" : view_.FunctionOf(most.frames[0]).name;
-    const std::string place = PlaceOf(view_, own_, most.frames, 1);
-    return fmt::format("sampled: {} for ~{}, mostly in {}",
-                       most.state != 0 ? kStateNames[most.state] : "running",
-                       Time(by_state[most.state]),
-                       place.starts_with(leaf) ? place : Printable(leaf) + " < " + place);
+    return fmt::format("sampled: {} for ~{}, mostly in {}", StateOf(most),
+                       Time(by_state[most.state]), Where(most));
+  }
+
+  static std::string_view StateOf(const Stretch& sample) {
+    return sample.state != 0 ? kStateNames[sample.state] : "running";
+  }
+
+  // The innermost function, and the user's own that led there.
+  std::string Where(const Stretch& sample) const {
+    std::string place = PlaceOf(view_, own_, sample.frames, 1);
+    if (sample.frames.empty()) return place;
+    const std::string leaf = Printable(view_.FunctionOf(sample.frames.front()).name);
+    return place == leaf || place.starts_with(leaf + " (") ? place : leaf + " < " + place;
+  }
+
+  // Without calls, all that stands out is where a thread was seen blocked for long.
+  std::string Stays() const {
+    std::vector<std::pair<const Stretch*, const LaneView*>> stays;
+    for (const LaneView& lane : lanes_) {
+      for (const Stretch& sample : lane.samples) {
+        if (sample.event->cpu == 0) stays.emplace_back(&sample, &lane);
+      }
+    }
+    if (stays.empty()) return "";
+    KeepLongest(stays);
+    std::string out = "\nThe longest waits, as sampled:\n" + Row("took", "", "at", "state");
+    for (const auto& [stay, lane] : stays) {
+      out += Row("~" + Time(stay->event->weight()), "", Time(stay->event->start),
+                 fmt::format("{}, in {}, on {}", StateOf(*stay), Where(*stay), lane->Title()));
+    }
+    return out;
+  }
+
+  void KeepLongest(std::vector<std::pair<const Stretch*, const LaneView*>>& stretches) const {
+    std::ranges::stable_sort(stretches, std::greater(),
+                             [](const auto& each) { return each.first->event->weight(); });
+    stretches.resize(std::min(stretches.size(), most_rows_));
   }
 
   std::string Waits() const {
@@ -170,9 +248,7 @@ class TimelineText {
       for (const Stretch& wait : lane.waits) waits.emplace_back(&wait, &lane);
     }
     if (waits.empty()) return "";
-    std::ranges::stable_sort(waits, std::greater(),
-                             [](const auto& wait) { return wait.first->event->length(); });
-    waits.resize(std::min(waits.size(), most_rows_));
+    KeepLongest(waits);
     std::string out = "\nThe longest waits for locks:\n" + Row("took", "", "at", "lock");
     for (const auto& [wait, lane] : waits) {
       out += Row(Time(wait->event->length()), "", Time(wait->event->start),

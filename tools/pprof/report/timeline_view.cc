@@ -28,7 +28,8 @@ void DropDuplicates(std::vector<Bar>& calls) {
   for (const Bar& bar : calls) {
     const auto seen = seen_until.find({bar.start, bar.call->sample});
     if (seen == seen_until.end() || bar.call->is_unfinished) continue;
-    has_ended[seen->first] |= bar.end >= seen->second;
+    // All that began before the profile have the same start.
+    has_ended[seen->first] |= bar.start != 0 || bar.end >= seen->second;
   }
   std::erase_if(calls, [&](const Bar& bar) {
     return bar.call->is_unfinished && has_ended[{bar.start, bar.call->sample}];

@@ -1,6 +1,7 @@
 // --trace_events: Chrome's trace format, for Perfetto. Events of one track must nest, so a thread's
 // calls have its own id, and its samples, lock waits and further stacks get ids that no thread has.
 #include <iterator>
+#include <set>
 
 #include "tools/pprof/base/error.h"
 #include "tools/pprof/base/strings.h"
@@ -30,7 +31,7 @@ class TraceWriter {
                        Dump({{"timeline", TimelineSummary(view_.profile)}}));
     for (const LaneView& lane : lanes) {
       if (std::exchange(process_, lane.lane->process) != process_ || &lane == lanes.data()) {
-        AddMetadata("process_name", process_, {{"name", BaseName(view_.profile.Program())}});
+        AddMetadata("process_name", process_, {{"name", lane.lane->program}});
       }
       AddLane(lane);
     }
@@ -83,7 +84,10 @@ class TraceWriter {
   }
 
   int64_t AddTrack(const std::string& name, int64_t thread = 0) {
-    const int64_t position = tracks_++, id = thread != 0 ? thread : kFirstSpareId + position;
+    // Summed profiles may come from containers that have the same ids.
+    const bool is_free =
+        thread != 0 && thread < kFirstSpareId && threads_.emplace(process_, thread).second;
+    const int64_t position = tracks_++, id = is_free ? thread : kFirstSpareId + position;
     AddMetadata("thread_name", id, {{"name", name}});
     AddMetadata("thread_sort_index", id, {{"sort_index", position}});
     return id;
@@ -121,6 +125,7 @@ class TraceWriter {
   const View& view_;
   std::vector<std::string> names_;  // By function, as JSON.
   std::string out_;
+  std::set<std::pair<int, int64_t>> threads_;
   int process_ = 0;
   int64_t tracks_ = 0;
 };

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -60,6 +61,25 @@ void Signals(void) {
   printf("%ld %ld\n", calls, alarms);
 }
 
+void OnTimeout(int unused) { exit(unused * 0); }
+void Hang(void) { ualarm(100000, 0), pause(); }
+void Timeout(void) { signal(SIGALRM, OnTimeout), Hang(); }
+
+void Inner(void) {}
+void Outer(void) { Inner(); }
+
+void* Spin(void* unused) {
+  for (;;) Outer();
+  return unused;
+}
+
+// Profiles end while another thread is in the middle of its calls.
+void Busy(void) {
+  pthread_create(&(pthread_t){0}, NULL, Spin, NULL);
+  for (char name[] = "busy.a"; name[5] <= 'l'; ++name[5])
+    ProfilerStart(name), Pause(), ProfilerStop();
+}
+
 void InParent(void) { Pause(); }
 void InChild(void) { Pause(); }
 
@@ -82,6 +102,8 @@ int main(int argc, char** argv) {
   if (strcmp(which, "quit") == 0) RunThreads(Quitter, 1);
   if (strcmp(which, "crowd") == 0) RunThreads(Brief, 3000);
   if (strcmp(which, "signals") == 0) Signals();
+  if (strcmp(which, "timeout") == 0) Timeout();
+  if (strcmp(which, "busy") == 0) Busy();
   if (strcmp(which, "fork") == 0) Fork();
   if (strcmp(which, "twice") == 0) Twice();
 }

@@ -69,7 +69,7 @@ const tablePanel = (() => {
     }
     for (const [id, title] of /** @type {const} */ ([['median', 'Median'], ['p99', '99th pct.']])) {
       const time = (/** @type {number} */ fn) => slice.latencies.get(fn)?.[id] ?? -1;
-      if (data.latencies.length === 0) break;
+      if (data.latencies.length === 0 || slice.span) break;
       columns.push({id, title, key: time,
         cell: (fn) => html('td', {}, time(fn) < 0 ? NO_FIGURE : formatTime(time(fn)))});
     }
