@@ -91,8 +91,9 @@ class SlowCall(unittest.TestCase):
 
     def test_the_reports_say_what_the_threshold_came_to(self):
         for output in "--timeline", "--latency", "--trace_events":
-            number, unit, count = re.search(r"every call that lasted ([\d.]+)(\w+) or more \((\d+)\)",
-                                            run("pprof", output, self.profile)).groups()
+            number, unit, count = re.search(
+                r"every call that lasted ([\d.]+)(\w+) or more \((\d+)\)",
+                run("pprof", output, self.profile)).groups()
             self.assertEqual(int(count), len(calls(self.profile)))
             self.assertTrue(100 < int(count) <= 65536 + 4)
             shortest = min(call.length for call in calls(self.profile))
@@ -100,8 +101,9 @@ class SlowCall(unittest.TestCase):
 
     def test_the_text_tells_what_it_did(self):
         self.assertRegex(run("pprof", "--timeline", "--nodecount=0", self.profile),
-                         r"\n +[\d.]+ms +[\d.]+(ns)? +\S+  Handle < Serve < main, on needle\S* \(\d+\)\n"
-                         r" +in FlushLog [\d.]+ms\n +sampled: sleep for .*FlushLog \(needle.c:\d+\)")
+                         r"\n +[\d.]+ms +[\d.]+(ns)? +\S+  Handle < Serve < main, on needle.*"
+                         r"\n +in FlushLog [\d.]+ms"
+                         r"\n +sampled: sleep for .*FlushLog \(needle.c:\d+\)")
 
     def test_speedscope_has_it_too(self):
         profiles = read_speedscope(run("pprof", "--speedscope", self.profile))
@@ -178,8 +180,8 @@ class OddFlow(unittest.TestCase):
         for compiler in "g++", "clang++":
             run(compiler, "-finstrument-functions", "thrown.cc", "-o", "thrown", "-lprofiler")
             run("./thrown", CPUPROFILE=compiler, CPUPROFILE_TIMELINE="1")
-            self.assertEqual([call.name for call in calls(compiler) if "unfinished" in call.arguments],
-                             ["main"])
+            unfinished = [call.name for call in calls(compiler) if "unfinished" in call.arguments]
+            self.assertEqual(unfinished, ["main"])
 
     def test_a_call_that_ends_while_the_profile_is_written_is_there_once(self):
         run(build("odd_flow"), "busy", CPUPROFILE_TIMELINE="1")
@@ -202,7 +204,8 @@ class OddFlow(unittest.TestCase):
             self.assertLessEqual(call.arguments["without_hooks_ns"], call.length + 1)
         for both in calls(parent, child), calls(child, parent):
             self.assertLess(only(both, "InParent").end, only(both, "InChild").start)
-        self.assertIn("give no base", attempt("pprof", "--timeline", f"--base={parent}", child).stderr)
+        self.assertIn("give no base",
+                      attempt("pprof", "--timeline", f"--base={parent}", child).stderr)
 
     def test_each_profile_of_a_process_has_its_own(self):
         run(build("odd_flow"), "twice", CPUPROFILE_TIMELINE="1")

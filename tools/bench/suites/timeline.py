@@ -92,7 +92,7 @@ def count_events(bench: Bench, profiles: list[Path]) -> int:
 def run(bench: Bench) -> None:
     bench.install("chromium", "chromium-driver", "python3-selenium")
     profiles = [profile for source in WORKLOADS for profile in measure_workload(bench, source)]
-    # One process keeps fewer, so the page is of a sum. Copies run side by side, and fill the screen.
+    # One process keeps fewer, so the page is of a sum. Copies lie side by side.
     copies = next(count for count in range(1, 99)
                   if count_events(bench, profiles[-1:] * count) >= EVENTS)
     chosen, page = profiles[-1:] * copies, bench.work / "timeline.html"

@@ -91,7 +91,8 @@ class TimelineTest(PageTest):
                          ["▾ turns", '▾ w"<b>\\\ufffd'])
         self.assertLessEqual({"Parse", "Render", "Nap", "waits for gate"}, set(self.labels()))
         self.point_at("waits for gate").perform()
-        self.assertRegex(self.find("#tooltip").text, r"(?s)^waits for gate\ntook .*in Enter\n← Work")
+        self.assertRegex(self.find("#tooltip").text,
+                         r"(?s)^waits for gate\ntook .*in Enter\n← Work")
         self.point_at(lanes[1]).click().perform()
         self.assertEqual(set(self.labels()) & {"Parse", "Nap"}, {"Nap"})
         self.open(*TURNS, state="view=timeline&thread=turns")
