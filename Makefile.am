@@ -23,7 +23,8 @@ TESTS =
 EXTRA_DIST = autogen.sh doc tools/bench tools/bootstrap tools/build-deb tools/check-distros \
   tools/check-layers tools/install-packages tools/lint tools/pictures tools/tidy
 
-INSTALL_DEFINES = -DTALLY_BINDIR='"$(bindir)"' -DTALLY_LIBDIR='"$(libdir)"' -DTALLY_CPU='"$(host_cpu)"'
+INSTALL_DEFINES = -DTALLY_BINDIR='"$(bindir)"' -DTALLY_LIBDIR='"$(libdir)"' \
+  -DTALLY_CPU='"$(host_cpu)"' -DTALLY_SYSTEM_LIBS='"$(THREAD_AND_LOADER_LIBS)"'
 
 # What clang-tidy needs to parse any source, from the top of the source tree.
 # Leaving out the templates that a file does not use halves its time.

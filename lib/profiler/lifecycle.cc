@@ -46,6 +46,13 @@ bool IsShadowedByAnotherCopy() {
   return first != nullptr && first != own && own != FirstModule();
 }
 
+// Before glibc 2.34 it is not, even beside the other wrappers, if -ldl came before -lprofiler.
+bool IsDlcloseOurs() {
+  const Module* first = ModuleDefining("dlclose");
+  dlerror();  // A static program has none to find.
+  return first == nullptr || first == FindModule(reinterpret_cast<uintptr_t>(Initialize));
+}
+
 // They are not if we came by dlopen, or after the C library in the search order, or if the linker
 // had to choose between a sanitizer's and ours.
 bool AreWrappersInUse() {
@@ -155,6 +162,7 @@ constexpr ForkHandlers kAtFork = {BeforeFork, AfterFork, AfterForkInChild, Resta
 void Activate() {
   settings = SettingsFromEnvironment();
   settings.must_find_threads = !wrappers_in_use;
+  if (settings.wall == WallTime::kByLooking) settings.sees_unloading = IsDlcloseOurs();
   if (settings.contention && (!wrappers_in_use || IsInProgram())) {
     LogLine() << "tallyprof: ignoring "
               << (settings.timeline ? "waits for locks" : "CPUPROFILE_CONTENTION")

@@ -34,6 +34,7 @@ struct Settings {
   Span span = Span::kPartOfProcess;
   SampleFilter filter;
   bool must_find_threads = false;  // They do not come through our pthread_create.
+  bool sees_unloading = true;      // The program's dlclose is ours.
 };
 
 }  // namespace tally

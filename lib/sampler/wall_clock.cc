@@ -210,6 +210,7 @@ class WallClock::Stay final : public ThreadPart {
 
 void WallClock::Initialize(const Settings& settings) {
   if (settings.wall != WallTime::kByLooking) return;
+  if (!settings.sees_unloading) WalkingScope::FindPermanentModules();
   Range* next = condition_waits;
   for (const char* name : kConditionWaits) {
     const auto start = reinterpret_cast<uintptr_t>(FindNextOfNewestVersion(name));
@@ -229,6 +230,7 @@ void WallClock::Start(const Settings& settings) {
   const ThreadListGuard guard;
   Thread::ForEachPart<Stay>([](Stay& stay) { stay.Forget(); });
   must_find_threads_ = settings.must_find_threads;
+  sees_unloading_ = settings.sees_unloading;
   running_ = has_new_threads_ = true;
 }
 
@@ -240,7 +242,7 @@ void WallClock::Stop() {
     of_ended_threads_.Clear();
   }
   totals_.Clear();
-  refused_looks_ = 0;
+  refused_looks_ = cut_stacks_ = 0;
 }
 
 void WallClock::ForgetParent() {
@@ -273,6 +275,11 @@ void WallClock::WriteTo(ProfileWriter& writer) const {
     writer.AddLost(
         refused_looks_,
         "waits' states and stacks, which /proc refuses once a process has changed its user");
+  }
+  if (cut_stacks_ != 0) {
+    writer.AddLost(
+        cut_stacks_,
+        "waits' callers in and beyond libraries from dlopen: preload libprofiler to see them");
   }
 }
 
@@ -342,7 +349,7 @@ const TimeSample* WallClock::FindPlace(const Thread& thread, const BlockedCall* 
   ThreadState state = call != nullptr ? call->State() : ThreadState::kOther;
   const auto unknown = [&] { return totals_.Add({{&unknown_row_.address, 1}, "", 0, 0, state}); };
   refused_looks_ += call == nullptr;
-  const WalkingScope scope;
+  const WalkingScope scope(sees_unloading_);
   if (!scope.may_walk()) return unknown();
   std::span stack(stack_, call != nullptr ? CaptureBlockedStack(scope, *call, copy_, stack_) : 0);
   if (state == ThreadState::kLock && IsInConditionWait(*call, stack)) state = ThreadState::kOther;
@@ -352,6 +359,11 @@ const TimeSample* WallClock::FindPlace(const Thread& thread, const BlockedCall* 
     MakeWallStack(frames, stack_);
     stack = {stack_, frames.size()};
   }
+  const size_t readable =
+      std::ranges::find_if(stack, [&](uintptr_t at) { return !scope.MayRead(at - 1); }) -
+      stack.begin();
+  cut_stacks_ += readable < stack.size();
+  stack = stack.first(readable);
   if (stack.empty() || FindModule(stack.front()) == nullptr) return unknown();
   if (frames.empty()) --stack.front();  // Into the system call.
   StabilizeStack(stack);

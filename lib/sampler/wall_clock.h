@@ -52,7 +52,9 @@ class WallClock final : public Source {
   size_t longest_gap_ = 1;  // In polls.
   std::atomic<bool> has_new_threads_ = false;
   bool must_find_threads_ = false;
+  bool sees_unloading_ = true;
   uint64_t refused_looks_ = 0;
+  uint64_t cut_stacks_ = 0;
 
   StackReader::Copy copy_ = {};
   MachineFrame frames_[kMostFrames] = {};

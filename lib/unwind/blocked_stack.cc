@@ -21,8 +21,8 @@ constinit std::atomic<int> walking = 0;
 // code may be unmapped at any moment.
 class Walk {
  public:
-  Walk(const BlockedCall& call, StackReader::Copy& copy)
-      : stack_(copy), all_(cpu::Registers{call.pc, call.sp, 0, 0}) {
+  Walk(const WalkingScope& scope, const BlockedCall& call, StackReader::Copy& copy)
+      : scope_(scope), stack_(copy), all_(cpu::Registers{call.pc, call.sp, 0, 0}) {
     all_.ForgetFramePointer();
     for (size_t at = 0; call.number >= 0 && at < std::size(call.arguments); ++at) {
       all_.Set(cpu::kSystemCallRegisters[at], call.arguments[at]);
@@ -32,9 +32,9 @@ class Walk {
   uintptr_t pc() const { return all_.pc(); }
 
   bool Next() {
-    if (FindModuleOfCode(pc()) != nullptr && IsSignalReturn(pc())) return LeaveSignalFrame();
+    if (ModuleOf(pc()) != nullptr && IsSignalReturn(pc())) return LeaveSignalFrame();
     const uintptr_t instruction = pc() - (is_interrupted_ ? 0 : 1);
-    const Module* module = FindModuleOfCode(instruction);
+    const Module* module = ModuleOf(instruction);
     FrameRow row;
     if (module == nullptr) return false;
     if (!ReadFrameRow(*module, instruction, row)) {
@@ -60,15 +60,19 @@ class Walk {
   }
   cpu::Instruction At(uintptr_t address) { return code_.At(address); }
   std::optional<uintptr_t> CallBefore(uintptr_t address) {
-    if (FindModuleOfCode(address - 1) == nullptr) return std::nullopt;
+    if (ModuleOf(address - 1) == nullptr) return std::nullopt;
     const auto callee = code_.CallBefore(address);
     // One of a library's functions is reached through a stub, which is as good as a pointer.
-    const bool is_stub = callee && FindModuleOfCode(*callee) != nullptr &&
+    const bool is_stub = callee && ModuleOf(*callee) != nullptr &&
                          cpu::JumpSlot(reinterpret_cast<const uint8_t*>(*callee)) != 0;
     return is_stub ? 0 : callee;
   }
 
  private:
+  const Module* ModuleOf(uintptr_t code) const {
+    return scope_.MayRead(code) ? FindModuleOfCode(code) : nullptr;
+  }
+
   bool IsWholeFrom(uintptr_t record) {
     constexpr int kEnoughFrames = 64;
     const std::tuple before(all_, is_interrupted_, budget_);
@@ -91,6 +95,7 @@ class Walk {
     return is_interrupted_ = true;
   }
 
+  const WalkingScope& scope_;
   StackReader stack_;
   CodeReader code_;
   RegisterFile all_;
@@ -102,17 +107,35 @@ class Walk {
 
 }  // namespace
 
-WalkingScope::WalkingScope() {
+WalkingScope::WalkingScope(bool sees_unloading) : sees_unloading_(sees_unloading) {
   ++walking;
   may_walk_ = unloading == 0;
 }
 
 WalkingScope::~WalkingScope() { --walking; }
 
-size_t CaptureBlockedStack(const WalkingScope&, const BlockedCall& call, StackReader::Copy& copy,
-                           std::span<uintptr_t> out) {
+bool WalkingScope::MayRead(uintptr_t address) const {
+  if (sees_unloading_) return true;
+  for (const Module* module = FirstModule(); module != nullptr; module = module->next) {
+    if (module->permanent && address >= module->start && address < module->end) return true;
+  }
+  return false;
+}
+
+void WalkingScope::FindPermanentModules() {
+  const auto find = [](dl_phdr_info* object, size_t, void*) {
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type == PT_LOAD) FindModule(object->dlpi_addr + segment.p_vaddr);
+    }
+    return 0;
+  };
+  dl_iterate_phdr(find, nullptr);
+}
+
+size_t CaptureBlockedStack(const WalkingScope& scope, const BlockedCall& call,
+                           StackReader::Copy& copy, std::span<uintptr_t> out) {
   size_t depth = 0;
-  Walk walk(call, copy);
+  Walk walk(scope, call, copy);
   do {
     out[depth++] = walk.pc();
   } while (depth < out.size() && walk.Next());

@@ -11,14 +11,22 @@ namespace tally {
 // Put it around any use of the addresses on another thread's stack, for which modules are read.
 class WalkingScope {
  public:
-  WalkingScope();
+  // Without an UnloadingScope around every dlclose, only permanent modules may be read.
+  explicit WalkingScope(bool sees_unloading);
   WalkingScope(const WalkingScope&) = delete;
   ~WalkingScope();
 
   // False while a library is being unloaded.
   bool may_walk() const { return may_walk_; }
 
+  // Whether the module at this address may be read, which even looking it up does.
+  bool MayRead(uintptr_t address) const;
+
+  // Once, at start-up, if any scope will not see unloading.
+  static void FindPermanentModules();
+
  private:
+  bool sees_unloading_;
   bool may_walk_;
 };
 

@@ -72,9 +72,10 @@ Words LibraryFlags(const Compiler& compiler, const Invocation& asked) {
   const fs::path folder = launcher::LibraryFolder();
   Words for_linker = {"--push-state", "--no-as-needed"};
   Words flags;
+  const bool is_archive = asked.is_static || !launcher::HasLibrary("libprofiler.so");
   if (compiler.cpu != TALLY_CPU) {
     for_linker.push_back("-lprofiler");
-  } else if (asked.is_static || !launcher::HasLibrary("libprofiler.so")) {
+  } else if (is_archive) {
     flags = {"-L" + folder.string()};
     for_linker.push_back(launcher::FindLibrary("libprofiler.a"));
   } else {
@@ -82,6 +83,7 @@ Words LibraryFlags(const Compiler& compiler, const Invocation& asked) {
   }
   for_linker.push_back("--pop-state");
   for (const std::string& word : for_linker) Append(flags, {"-Xlinker", word});
+  if (is_archive) Append(flags, pprof::Split(TALLY_SYSTEM_LIBS, ' '));
   return flags;
 }
 

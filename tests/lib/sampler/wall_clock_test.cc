@@ -75,9 +75,24 @@ TEST_CASE("looking at threads is safe while they end and unload their code", "[w
         REQUIRE(close(lowest) == 0 && dup(0) == lowest);
       }
     })",
-               "-pthread -ldl");
-  sandbox.Must("CPUPROFILE_FREQUENCY=4000 CPUPROFILE_WALL=1 CPUPROFILE=p ./a.out");
+               "-pthread -lprofiler -ldl");
+  const std::string run = "CPUPROFILE_FREQUENCY=4000 CPUPROFILE_WALL=1 CPUPROFILE=p ./a.out";
+  sandbox.Must(run);
+  CHECK(Report(sandbox, "--state=sleep p").Cum("visit") > 0);
   CHECK(Report(sandbox, "--state=sleep p").Cum("doze") > 0);
+
+  // As with -ldl before -lprofiler, where that library has dlclose.
+  WriteProgram(sandbox, "other.c", R"(
+    int dlclose(void* library) {
+      static int (*real)(void*);
+      if (real == NULL) real = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlclose");
+      return real(library);
+    })");
+  sandbox.Must("gcc -shared -fPIC other.c -o other.so -ldl && LD_PRELOAD=./other.so " + run);
+  const Report cut(sandbox, "--state=sleep p");
+  CHECK((cut.Cum("usleep") > 0 && cut.Cum("doze") == 0));
+  REQUIRE(cut.lost.size() == 1);
+  CHECK_THAT(cut.lost.begin()->first, Contains("beyond libraries from dlopen"));
 }
 
 TEST_CASE("a profile without states or locks says how to get them", "[wall]") {

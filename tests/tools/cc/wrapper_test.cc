@@ -147,7 +147,7 @@ TEST_CASE("commands that make no program are as the compiler's own", "[cc]") {
       return sandbox.Run(std::string(kBare).append(start).append(compiler).append(" -Werror ") +
                          words);
     };
-    const Result plain = run(""), wrapped = run("tallyprof-cc ");
+    const Result plain = run("command "), wrapped = run("tallyprof-cc ");
     CHECK(wrapped.status == plain.status);
     CHECK(wrapped.out == plain.out);
     CHECK(wrapped.err == plain.err);

@@ -121,7 +121,9 @@ TEST_CASE("formats: a real jemalloc's memory is charged to callers and threads",
   const Report in_use(sandbox, "app dump");
   CHECK(in_use.Flat("Big") == 40 << 16);
   CHECK(in_use.Cum("Worker") == 20 << 16);
-  CHECK(std::abs(in_use.Flat("Tiny") - 20000 * 8) <= 8);  // jemalloc rounds what it writes.
+  // jemalloc rounds what it writes. Before 5.3 it does not allow for the scaling by 1 / (1 - e^-8).
+  const int64_t tiny = in_use.Flat("Tiny");
+  CHECK((std::abs(tiny - 20000 * 8) <= 8 || tiny == 160'054));
   CHECK(in_use.Cum("Churn") == 0);
   CHECK(Report(sandbox, "--alloc_objects app dump").Flat("Churn") == 500);
   CHECK(Report(sandbox, "--tagfocus='^(worker|t1)$' app dump").Flat("Big") == 20 << 16);
@@ -129,7 +131,7 @@ TEST_CASE("formats: a real jemalloc's memory is charged to callers and threads",
   // A copy of /proc/PID/maps says that it is whole only by reaching every address.
   const std::string dump = sandbox.Read("dump");
   const size_t maps = dump.find("MAPPED_LIBRARIES:\n") + 18;
-  const size_t libc = dump.find("/libc.so.6", maps);
+  const size_t libc = std::min(dump.find("/libc.so.6", maps), dump.find("/libc-2.", maps));
   CHECK(AcceptedCuts(dump, std::min(libc, dump.size())).back() == maps);
 }
 

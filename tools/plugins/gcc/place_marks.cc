@@ -39,12 +39,16 @@ bool IsInstrumented(tree function) {
 }
 
 // A coroutine's body is in functions of their own, with the coroutine's symbol in the name of their
-// parameter's type: _Z1fP11_Z1fv.Frame.actor, or _Z1fv.actor from GCC 10. Else nothing.
+// parameter's type: _Z1fP11_Z1fv.Frame.actor, or in GCC 10 the name _Z1fv.actor. Else nothing.
 std::optional<std::string_view> CoroutineOf(tree function) {
-  const std::string_view symbol = SymbolOf(function);
-  const size_t dot = symbol.rfind('.');
-  const std::string_view ending = dot != symbol.npos ? symbol.substr(dot) : "";
-  if (ending != ".actor" && ending != ".destroy") return std::nullopt;
+  const auto is_part = [](std::string_view name) {
+    const std::string_view ending = name.substr(std::min(name.rfind('.'), name.size()));
+    return ending == ".actor" || ending == ".destroy";
+  };
+  tree own_name = DECL_NAME(function);
+  if (!is_part(SymbolOf(function)) &&
+      (own_name == nullptr || !is_part(IDENTIFIER_POINTER(own_name))))
+    return std::nullopt;
   tree frame = TREE_TYPE(TREE_TYPE(DECL_ARGUMENTS(function)));
   const std::string_view name = IDENTIFIER_POINTER(TYPE_IDENTIFIER(frame));
   return name.substr(0, name.rfind('.'));
