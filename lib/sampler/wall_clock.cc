@@ -353,7 +353,8 @@ const TimeSample* WallClock::FindPlace(const Thread& thread, const BlockedCall* 
   if (!scope.may_walk()) return unknown();
   std::span stack(stack_, call != nullptr ? CaptureBlockedStack(scope, *call, copy_, stack_) : 0);
   if (state == ThreadState::kLock && IsInConditionWait(*call, stack)) state = ThreadState::kOther;
-  const std::span frames(frames_, stack.size() < 2 ? ReadShadowStack(thread, frames_) : 0);
+  const std::span frames(
+      frames_, stack.size() < 2 && sees_unloading_ ? ReadShadowStack(thread, frames_) : 0);
   if (!frames.empty()) {
     frames.front().returns_to = LastReturnAddress(frames.front().sp);
     MakeWallStack(frames, stack_);
