@@ -47,7 +47,7 @@ bool IsWhole(const std::string& stack) {
                             "[unsampled CPU time]", "[waiting at an unknown place]"}) {
     if (root == entry) return true;
   }
-  return second.starts_with("__libc_start_main");
+  return second.starts_with("__libc_start_main") || second == "tallyprof_start_main";
 }
 
 void CheckProfiles(const Sandbox& sandbox, const std::string& flags) {

@@ -80,7 +80,7 @@ TEST_CASE("attaching gives whole stacks in stubs, and across untouched buffers",
   const Report report(sandbox, "p");
   const int64_t sampled = report.total - report.Cum("[unsampled CPU time]");
   CHECK(sampled > 0);
-  CHECK((report.Cum("clone3") + report.Cum("clone")) * 10 > sampled * 9);
+  CHECK(report.Cum("start_thread") * 10 > sampled * 9);
 }
 
 TEST_CASE("attaching names code whose files are replaced, or in a container", "[attach]") {

@@ -134,6 +134,12 @@ class CallerNamer {
     if (second_frame_is_suspect && (outcome != Outcome::kMergedCode || site.is_from_clang)) {
       return SetUnknown(sample);
     }
+    // GCC 14 describes an inlined call's hook as its host's own code. With no other frame between,
+    // an OpenMP region, which has no hooks, is that caller.
+    if (!is_fast && outcome == Outcome::kMergedCode && sample.depth == 1 && site.is_named &&
+        RegionOwner(site.symbol) && IsInstrumented(site.lines.back()) && !site.is_from_clang) {
+      return SetCallers(sample, call, call.site, {&site.lines.back(), 1});
+    }
     if (!is_fast || sample.depth != 1) return;
     if (outcome == Outcome::kMergedCode) has_unplaced_site_.insert(callee);
     SetUnknown(sample);
