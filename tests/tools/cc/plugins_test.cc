@@ -526,9 +526,7 @@ TEST_CASE("every edge into a real C++ library equals the hooks'", "[plugins][slo
   sandbox.Must(build + " -O2 -g" + kHooks + "-lprofiler" + kRun + " 1");
   const Edges expected = EdgesInto(Report(sandbox, "a.out prof"), "nlohmann::");
   CHECK(expected.size() > 200);
-  // libiberty cannot demangle some symbols of Clang 18 and later, so only debug data names those.
-  const bool needs_debug_data = std::stoi(sandbox.Must(compiler + " -dumpversion")) >= 18;
-  sandbox.Must("tallyprof-cc " + build + (needs_debug_data ? " -O2" : " -O2 -g0") + kRun + " 1");
+  sandbox.Must("tallyprof-cc " + build + " -O2 -g0" + kRun + " 1");
   // The hooks may not know a caller that the plugin does.
   Edges counted = EdgesInto(Report(sandbox, "a.out prof"), "nlohmann::");
   std::map<std::string, int64_t> surplus;

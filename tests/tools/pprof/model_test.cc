@@ -179,6 +179,14 @@ TEST_CASE("glibc's internal aliases have their functions' names", "[pprof]") {
   CHECK(FunctionNamed("__GI___clone3").name == "__clone3");
 }
 
+TEST_CASE("the types that Clang 18 writes before template arguments are passed over", "[pprof]") {
+  CHECK(Demangle("_Z4castImjTnNSt9enable_ifIXntsr3std7is_sameIT_T0_EE5valueEiE4typeELi0EES1_S2_") ==
+        "cast<unsigned long, unsigned int, 0>(unsigned int)");
+  CHECK(Demangle("_Z1fITnDaLi3EcEvT0_") == "f<3, char>(char)");
+  CHECK(Demangle("_Z5getTnv") == "getTn()");
+  CHECK(Demangle("_Z1fITn") == "_Z1fITn");
+}
+
 TEST_CASE("a name that is not C++ stays as it is", "[pprof][model]") {
   const std::string symbol =
       GENERATE("</script>\"; $(id)", "my function (copy)", "-[View draw:](2)", "a::b; c", "a::b<c",

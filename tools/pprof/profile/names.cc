@@ -3,24 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csetjmp>
-
-#define HAVE_DECL_BASENAME 1  // Or libiberty declares it, differently from glibc.
-#if __has_include(<libiberty/demangle.h>)
-#include <libiberty/demangle.h>
-#else
-#include <demangle.h>
-#endif
 
 #include "tools/pprof/base/strings.h"
 #include "tools/pprof/profile/brackets.h"
 
 namespace tally::pprof {
 namespace {
-
-// The demangler keeps its work on the stack, and its output can be exponential in its input.
-constexpr size_t kMaxMangledBytes = 16 << 10;
-constexpr size_t kMaxDemangledBytes = 256 << 10;
 
 // What compilers put after the name of a C function. Other languages have dots in their own names.
 bool IsCloneWord(std::string_view word) {
@@ -68,22 +56,6 @@ bool IsDemangled(std::string_view text) {
 
 std::string NameOf(std::string_view symbol, const std::string& full_name) {
   return full_name != symbol || IsDemangled(symbol) ? ShortName(full_name) : full_name;
-}
-
-struct DemanglerOutput {
-  std::string text;
-  std::jmp_buf too_long;
-};
-
-// The demangler allocates nothing in this form, so it can be left by a jump.
-bool RunDemangler(const char* symbol, DemanglerOutput& output) {
-  if (setjmp(output.too_long) != 0) return false;
-  const auto append = [](const char* part, size_t size, void* opaque) {
-    auto& out = *static_cast<DemanglerOutput*>(opaque);
-    if (out.text.append(part, size).size() > kMaxDemangledBytes) std::longjmp(out.too_long, 1);
-  };
-  constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
-  return cplus_demangle_v3_callback(symbol, kOptions, append, &output) != 0;
 }
 
 }  // namespace
@@ -141,13 +113,6 @@ std::string_view CoroutineOf(std::string_view symbol) {
     if (symbol.substr(0, at).ends_with(length)) return symbol.substr(at, end - at);
   }
   return {};
-}
-
-std::string Demangle(std::string_view symbol) {
-  std::string mangled(symbol);
-  if (!IsMangled(symbol) || symbol.size() > kMaxMangledBytes) return mangled;
-  DemanglerOutput output;
-  return RunDemangler(mangled.c_str(), output) ? std::move(output.text) : std::move(mangled);
 }
 
 std::string ShortName(std::string_view full_name, bool keep_templates) {

@@ -137,7 +137,8 @@ class CallerNamer {
     // GCC 14 describes an inlined call's hook as its host's own code. With no other frame between,
     // an OpenMP region, which has no hooks, is that caller.
     if (!is_fast && outcome == Outcome::kMergedCode && sample.depth == 1 && site.is_named &&
-        RegionOwner(site.symbol) && IsInstrumented(site.lines.back()) && !site.is_from_clang) {
+        !site.is_from_clang && IsInstrumented(site.lines.back()) &&
+        RegionOwner(symbolizer_->SymbolAt(mappings_.Find(call.site), call.site))) {
       return SetCallers(sample, call, call.site, {&site.lines.back(), 1});
     }
     if (!is_fast || sample.depth != 1) return;
