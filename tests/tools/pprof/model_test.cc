@@ -183,6 +183,7 @@ TEST_CASE("the types that Clang 18 writes before template arguments are passed o
   CHECK(Demangle("_Z4castImjTnNSt9enable_ifIXntsr3std7is_sameIT_T0_EE5valueEiE4typeELi0EES1_S2_") ==
         "cast<unsigned long, unsigned int, 0>(unsigned int)");
   CHECK(Demangle("_Z1fITnDaLi3EcEvT0_") == "f<3, char>(char)");
+  CHECK(Demangle("_Z1fITpTnmJLm1ELm2EEEvv") == "f<1ul, 2ul>()");
   CHECK(Demangle("_Z5getTnv") == "getTn()");
   CHECK(Demangle("_Z1fITn") == "_Z1fITn");
 }

@@ -1,9 +1,7 @@
 // Demangle, by libiberty.
+#include <re2/re2.h>
+
 #include <csetjmp>
-#include <cstdlib>
-#include <memory>
-#include <unordered_set>
-#include <vector>
 
 #define HAVE_DECL_BASENAME 1  // Or libiberty declares it, differently from glibc.
 #if __has_include(<libiberty/demangle.h>)
@@ -22,11 +20,6 @@ namespace {
 constexpr size_t kMaxMangledBytes = 16 << 10;
 constexpr size_t kMaxDemangledBytes = 256 << 10;
 
-constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
-
-// A template argument that no compiler writes, and that takes no place among the substitutions.
-constexpr std::string_view kMarkValue = "7106110";
-
 struct Output {
   static void Append(const char* part, size_t size, void* opaque) {
     auto& out = *static_cast<Output*>(opaque);
@@ -37,86 +30,26 @@ struct Output {
   std::jmp_buf too_long;
 };
 
-// These two allocate nothing, so they can be left by a jump.
+// The demangler allocates nothing in this form, so it can be left by a jump.
 bool Print(const char* symbol, Output& output) {
   if (setjmp(output.too_long) != 0) return false;
+  constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
   return cplus_demangle_v3_callback(symbol, kOptions, Output::Append, &output) != 0;
 }
-bool Print(demangle_component* tree, Output& output) {
-  if (setjmp(output.too_long) != 0) return false;
-  return cplus_demangle_print_callback(kOptions, tree, Output::Append, &output) != 0;
-}
 
-bool HasTwoChildren(const demangle_component& node) {
-  switch (node.type) {
-    case DEMANGLE_COMPONENT_QUAL_NAME:
-    case DEMANGLE_COMPONENT_LOCAL_NAME:
-    case DEMANGLE_COMPONENT_TYPED_NAME:
-    case DEMANGLE_COMPONENT_TAGGED_NAME:
-    case DEMANGLE_COMPONENT_TEMPLATE:
-    case DEMANGLE_COMPONENT_TEMPLATE_ARGLIST:
-    case DEMANGLE_COMPONENT_FUNCTION_TYPE:
-    case DEMANGLE_COMPONENT_ARGLIST:
-    case DEMANGLE_COMPONENT_POINTER:
-    case DEMANGLE_COMPONENT_REFERENCE:
-    case DEMANGLE_COMPONENT_RVALUE_REFERENCE:
-    case DEMANGLE_COMPONENT_CONST:
-    case DEMANGLE_COMPONENT_CONST_THIS:
-    case DEMANGLE_COMPONENT_REFERENCE_THIS:
-    case DEMANGLE_COMPONENT_RVALUE_REFERENCE_THIS:
-    case DEMANGLE_COMPONENT_CLONE:
-      return true;
-    default:
-      return false;
-  }
-}
-
-bool BeginsWithMark(const demangle_component& list) {
-  const demangle_component* first = list.u.s_binary.left;
-  if (list.type != DEMANGLE_COMPONENT_TEMPLATE_ARGLIST || first == nullptr ||
-      first->type != DEMANGLE_COMPONENT_LITERAL) {
-    return false;
-  }
-  const auto& value = first->u.s_binary.right->u.s_name;
-  return std::string_view(value.s, value.len) == kMarkValue;
-}
-
-// Takes each mark out of its list, with the argument after it.
-void DropMarked(demangle_component* tree) {
-  std::unordered_set<demangle_component*> seen;
-  for (std::vector pending = {tree}; !pending.empty();) {
-    demangle_component* node = pending.back();
-    pending.pop_back();
-    if (node == nullptr || !HasTwoChildren(*node) || !seen.insert(node).second) continue;
-    auto& children = node->u.s_binary;
-    if (BeginsWithMark(*node) && children.right != nullptr &&
-        children.right->u.s_binary.right != nullptr) {
-      children = children.right->u.s_binary.right->u.s_binary;
-    }
-    pending.insert(pending.end(), {children.left, children.right});
-  }
-}
-
-// From version 18, Clang writes `Tn` and its type before an argument whose type depends on others,
-// as with enable_if. libiberty does not know that, but can read the type as one more argument.
-bool PrintWithoutParameterTypes(std::string_view symbol, Output& output) {
-  std::string marked;
-  while (!symbol.empty()) {
-    if (Consume(symbol, "TpTn") || Consume(symbol, "Tn")) {
-      marked.append("Li").append(kMarkValue) += 'E';
-    } else {
-      marked += symbol.front();
-      symbol.remove_prefix(1);
-    }
-  }
-  void* memory = nullptr;
-  demangle_component* tree = cplus_demangle_v3_components(marked.c_str(), kOptions, &memory);
-  const std::unique_ptr<void, decltype(&std::free)> owner(tree != nullptr ? memory : nullptr,
-                                                          std::free);
-  if (tree == nullptr) return false;
-  DropMarked(tree);
+// From version 18, Clang writes `Tn` and a type before a value whose type depends on the other
+// template arguments, as with enable_if. libiberty does not know that. Later substitutions count
+// the type's parts, so it stays, inside a sizeof... that prints as 1 behind a mark.
+bool PrintWithoutParameterTypes(std::string symbol, Output& output) {
+  static const RE2 typed_value(R"(Tn(Da|T\d*_|.*?4typeE)(L[^E]*E))", RE2::Latin1);
+  static const RE2 built_in_type("(?:Tp)?Tn[a-z]([JL])", RE2::Latin1);
+  static const RE2 marked("7106110, 1, ", RE2::Latin1);
+  RE2::GlobalReplace(&symbol, built_in_type, R"(\1)");
+  RE2::GlobalReplace(&symbol, typed_value, R"(JLi7106110EXsP\1EE\2E)");
   output.text.clear();
-  return Print(tree, output) && !Contains(output.text, kMarkValue);
+  if (!Print(symbol.c_str(), output)) return false;
+  RE2::GlobalReplace(&output.text, marked, "");
+  return true;
 }
 
 }  // namespace
@@ -126,7 +59,7 @@ std::string Demangle(std::string_view symbol) {
   if (!IsMangled(symbol) || symbol.size() > kMaxMangledBytes) return mangled;
   Output output;
   const bool is_known = Print(mangled.c_str(), output) ||
-                        (Contains(symbol, "Tn") && PrintWithoutParameterTypes(symbol, output));
+                        (Contains(symbol, "Tn") && PrintWithoutParameterTypes(mangled, output));
   return is_known ? std::move(output.text) : std::move(mangled);
 }
 
