@@ -45,16 +45,17 @@ def measure_workload(bench: Bench, source: str) -> list[Path]:
     alone = bench.compare({
         "plain": Command([bench.workload(source, "plain")]),
         **commands,
-        "the timeline of ten times the run": Command(
+        "timing, ten times the run": Command([counted], {**timed.env, "CPUPROFILE": "long.prof"}),
+        "the timeline, ten times the run": Command(
             [counted], {"CPUPROFILE": str(long), "CPUPROFILE_TIMELINE": "1"}),
         "uftrace record": Command(["uftrace", "record", "--no-libcall",
-                                   bench.workload(source, "hooks", HOOKS), SHORT_RUN])}, runs=2)
-    files = [bench.work / "timed.prof", bench.work / "again.prof", short, long,
-             bench.work / "uftrace.data"]
+                                   bench.workload(source, "hooks", HOOKS), SHORT_RUN])}, runs=1)
+    files = [bench.work / "timed.prof", bench.work / "again.prof", short,
+             bench.work / "long.prof", long, bench.work / "uftrace.data"]
     plain = alone.pop("plain").cpu / 10
     rows: list[list[str | float]] = []
     for (name, figures), file in zip(alone.items(), files):
-        cpu = figures.cpu / (10 if file == long else 1)
+        cpu = figures.cpu / (10 if "ten times" in name else 1)
         ratio = ratios.get(name, cpu / alone["CPUPROFILE_TIMING"].cpu)
         rows.append([name, ratio, f"{cpu / plain:.0f}", f"{figures.peak_mb:.1f}", megabytes(file),
                      verdict(ratio, 1.1) if file == short else ""])
