@@ -57,7 +57,8 @@ class SpeedscopeWriter {
     const auto& [value, unit] = view_.value_type();
     const bool is_known = unit == "bytes" || (IsTimeUnit(unit) && unit.ends_with("seconds"));
     for (const auto& [thread, stacks] : by_thread) {
-      AddSampled(thread.empty() ? value : thread + ": " + value, is_known ? unit : "none", stacks);
+      AddSampled(thread.empty() ? value : fmt::format("{}: {}", thread, value),
+                 is_known ? unit : "none", stacks);
     }
   }
 
