@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "lib/base/checkers.h"
 #include "lib/base/pointer_set.h"
 #include "lib/base/readable.h"
 
@@ -119,6 +120,7 @@ LoadedObject FindLoadedObject(uintptr_t address) {
 }
 
 LoadedObject SearchLoaderList(uintptr_t address) {
+  const valgrind::Unwatched unwatched;  // The list and the hints are read without a lock.
   if (const LoadedObject program = {FirstInList()}; Holds(program, address)) return program;
 
   auto& hint = hints[HashWord(address >> 16) % std::size(hints)];
