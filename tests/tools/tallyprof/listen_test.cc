@@ -99,7 +99,7 @@ TEST_CASE("three pprofs profile redis under load, and it loses no request", "[li
   for (size_t i = 0; i < clients.size(); ++i) {
     INFO(clients[i]);
     CHECK_THAT(sandbox.Read("profile" + std::to_string(i)), Contains("aeMain"));
-    CHECK_THAT(sandbox.Read("heap" + std::to_string(i)), Contains("readQueryFromClient"));
+    CHECK_THAT(sandbox.Read("heap" + std::to_string(i)), Contains("processInputBuffer"));
   }
 }
 
