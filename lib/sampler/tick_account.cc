@@ -22,14 +22,16 @@ TickAccount::Shares TickAccount::Divide(int64_t used_ns, int64_t seen_ns, bool h
   Shares shares;
   if (by_chance && adrift) owed_ns_ += std::exchange(unseen_ns_, 0);
   if (!by_chance) {
-    if (adrift && !is_first_sleep)
+    if (adrift && !is_first_sleep && has_last_stack_) {
       shares.shared_periods = (unseen_ns_ + period_ns_ / 2) / period_ns_;
+    }
     unseen_ns_ = 0;
   }
   if (owed_ns_ > 0) {
     shares.periods = owed_ns_ / period_ns_;
     owed_ns_ %= period_ns_;
   }
+  has_last_stack_ = shares.periods != 0 || shares.shared_periods != 0;
   return shares;
 }
 

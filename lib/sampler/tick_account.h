@@ -31,6 +31,8 @@ class TickAccount {
   int64_t unseen_ns_ = 0;  // Ticks that come early may yet make up for it.
   bool was_in_step_ = true;
   bool had_slept_ = false;
+  // No stack is taken for a sample without a share, and the one before may be other code's.
+  bool has_last_stack_ = false;
 };
 
 }  // namespace tally

@@ -35,7 +35,7 @@ TEST_CASE("time between ticks is not charged to the code that runs next", "[samp
 }
 
 TEST_CASE("code that keeps missing ticks shares the time between its samples", "[sampler]") {
-  TickAccount account(kTick, kTick, 0);
+  TickAccount account(kTick, kTick, kTick / 2);
   account.Divide(kTick / 2, kTick);
   const auto shares = account.Divide(21 * kTick, kTick);
   CHECK(shares.periods == 1);
@@ -43,10 +43,19 @@ TEST_CASE("code that keeps missing ticks shares the time between its samples", "
 }
 
 TEST_CASE("code that sleeps through ticks is not taken for the busy code around it", "[sampler]") {
-  TickAccount account(kTick, kTick, 0);
+  TickAccount account(kTick, kTick, kTick / 2);
   account.Divide(kTick / 2, kTick, false);
   CHECK(account.Divide(21 * kTick, kTick, true).shared_periods == 0);
   CHECK(account.Divide(21 * kTick, kTick, true).shared_periods == 20);
+}
+
+TEST_CASE("no time is shared across a sample that has no stack", "[sampler]") {
+  TickAccount account(kTick, 10'000, 0);
+  CHECK(account.Divide(3 * kTick, 3 * kTick, false).periods == 1);
+  const auto without_stack = account.Divide(30'000, kTick, true);
+  CHECK(without_stack.periods + without_stack.shared_periods == 0);
+  CHECK(account.Divide(70'000, kTick, true).shared_periods == 0);
+  CHECK(account.Divide(74'000, kTick, true).shared_periods == 7);
 }
 
 TEST_CASE("a thread that runs in bursts at random keeps nearly all its time", "[sampler]") {
