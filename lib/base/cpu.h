@@ -39,7 +39,7 @@
 //   kVectorRegisterSet               for PTRACE_GETREGSET
 //   StackPointerIn(registers)        for a traced thread
 //   SavedRegisters(context)          the general and vector registers that a signal interrupted
-//   UndoInterruption(context, call)  makes the thread repeat `call`, if that has failed with EINTR
+//   UndoInterruption(context, call)  whether `call` had failed with EINTR; if so it is repeated
 #pragma once
 
 #include <array>

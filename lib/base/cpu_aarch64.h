@@ -139,12 +139,13 @@ inline RegisterAreas SavedRegisters(const ucontext_t& context) {
           std::as_bytes(std::span(context.uc_mcontext.__reserved, sizeof(fpsimd_context)))};
 }
 
-inline void UndoInterruption(ucontext_t& context, const SystemCall& call) {
+inline bool UndoInterruption(ucontext_t& context, const SystemCall& call) {
   mcontext_t& saved = context.uc_mcontext;
-  if (saved.pc != call.next_pc || saved.sp != call.sp) return;
-  if (static_cast<int64_t>(saved.regs[0]) != -EINTR) return;
+  if (saved.pc != call.next_pc || saved.sp != call.sp) return false;
+  if (static_cast<int64_t>(saved.regs[0]) != -EINTR) return false;
   saved.regs[0] = call.first_argument;
   saved.pc -= 4;
+  return true;
 }
 
 template <size_t kMore>

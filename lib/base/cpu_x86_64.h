@@ -140,12 +140,13 @@ inline RegisterAreas SavedRegisters(const ucontext_t& context) {
           std::as_bytes(std::span(context.uc_mcontext.fpregs->_xmm))};
 }
 
-inline void UndoInterruption(ucontext_t& context, const SystemCall& call) {
+inline bool UndoInterruption(ucontext_t& context, const SystemCall& call) {
   const Registers now = FromContext(context);
   greg_t* saved = context.uc_mcontext.gregs;
-  if (now.pc != call.next_pc || now.sp != call.sp || saved[REG_RAX] != -EINTR) return;
+  if (now.pc != call.next_pc || now.sp != call.sp || saved[REG_RAX] != -EINTR) return false;
   saved[REG_RAX] = static_cast<greg_t>(call.number);
   saved[REG_RIP] -= 2;
+  return true;
 }
 
 }  // namespace tally::cpu

@@ -7,6 +7,7 @@
 #include <climits>
 #include <csignal>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "lib/base/cpu.h"
@@ -22,6 +23,7 @@ constexpr int kSignal = __SIGRTMIN + 1;
 struct Sleeper {
   pid_t tid;
   cpu::SystemCall call;
+  bool will_repeat = false;
 };
 
 constinit decltype(KernelAction::handler) libc_handler = nullptr;
@@ -45,8 +47,10 @@ void Handle(int signal, siginfo_t* info, void* untyped_context) {
     const pid_t tid = gettid();
     for (const auto area : cpu::SavedRegisters(context)) gathering->AddRegisters(area);
     gathering->threads.Push({tid, cpu::FromContext(context).sp - cpu::kRedZone});
-    const Sleeper* sleeper = std::ranges::find(*sleepers, tid, &Sleeper::tid);
-    if (sleeper != sleepers->end()) cpu::UndoInterruption(context, sleeper->call);
+    Sleeper* sleeper = std::ranges::find(*sleepers, tid, &Sleeper::tid);
+    if (sleeper != sleepers->end()) {
+      sleeper->will_repeat = cpu::UndoInterruption(context, sleeper->call);
+    }
   }
   while (round_number == own_round) WaitWhileEqual(round_number, own_round);
 }
@@ -62,20 +66,22 @@ bool InstallHandler() {
   return ExchangeKernelAction(kSignal, &action, nullptr);
 }
 
-// A handler makes sleep, poll and their kin fail, so the call is noted in order to be repeated.
-void NoteSystemCall(const World& world, pid_t tid) {
+std::optional<cpu::SystemCall> CallAsleepIn(const World& world, pid_t tid) {
   char buffer[256];
   std::string_view text = world.ReadTaskFile(tid, "syscall", buffer);
   const auto number = ParseInteger(TakeWord(text));
-  if (number < 0) return;
+  if (number < 0) return std::nullopt;
   uintptr_t words[8];  // Six arguments, the stack pointer and the next instruction.
   for (uintptr_t& word : words) word = ParseHex(TakeWord(text));
-  const std::lock_guard guard(mutex);
-  sleepers->Push({tid, {static_cast<uintptr_t>(*number), words[0], words[6], words[7]}});
+  return {{static_cast<uintptr_t>(*number), words[0], words[6], words[7]}};
 }
 
 void Send(const World& world, pid_t tid) {
-  NoteSystemCall(world, tid);
+  // A handler makes sleep, poll and their kin fail, so the call is noted in order to be repeated.
+  if (const auto call = CallAsleepIn(world, tid)) {
+    const std::lock_guard guard(mutex);
+    sleepers->Push({tid, *call});
+  }
   siginfo_t info = {};
   info.si_signo = kSignal;
   info.si_code = SI_QUEUE;
@@ -112,6 +118,22 @@ void SetGathering(World* world, MappedVector<Sleeper>* calls) {
   sleepers = calls;
 }
 
+// Or a check that follows at once could meet a call as it begins again, too late to note it. The
+// wait is short, since a thread whose call has returned may never sleep again.
+void AwaitRepeatedCalls(const World& world, const MappedVector<Sleeper>& calls) {
+  const auto is_asleep_outside_handler = [&](pid_t tid) {
+    const auto call = CallAsleepIn(world, tid);
+    return call && call->first_argument != reinterpret_cast<uintptr_t>(&round_number);
+  };
+  const int64_t deadline = Nanoseconds(CLOCK_MONOTONIC) + kNanosecondsPerSecond / 10;
+  for (const Sleeper& sleeper : calls) {
+    if (!sleeper.will_repeat) continue;
+    for (; !is_asleep_outside_handler(sleeper.tid) && !world.HasEnded(sleeper.tid); Nap()) {
+      if (Nanoseconds(CLOCK_MONOTONIC) > deadline) return;
+    }
+  }
+}
+
 }  // namespace
 
 Problem World::StopBySignal(const std::function<void()>& work) {
@@ -123,6 +145,7 @@ Problem World::StopBySignal(const std::function<void()>& work) {
   if (problem.empty()) work();
   ++round_number;
   Wake(round_number, INT_MAX);
+  AwaitRepeatedCalls(*this, calls);
   return problem;
 }
 

@@ -184,6 +184,10 @@ TEST_CASE("running threads are stopped and scanned, with or without ptrace", "[l
   }
 }
 
+TEST_CASE("one check after another wakes no thread that is stopped by a signal", "[leak]") {
+  Leaks().Expect(0, "checks_in_a_row deny");
+}
+
 TEST_CASE("a check that cannot be made says so", "[leak]") {
   const Leaks leaks;
   leaks.Expect(0, "unstoppable_thread");

@@ -339,6 +339,22 @@ SCENARIO(busy_threads) {
   kept[0] = nullptr;
 }
 
+// Each check meets threads that the last one has only just let go.
+SCENARIO(checks_in_a_row) {
+  MaybeForbidPtrace();
+  static std::atomic<int> ready;
+  constexpr int kThreads = 8;
+  for (int made = 0; made < kThreads; ++made) {
+    std::thread([] {
+      ++ready;
+      CHECK(poll(nullptr, 0, 1'000'000) == 0);
+    }).detach();
+  }
+  while (ready < kThreads) usleep(1000);
+  usleep(50'000);
+  for (int round = 0; round < 200; ++round) CHECK(HeapLeakChecker::NoGlobalLeaks());
+}
+
 SCENARIO(unstoppable_thread) {
   MaybeForbidPtrace();
   static std::atomic<bool> ready;
