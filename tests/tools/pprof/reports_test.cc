@@ -8,6 +8,9 @@
 namespace tally::test {
 namespace {
 
+// Beside Spin, Left calls only malloc, where a sample falls now and then.
+const std::string kWithoutMalloc = "--ignore='malloc|_dl_' ";
+
 TEST_CASE("--text has six columns without calls, and nine with them", "[pprof][reports]") {
   const std::string classic = Pprof("--text plain plain.prof");
   CHECK(
@@ -24,7 +27,7 @@ TEST_CASE("--text has six columns without calls, and nine with them", "[pprof][r
   CHECK(Finds(counted, R"(% {9}1000 +~.* +~.*  Tick$)"));
   CHECK(Finds(counted, R"(% +- +- +-  _start$)"));
   CHECK(Finds(Pprof("--text --calls counted.prof"), R"(name\n.*  Tick\n.*  Spin\n)"));
-  CHECK(Finds(Pprof("--text --cum --focus=Left counted.prof"),
+  CHECK(Finds(Pprof("--text --cum --focus=Left " + kWithoutMalloc + "counted.prof"),
               R"(name\n.*100.0% .*  Spin\n.*100.0% .*  (Left|main)\n)"));
 }
 
@@ -54,7 +57,8 @@ TEST_CASE("filters choose stacks and frames, and leave counts whole", "[pprof][r
   CHECK(without.Calls("Left") == 1);
 
   CHECK(Report(Demo(), "--focus='demo.cc:16$' counted.prof").Cum("Right") == 0);
-  CHECK(Report(Demo(), "--hide=Spin counted.prof").Flat("Left") == all.Cum("Left"));
+  CHECK(Report(Demo(), kWithoutMalloc + "--hide=Spin counted.prof").Flat("Left") ==
+        Report(Demo(), kWithoutMalloc + "counted.prof").Cum("Left"));
   CHECK(Report(Demo(), "--show='^main$' counted.prof").Flat("main") == all.Cum("main"));
   CHECK(Report(Demo(), "--prune_from=Left counted.prof").Flat("Left") == all.Cum("Left"));
   const Report from_left(Demo(), "--show_from=Left counted.prof");
