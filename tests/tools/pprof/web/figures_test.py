@@ -50,8 +50,10 @@ class Lines(PageTest):
         self.open("--diff_base=old.pb.gz", "new.pb.gz", state="view=source&fn=Work")
         self.assertIn("matched as wholes", self.find("#notes").text)
         changes = [milliseconds(row[1]) for row in self.rows("#source") if len(row) == 4 and row[1]]
-        # Work takes 150 ms in both.
-        self.assertLess(max(map(abs, changes), default=0), 75)
+        old, new = (next(f["cum"] for f in report(f"{name}.pb.gz")["functions"]
+                         if f["name"] == "Work") for name in ("old", "new"))
+        self.assertEqual([change for change in changes if change],
+                         [(new - old) / 1e6] if new != old else [])
 
 
 class Calls(PageTest):
