@@ -85,14 +85,16 @@ class Sampler::ThreadSamples final : public ThreadPart {
   void TakeSample(Thread& thread, const siginfo_t& info, const ucontext_t& context) {
     const bool accepted = IsAccepted();
     const Guard guard(lock_);
+    if (!timers_.BeginSample(info)) return;
     const auto [periods, shared_periods] = timers_.TakePeriods(info);
-    const uint64_t wall_ns = timers_.WallNanoseconds(info);
+    const uint64_t wall_ns = timers_.TakeWallNanoseconds(info);
     if (periods == 0 && shared_periods == 0 && wall_ns == 0) return;
     const TimeSample* sample = accepted ? Record(thread, context, periods, wall_ns) : nullptr;
     const TimeSample* before = timers_.ExchangeTickSample(info, sample);
     if (shared_periods != 0 && before != nullptr && sample != nullptr) {
       RecordBetween(*before, *sample, shared_periods);
     }
+    timers_.EndSample();
   }
 
  private:

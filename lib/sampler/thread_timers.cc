@@ -52,11 +52,29 @@ void ThreadTimers::Forget() {
   timer_ = wall_timer_ = kNoTimer;
   task_clock_ = nullptr;
   tick_sample_ = nullptr;
+  left_alone_until_ = 0;
+  postponed_wall_ns_ = 0;
+}
+
+bool ThreadTimers::BeginSample(const siginfo_t& info) {
+  if (!running()) return false;
+  if (left_alone_until_ != 0 && Nanoseconds(CLOCK_MONOTONIC) < left_alone_until_) {
+    postponed_wall_ns_ = TakeWallNanoseconds(info);
+    return false;
+  }
+  left_alone_until_ = 0;
+  sample_start_ns_ = Nanoseconds(ClockOf(tid_, CpuClock::kExact));
+  return true;
+}
+
+void ThreadTimers::EndSample() {
+  const int64_t cost_ns = Nanoseconds(ClockOf(tid_, CpuClock::kExact)) - sample_start_ns_;
+  if (cost_ns > period_ns_ / 2) left_alone_until_ = Nanoseconds(CLOCK_MONOTONIC) + cost_ns;
 }
 
 TickAccount::Shares ThreadTimers::TakePeriods(const siginfo_t& info) {
-  if (!running() || HasMark(info, wall_mark)) return {};
-  const int64_t used_ns = Nanoseconds(ClockOf(tid_, CpuClock::kExact)) - exact_ns_;
+  if (HasMark(info, wall_mark)) return {};
+  const int64_t used_ns = sample_start_ns_ - exact_ns_;
   if (task_clock_ == nullptr) {
     exact_ns_ += used_ns;
     const int64_t ticks_ns = Nanoseconds(ClockOf(tid_, CpuClock::kUserAndSystemTicks));
@@ -94,8 +112,9 @@ const TimeSample* ThreadTimers::ExchangeTickSample(const siginfo_t& info,
   return HasMark(info, cpu_mark) ? std::exchange(tick_sample_, sample) : nullptr;
 }
 
-uint64_t ThreadTimers::WallNanoseconds(const siginfo_t& info) const {
-  return running() && HasMark(info, wall_mark) ? (1 + info.si_overrun) * period_ns_ : 0;
+uint64_t ThreadTimers::TakeWallNanoseconds(const siginfo_t& info) {
+  const uint64_t own_ns = HasMark(info, wall_mark) ? (1 + info.si_overrun) * period_ns_ : 0;
+  return own_ns + std::exchange(postponed_wall_ns_, 0);
 }
 
 }  // namespace tally

@@ -27,7 +27,13 @@ class ThreadTimers {
   // In the child of a fork, which inherits no timer.
   void Forget();
 
-  // In the handler: the whole periods of CPU time that this signal stands for.
+  // In the handler, first. False while the thread is owed time to run: a sample that takes a whole
+  // period, as under Valgrind, is followed at once by the next, at the same place and for ever. The
+  // signal's time then goes to a later one.
+  bool BeginSample(const siginfo_t& info);
+  void EndSample();
+
+  // Between the two: the whole periods of CPU time that this signal stands for.
   TickAccount::Shares TakePeriods(const siginfo_t& info);
 
   // Likewise: notes this signal's sample, if it came on a tick, and returns the last that did.
@@ -35,7 +41,7 @@ class ThreadTimers {
   void ForgetTickSample() { tick_sample_ = nullptr; }
 
   // Likewise, the wall time.
-  uint64_t WallNanoseconds(const siginfo_t& info) const;
+  uint64_t TakeWallNanoseconds(const siginfo_t& info);
 
  private:
   TickAccount::Shares TakeKernelPeriods(int64_t used_ns);
@@ -48,6 +54,10 @@ class ThreadTimers {
   int64_t period_ns_ = 0;
   TickAccount account_;
   const TimeSample* tick_sample_ = nullptr;
+
+  int64_t sample_start_ns_ = 0;  // On the thread's exact clock.
+  int64_t left_alone_until_ = 0;
+  uint64_t postponed_wall_ns_ = 0;
 
   // How much of each of the thread's clocks has been accounted for.
   int64_t exact_ns_ = 0;
