@@ -35,9 +35,18 @@ bool IsWordReadable(uintptr_t address) {
          errno == EINVAL;
 }
 
+// Helgrind takes msync for a read of the whole range, and keeps a record of each byte, holes too.
+bool HasNoHoleUnderValgrind(uintptr_t start, uintptr_t end) {
+  while (end > start) {
+    end = AlignDown(end - 1, PageSize());
+    if (!IsWordReadable(end)) return false;
+  }
+  return true;
+}
+
 bool HasNoHole(uintptr_t start, uintptr_t end) {
   const KeepErrno keep_errno;
-  const valgrind::Unwatched unwatched;
+  if (valgrind::IsRunning()) return HasNoHoleUnderValgrind(start, end);
   return syscall(SYS_msync, start, end - start, MS_ASYNC) == 0;
 }
 

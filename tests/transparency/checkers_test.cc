@@ -104,6 +104,47 @@ TEST_CASE("Valgrind works beside each library", "[transparency]") {
   })));
 }
 
+TEST_CASE("samples that each take more than a period leave the program time", "[transparency]") {
+  const Sandbox sandbox;
+  sandbox.Write("main.c", R"(
+    #include <setjmp.h>
+    #include <stdlib.h>
+    #include <time.h>
+    void jump(jmp_buf back) { longjmp(back, 1); }
+    int main(void) {
+      for (const time_t end = time(NULL) + 3; time(NULL) < end;) {
+        for (volatile int step = rand() % 64; step > 0; --step) continue;
+        jmp_buf back;
+        if (setjmp(back) == 0) jump(back);
+      }
+    })");
+  sandbox.Must("gcc -g main.c " + kHooks + "-l:libtcmalloc_and_profiler.a");
+  const std::string settings = GENERATE("", "CPUPROFILE_REALTIME=1 ");
+  CAPTURE(settings);
+  const std::string command =
+      "CPUPROFILE=prof CPUPROFILE_FREQUENCY=250 valgrind -q --read-inline-info=no ./a.out";
+  CHECK(sandbox.Run(settings + command, 60).status == 0);
+}
+
+TEST_CASE("Helgrind runs a counted handler on an alternate stack", "[transparency]") {
+  const Sandbox sandbox;
+  sandbox.Write("main.c", R"(
+    #include <signal.h>
+    #include <stdlib.h>
+    void counted(void) {}
+    void handle(int number) { counted(); }
+    int main(void) {
+      sigaltstack(&(stack_t){.ss_sp = malloc(1 << 20), .ss_size = 1 << 20}, NULL);
+      sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_ONSTACK}, NULL);
+      return raise(SIGUSR1);
+    })");
+  sandbox.Must("gcc -g main.c " + kHooks + "-lprofiler");
+  const Result result =
+      sandbox.Run("CPUPROFILE=prof valgrind -q --read-inline-info=no --tool=helgrind ./a.out", 30);
+  REQUIRE(result.status == 0);
+  CHECK(Report(sandbox, "$(grep -l /a.out prof*)").Calls("counted") == 1);
+}
+
 TEST_CASE("each mode of the launcher runs a sanitized program behind a script", "[transparency]") {
   const Sandbox sandbox;
   sandbox.Write("options.c",
