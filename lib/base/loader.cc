@@ -71,10 +71,12 @@ const link_map* FindNearestBelow(uintptr_t address) {
   const link_map* nearest = nullptr;
   for (int attempt = 0; attempt < 4; ++attempt) {
     nearest = nullptr;
+    bool may_be_freed = false;  // As in IsPermanent. A search of a stack asks thousands of times.
     for (const link_map* map = FirstInList();;) {
       const link_map* next = map->l_next;
       if (next == nullptr) return nearest;
-      if (!IsReadableMap(next) || next->l_prev != map) break;
+      may_be_freed |= map->l_addr == _r_debug.r_ldbase;
+      if ((may_be_freed && !IsReadableMap(next)) || next->l_prev != map) break;
       map = next;
       if (map->l_addr <= address && (nearest == nullptr || map->l_addr >= nearest->l_addr)) {
         nearest = map;
@@ -120,6 +122,8 @@ LoadedObject FindLoadedObject(uintptr_t address) {
 }
 
 LoadedObject SearchLoaderList(uintptr_t address) {
+  // A stack's commonest word, taken for an instruction and for a return address.
+  if (address == 0 || address == UINTPTR_MAX) return {};
   const valgrind::Unwatched unwatched;  // The list and the hints are read without a lock.
   if (const LoadedObject program = {FirstInList()}; Holds(program, address)) return program;
 
