@@ -209,8 +209,13 @@ TEST_CASE("stripped and moved files", "[pprof][symbols]") {
                      [](const auto& row) { return row.name.starts_with("0x") && row.calls == 4; });
     REQUIRE(hidden != report.functions.end());
     CHECK(hidden->full_name.starts_with("libshapes.so+0x"));
-    CHECK(hidden->flat ==
-          report.Cum("LibraryEntry") - report.Flat("LibraryEntry") - report.Flat("Shared"));
+    const Report named(sandbox, "--lib_prefix=root shapes prof");
+    const auto same =
+        std::find_if(named.functions.begin(), named.functions.end(),
+                     [](const auto& row) { return row.name == "Private" && row.calls == 4; });
+    REQUIRE(same != named.functions.end());
+    CHECK(hidden->flat == same->flat);
+    CHECK(hidden->flat > 0);
   }
   SECTION("moved files are found where the user says, and missed aloud") {
     sandbox.Must("mkdir 'новая папка' && mv shapes libshapes.so 'новая папка'");
